@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "probes/base/port_id.h"
+#include "probes/base/units.h"
+
+namespace rdmawatch {
+
+struct PortExpectation {
+  std::string device;
+  std::optional<int> port;  // absent: every port of the device
+  std::optional<Bandwidth> rate;
+  std::optional<bool> up;  // false: the port is unused, and never a fault
+};
+
+// What the operator says that this host should have.
+struct Expectations {
+  std::optional<int> ports;  // how many must be up
+  std::optional<Bandwidth> rate;
+  std::vector<PortExpectation> by_port;  // a later entry wins
+  int traffic_class = 0;                 // with the service level, gives the priority that probes use
+  int service_level = 0;
+
+  std::optional<Bandwidth> rate_of(const PortId& id) const;
+  std::optional<bool> up_of(const PortId& id) const;
+};
+
+}  // namespace rdmawatch

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "probes/base/outcome.h"
+#include "probes/base/port_id.h"
+#include "probes/base/units.h"
+#include "probes/ceiling/capacity.h"
+
+namespace rdmawatch {
+
+enum class Probe { latency, message_rate, message_rate_plain, read_small, write, read, all_ports };
+
+std::string_view name_of(Probe probe);
+// Large transfers are the ones that have an expected rate.
+constexpr bool is_large(Probe probe) { return probe >= Probe::write; }
+
+inline constexpr std::string_view kLoopback = "loopback";
+
+struct ProbeKey {
+  PortId port;
+  std::string peer{kLoopback};
+  Probe probe = Probe::latency;
+  auto operator<=>(const ProbeKey&) const = default;
+};
+
+// How one end's counters rose during a probe.
+struct CounterRise {
+  std::optional<double> loss;
+  std::optional<double> discards;
+  std::optional<double> pause_seconds;  // sent or received, whichever is longer
+};
+
+struct Figures {
+  Bandwidth bandwidth;  // for all_ports, the sum over the card, repeated on each port that took part
+  double messages_per_second = 0;
+  std::optional<Duration> median_round_trip;  // latency only, which has neither of the above
+  std::optional<Bandwidth> expected;          // large transfers only; allows for direction and both ends
+  int path_mtu = 0;
+};
+
+struct RemoteEnd {
+  PortId port;
+  ceiling::Capacity capacity;
+  CounterRise counters;
+};
+
+// A bad result has already been repeated by the time it is recorded.
+struct ProbeResult {
+  TimePoint ended;
+  WallTime wall;
+  Reason reason = Reason::none;
+  std::string detail;
+  std::optional<Figures> figures;  // present on success only
+  CounterRise counters;
+  std::optional<RemoteEnd> remote;
+
+  Outcome outcome() const { return outcome_of(reason); }
+};
+
+struct RoundTrips {
+  // prometheus-cpp prints 16 digits, so other multiples would give labels like 2.9999999999999997e-06.
+  static constexpr std::array kBounds{1e-6,   2e-6, 2.5e-6, 5e-6, 1e-5, 2e-5,   5e-5, 1e-4,
+                                      2.5e-4, 1e-3, 2.5e-3, 5e-3, 1e-2, 2.5e-2, 1e-1};
+  std::array<std::uint64_t, kBounds.size() + 1> counts{};  // not cumulative; the last is past every bound
+  double sum_seconds = 0;
+};
+
+struct ProbeSeries {
+  ProbeKey key;
+  std::array<std::uint64_t, 3> runs{};  // by Outcome
+  ProbeResult last;                     // whatever its outcome
+  std::optional<ProbeResult> last_run;  // the last that was not skipped
+  RoundTrips round_trips;               // latency only
+};
+
+}  // namespace rdmawatch

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "exporter/snapshot/probe_results.h"
+#include "probes/host/readings.h"
+
+namespace rdmawatch {
+
+struct DeviceState {
+  std::string name;
+  // The latest reading, or null if the device has never answered. Unless `fresh`, it says only what
+  // the device is, and its values must not be passed off as new.
+  std::shared_ptr<const host::DeviceReading> reading;
+  bool fresh = false;
+  Duration blocked_for{};  // how long the read in progress has taken, if the reading is not fresh
+};
+
+struct HostState {
+  std::vector<DeviceState> devices;  // by name
+};
+
+// One of the peers that this node probes.
+struct PeerState {
+  std::string name;
+  std::string address;
+  bool reachable = false;  // its control channel answered when last asked
+  std::string problem;
+  int matched_ports = 0;
+  int unmatched_ports = 0;  // active local ports that have no counterpart there
+};
+
+struct PeerOverview {
+  bool enabled = false;
+  int listed = 0;
+  bool discovery_ok = true;
+  std::vector<PeerState> chosen;
+};
+
+// A card whose probe has outlived its deadline inside a driver call.
+struct StuckProbe {
+  std::string device;
+  Duration blocked_for{};
+};
+
+// Everything known at one moment. Metrics, the status page and `check` all render one of these.
+struct Snapshot {
+  std::string node;
+  TimePoint taken;
+  WallTime wall;
+  HostState host;
+  std::vector<ProbeSeries> probes;  // by key
+  std::vector<StuckProbe> stuck_probes;
+  PeerOverview peers;
+};
+
+}  // namespace rdmawatch

@@ -1,0 +1,1 @@
+rdmawatch_library(base fmt::fmt spdlog::spdlog tl::expected Threads::Threads)

@@ -1,0 +1,38 @@
+#include "probes/base/file.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+
+#include <array>
+#include <cerrno>
+
+#include "probes/base/text.h"
+#include "probes/base/units.h"
+
+namespace rdmawatch {
+
+Result<std::string> read_user_file(const std::string& path, std::size_t limit) {
+  const auto unreadable = [&path] {
+    return error(fmt::format("cannot read {}: {}", quote(path), errno_text(errno)));
+  };
+  const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) return unreadable();
+  std::string text;
+  std::array<char, 16384> block{};
+  for (ssize_t count = 0; (count = ::read(file.get(), block.data(), block.size())) != 0;) {
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) return unreadable();
+    text.append(block.data(), count);
+    if (text.size() > limit) {
+      return error(
+          fmt::format("{} is over the limit of {}; is it the right file?", quote(path), format_size(limit)));
+    }
+  }
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
+    return error(fmt::format("{} is UTF-16; save it as UTF-8", quote(path)));
+  }
+  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
+  return text;
+}
+
+}  // namespace rdmawatch

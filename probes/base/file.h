@@ -1,0 +1,37 @@
+#pragma once
+
+#include <unistd.h>
+
+#include <cstddef>
+#include <string>
+#include <utility>
+
+#include "probes/base/result.h"
+
+namespace rdmawatch {
+
+// An owned file descriptor.
+class Fd {
+ public:
+  Fd() = default;
+  explicit Fd(int number) : number_(number) {}
+  Fd(Fd&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  Fd& operator=(Fd&& other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Fd() {
+    if (number_ >= 0) ::close(number_);
+  }
+
+  int get() const { return number_; }
+  explicit operator bool() const { return number_ >= 0; }
+
+ private:
+  int number_ = -1;
+};
+
+// A file that a user wrote, without its UTF-8 byte order mark. Stops reading once past `limit` bytes.
+Result<std::string> read_user_file(const std::string& path, std::size_t limit);
+
+}  // namespace rdmawatch

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <charconv>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace rdmawatch {
+
+std::string_view trim(std::string_view text);
+std::string lower(std::string_view text);
+std::vector<std::string_view> split(std::string_view text, char separator);
+
+// Valid UTF-8 with no control characters, so that outside text cannot drive a terminal or forge a
+// log line. Each bad byte becomes U+FFFD.
+std::string printable(std::string_view text);
+
+// Printable, shortened and in quotes, for naming a value in a message.
+std::string quote(std::string_view text);
+
+std::string to_hex(std::span<const unsigned char> bytes);
+
+// The system's words for an errno value.
+std::string errno_text(int number);
+
+// The whole of `text` as an integer.
+template <typename T>
+std::optional<T> parse_integer(std::string_view text, int base = 10) {
+  T value{};
+  const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), value, base);
+  if (failure != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return value;
+}
+
+}  // namespace rdmawatch

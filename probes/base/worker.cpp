@@ -1,0 +1,54 @@
+#include "probes/base/worker.h"
+
+#include <fmt/format.h>
+#include <pthread.h>
+
+#include <condition_variable>
+#include <mutex>
+
+#include "probes/base/log.h"
+
+namespace rdmawatch {
+
+struct Worker::State {
+  std::mutex mutex;
+  std::condition_variable changed;
+  bool finished = false;
+};
+
+Worker::Worker(const char* name, std::function<void(const std::stop_token&)> body)
+    : state_(std::make_shared<State>()),
+      thread_([name, body = std::move(body), state = state_, stop = stop_.get_token()]() mutable {
+        pthread_setname_np(pthread_self(), name);
+        try {
+          body(stop);
+        } catch (const std::exception& failure) {
+          log::error(fmt::format("the {} thread ended: {}", name, failure.what()));
+        }
+        body = nullptr;
+        const std::scoped_lock lock(state->mutex);
+        state->finished = true;
+        state->changed.notify_all();
+      }) {}
+
+Worker::~Worker() {
+  request_stop();
+  if (finished()) {
+    thread_.join();
+  } else {
+    thread_.detach();
+  }
+}
+
+bool Worker::finished() const {
+  const std::scoped_lock lock(state_->mutex);
+  return state_->finished;
+}
+
+bool Worker::stop(TimePoint deadline) {
+  request_stop();
+  std::unique_lock lock(state_->mutex);
+  return state_->changed.wait_until(lock, deadline, [this] { return state_->finished; });
+}
+
+}  // namespace rdmawatch

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <stop_token>
+#include <thread>
+
+#include "probes/base/clock.h"
+
+namespace rdmawatch {
+
+// A thread that may be stuck in a driver for ever. Unlike std::jthread it is abandoned, not awaited,
+// if it does not end in time, so its body must own whatever it uses.
+class Worker {
+ public:
+  Worker(const char* name, std::function<void(const std::stop_token&)> body);
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  // Asks the body to stop, and does not wait for it.
+  ~Worker();
+
+  void request_stop() { stop_.request_stop(); }
+  bool finished() const;
+  // Asks the body to stop, and returns whether it did by `deadline`.
+  bool stop(TimePoint deadline);
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+  std::stop_source stop_;
+  std::thread thread_;
+};
+
+}  // namespace rdmawatch

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "probes/base/units.h"
+#include "probes/host/readings.h"
+
+namespace rdmawatch::ceiling {
+
+// The payload rates that one end should reach with large transfers. Peers exchange these.
+struct Capacity {
+  std::optional<Bandwidth> wire;
+  std::optional<Bandwidth> pcie_send;  // over the narrowest link on the path to memory
+  std::optional<Bandwidth> pcie_receive;
+  std::optional<Bandwidth> pcie_both;  // each way, when the card sends and receives at once
+};
+
+// The rate that a port's ceiling and use are reckoned from. A software device has only a configured one.
+std::optional<Bandwidth> line_rate(const host::DeviceReading& device, const host::PortReading& port,
+                                   std::optional<Bandwidth> configured);
+
+// `path_mtu` is the MTU that a probe negotiated, if one did.
+Capacity capacity_of(const host::DeviceReading& device, const host::PortReading& port,
+                     std::optional<Bandwidth> configured, std::optional<int> path_mtu = std::nullopt);
+
+// Ports of one card at once: their wires add up, and they share the PCIe link.
+Capacity together(std::span<const Capacity> ports);
+
+std::optional<Bandwidth> expected_loopback(const Capacity& port);
+std::optional<Bandwidth> expected_between(const Capacity& sender, const Capacity& receiver);
+
+}  // namespace rdmawatch::ceiling

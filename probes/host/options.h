@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+
+namespace rdmawatch::host {
+
+// Where and what to read. Patterns are ECMAScript regular expressions that match anywhere in a name,
+// already checked; an empty one is not applied.
+struct ReadOptions {
+  std::string sysfs = "/sys";
+  std::string procfs = "/proc";
+  std::string ethtool_folder;  // empty: ask the kernel
+  std::string device_include;
+  std::string device_exclude;
+  bool ethtool = true;
+  std::string ethtool_include;
+  std::string ethtool_exclude;
+  bool pcie = true;
+  bool interrupts = true;
+  bool vf_counters = false;
+
+  bool operator==(const ReadOptions&) const = default;
+};
+
+}  // namespace rdmawatch::host

@@ -1,0 +1,153 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "probes/base/clock.h"
+#include "probes/base/port_id.h"
+#include "probes/base/units.h"
+
+// What one pass over a device found. A value that could not be read is absent, never zero.
+namespace rdmawatch::host {
+
+// What counters mean, whichever vendor counts it.
+enum class Signal {
+  receive_bytes,  // this function's RDMA traffic
+  transmit_bytes,
+  receive_packets,
+  transmit_packets,
+  wire_receive_bytes,  // all traffic on the physical port, VFs and TCP included
+  wire_transmit_bytes,
+  loss,  // sequence errors, timeouts and retransmissions
+  receive_discards,
+  transmit_discards,
+  ecn_marked,
+  cnp_sent,
+  cnp_handled,
+  transmit_wait,          // ticks of port_xmit_wait
+  receive_pause_seconds,  // the other end paused this port; the most paused priority
+  transmit_pause_seconds,
+  receive_pause_frames,
+  transmit_pause_frames,
+  pause_storms,
+  physical_errors,  // symbol, CRC and uncorrected FEC errors
+  link_downs,
+  pcie_stalls,  // seconds in which the card waited on PCIe for over 30% of the time
+  pcie_signal_errors,
+  count
+};
+
+// Totals with wraps undone. One falls only when the hardware was reset.
+class Signals {
+ public:
+  std::optional<double>& operator[](Signal signal) { return totals_[static_cast<std::size_t>(signal)]; }
+  std::optional<double> operator[](Signal signal) const { return totals_[static_cast<std::size_t>(signal)]; }
+
+  // Absent if either reading lacks the signal, or if it was reset in between.
+  std::optional<double> rise_since(const Signals& earlier, Signal signal) const {
+    const auto before = earlier[signal];
+    const auto after = (*this)[signal];
+    if (!before || !after || *after < *before) return std::nullopt;
+    return *after - *before;
+  }
+
+ private:
+  std::array<std::optional<double>, static_cast<std::size_t>(Signal::count)> totals_;
+};
+
+struct Netdev {
+  std::string name;
+  std::optional<int> mtu;
+  std::optional<bool> admin_up;
+  std::optional<bool> carrier;
+  bool vlan = false;
+  std::vector<std::string> addresses;          // "192.0.2.1/24", its VLANs' included; no link-local ones
+  std::optional<std::uint8_t> pfc_priorities;  // bit n is set if PFC is on for priority n
+  std::optional<bool> global_pause;
+  std::optional<std::array<std::uint8_t, 64>> dscp_priority;  // absent unless the port trusts DSCP
+  std::optional<Bandwidth> fastest_supported;
+};
+
+struct PortReading {
+  int number = 1;
+  std::optional<int> state;           // 1 down, 2 init, 3 armed, 4 active
+  std::optional<int> physical_state;  // 2 polling, 3 disabled, 5 link up
+  LinkLayer link_layer = LinkLayer::unknown;
+  std::optional<Bandwidth> rate;  // after encoding: QDR is 32 Gb/s
+  std::string speed;              // "FDR10"; empty if sysfs names none
+  std::optional<int> lanes;
+  std::optional<int> mtu;  // the RDMA MTU, where it is known without opening the device
+  std::optional<Netdev> netdev;
+  Signals signals;
+  std::vector<std::string> saturated;  // counters that are stuck at their maximum
+
+  bool active() const { return state == 4; }
+};
+
+struct PcieLinkState {
+  int generation = 0;
+  int lanes = 0;
+  bool operator==(const PcieLinkState&) const = default;
+};
+
+struct AerCounts {
+  std::uint64_t correctable = 0;
+  std::uint64_t nonfatal = 0;
+  std::uint64_t fatal = 0;
+};
+
+// One end of a PCIe link.
+struct PcieFunction {
+  std::string address;  // "0000:3b:00.0"
+  std::optional<PcieLinkState> capable;
+  std::optional<int> mps;  // these four need CAP_SYS_ADMIN
+  std::optional<int> mrrs;
+  std::optional<bool> relaxed_ordering;
+  std::optional<bool> acs_redirect;
+  std::optional<AerCounts> aer;
+};
+
+struct PcieLink {
+  PcieFunction lower;                 // the card, or a switch's upstream port
+  std::optional<PcieFunction> upper;  // a root port or a switch's downstream port
+  std::optional<PcieLinkState> current;
+};
+
+struct PcieReading {
+  std::string address;
+  std::optional<int> vendor_id;
+  std::optional<int> device_id;
+  std::optional<int> numa_node;
+  bool virtual_function = false;
+  bool emulated_bridges = false;  // a virtual machine's bridges report invented speeds
+  std::vector<PcieLink> links;    // the card's own first, the root port's last
+};
+
+struct InterruptReading {
+  int vectors = 0;  // completion vectors
+  double total = 0;
+  double remote_numa = 0;  // of the total, those served by CPUs of another NUMA node
+  int serving_cpus = 0;
+  int host_cpus = 0;
+  std::vector<double> by_cpu;  // indexed by CPU number
+};
+
+struct DeviceReading {
+  std::string name;
+  TimePoint taken;     // when the counters were read
+  std::string card;    // equal for the functions of one card; the device's name if it has no PCI address
+  std::string driver;  // "mlx5_core", "rxe"
+  std::string firmware;
+  std::string board_id;
+  std::string hca_type;
+  bool software = false;     // rxe or siw: the rate that it claims means nothing
+  bool listed_only = false;  // a VF of a card that is itself visible; it is not probed or judged
+  std::vector<PortReading> ports;
+  std::optional<PcieReading> pcie;
+  std::optional<InterruptReading> interrupts;
+};
+
+}  // namespace rdmawatch::host

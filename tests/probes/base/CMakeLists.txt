@@ -1,0 +1,1 @@
+rdmawatch_test(base_test base)

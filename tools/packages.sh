@@ -1,0 +1,34 @@
+# shellcheck shell=bash disable=SC2034
+# The Debian packages that each job needs, and the function that installs them.
+
+BUILD_PACKAGES=(g++ cmake ninja-build pkgconf libibverbs-dev ibverbs-providers prometheus-cpp-dev libcivetweb-dev
+  libspdlog-dev libfmt-dev libcli11-dev libyaml-cpp-dev nlohmann-json3-dev libexpected-dev libmnl-dev libnuma-dev
+  libssl-dev zlib1g-dev libgtest-dev libgmock-dev)
+LAB_PACKAGES=(python3 qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 prometheus)
+TEST_PACKAGES=(python3-pytest ethtool pciutils)
+FULL_TEST_PACKAGES=(perftest chromium)
+BENCH_PACKAGES=(perftest prometheus-node-exporter)
+LINT_PACKAGES=(git python3 clang-format-19 clang-tidy-19 shellcheck flake8 mypy)
+
+as_root() {
+  if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+install_packages() {
+  local package missing=()
+  if ! command -v dpkg-query >/dev/null; then
+    echo "This is not Debian, so nothing is installed for you. The README lists what is needed." >&2
+    return
+  fi
+  for package in "$@"; do
+    [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || missing+=("$package")
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  echo "Installing: ${missing[*]}"
+  if [ "$(id -u)" != 0 ] && ! command -v sudo >/dev/null; then
+    echo "That needs root, and sudo is missing. As root, run: apt-get install ${missing[*]}" >&2
+    return 1
+  fi
+  as_root apt-get update -qq
+  as_root bash "$ROOT/tools/apt-install" "${missing[@]}"
+}
