@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace rdmawatch {
+
+// Each cause has a section of the same name in docs/diagnosis.md.
+enum class Cause {
+  port_down,
+  link_flapping,
+  link_below_expected,
+  mtu_small,
+  pcie_link_degraded,
+  pcie_bound,
+  pcie_shared,
+  pcie_errors,
+  pcie_stalled,
+  physical_errors,
+  receive_discards,
+  packet_loss,
+  congestion,
+  pause_storm,
+  large_transfer_collapse,
+  below_ceiling,
+  peer_unreachable,
+  probe_failed,
+  interrupts_misplaced,
+  counter_saturated,
+  device_stalled,
+  count
+};
+
+enum class Severity { info, warning, critical };
+
+// The names used in labels and JSON.
+std::string_view name_of(Cause cause);
+std::string_view name_of(Severity severity);
+
+struct Finding {
+  Cause cause = Cause::port_down;
+  Severity severity = Severity::info;
+  std::string device;       // empty if it concerns the host or a peer as a whole
+  std::optional<int> port;  // absent if it concerns a whole card
+  std::string peer;         // empty unless it concerns one
+  std::string summary;      // one sentence, with the numbers in it
+  std::vector<std::string> evidence;
+  std::string advice;  // what to do next
+};
+
+}  // namespace rdmawatch
