@@ -1,18 +1,14 @@
 """Runs every formatter, linter and type checker over the checkout, or over the given paths."""
 import argparse
-import functools
-import hashlib
-import json
 import os
-import re
 import subprocess
 import sys
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import tidy
+
 ROOT = Path(__file__).resolve().parent.parent
-PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "rdmawatch/tidy"
 
 
 def listed(paths: list[str]) -> list[Path]:
@@ -28,37 +24,6 @@ def run(command: list[str], files: list[Path]) -> bool:
     if done.returncode != 0:
         print(done.stdout, flush=True)
     return done.returncode == 0
-
-
-@functools.cache
-def fingerprint(file: Path) -> str:
-    """Changes whenever the file, or a project header that it reaches, does."""
-    text = file.read_text()
-    headers = [Path(name) for name in re.findall(r'^#include "(.+)"', text, re.MULTILINE)]
-    parts = [str(file), text, *(fingerprint(header) for header in headers if header.exists())]
-    return hashlib.sha256("".join(parts).encode()).hexdigest()
-
-
-def tidy(file: Path) -> bool:
-    """Outside CI, a file that passed is not checked again until it or the settings change."""
-    settings = map(Path, (".clang-tidy", "tests/.clang-tidy", "cmake/Toolchain.cmake"))
-    stamp = PASSED / "".join(fingerprint(path)[:16] for path in (file, *settings))
-    if stamp.exists() and not os.environ.get("CI"):
-        return True
-    passed = run(["clang-tidy-19", "-p", "build", "--quiet", "--extra-arg=-Wno-unknown-warning-option"], [file])
-    if passed:
-        PASSED.mkdir(parents=True, exist_ok=True)
-        stamp.touch()
-    return passed
-
-
-def tidy_all(sources: list[Path]) -> bool:
-    built = {Path(entry["file"]).resolve() for entry in json.loads(Path("build/compile_commands.json").read_text())}
-    strays = [file for file in sources if file.resolve() not in built]
-    for file in strays:
-        print(f"{file} belongs to no CMake target")
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return all(list(pool.map(tidy, sources))) and not strays
 
 
 def is_shell(file: Path) -> bool:
@@ -81,7 +46,7 @@ def main() -> int:
         "shellcheck": lambda: run(["shellcheck", "-x"], [file for file in files if is_shell(file)]),
         "flake8": lambda: run([sys.executable, "-m", "flake8"], python),
         "mypy": lambda: run([sys.executable, "-m", "mypy", "--cache-dir=build/mypy"], typed),
-        "clang-tidy": lambda: tidy_all([file for file in cpp if file.suffix == ".cpp"]),
+        "clang-tidy": lambda: tidy.check([file for file in cpp if file.suffix == ".cpp"]),
     }
     failed = False
     for name, check in checks.items():
