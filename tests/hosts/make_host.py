@@ -1,0 +1,218 @@
+#!/usr/bin/python3
+"""Writes a made-up host, laid out as the kernel would: DIR/sys, DIR/proc and DIR/ethtool/<netdev>.txt.
+
+    make_host.py SPEC.json DIR [TICK]
+
+A counter given as [start, step] has the value start + step * TICK. Running it again with a
+later TICK rewrites the files in place, so a running exporter sees the counters move.
+A card's "links" go from the root port down; each is [upper end can do, lower end can do, now].
+A card's "vfs" is a number of virtual functions, and its "interrupts" lists each completion vector
+as [CPU, count]. The host's "cpus" (default 4) are split evenly between two NUMA nodes.
+"""
+import json
+import os
+import struct
+import sys
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+Spec = Mapping[str, Any]
+
+HOSTS = Path(__file__).parent
+SPEEDS = {1: "2.5", 2: "5.0", 3: "8.0", 4: "16.0", 5: "32.0", 6: "64.0"}
+ENDPOINT, ROOT_PORT, SWITCH_UP, SWITCH_DOWN = 0, 4, 5, 6
+STATES = {"active": ("4: ACTIVE", "5: LinkUp"), "polling": ("1: DOWN", "2: Polling"),
+          "disabled": ("1: DOWN", "3: Disabled")}
+COUNTERS = """VL15_dropped excessive_buffer_overrun_errors link_downed link_error_recovery
+local_link_integrity_errors multicast_rcv_packets multicast_xmit_packets port_rcv_constraint_errors
+port_rcv_data port_rcv_errors port_rcv_packets port_rcv_remote_physical_errors
+port_rcv_switch_relay_errors port_xmit_constraint_errors port_xmit_data port_xmit_discards
+port_xmit_packets port_xmit_wait symbol_error unicast_rcv_packets unicast_xmit_packets""".split()
+MLX5_COUNTERS = """duplicate_request implied_nak_seq_err local_ack_timeout_err np_cnp_sent
+np_ecn_marked_roce_packets out_of_buffer out_of_sequence packet_seq_err req_cqe_error
+req_cqe_flush_error req_remote_access_errors req_remote_invalid_request resp_cqe_error
+resp_cqe_flush_error resp_local_length_error resp_remote_access_errors rnr_nak_retry_err
+roce_adp_retrans roce_adp_retrans_to roce_slow_restart roce_slow_restart_cnps
+roce_slow_restart_trans rp_cnp_handled rp_cnp_ignored rx_atomic_requests rx_dct_connect
+rx_icrc_encapsulated rx_read_requests rx_write_requests""".split()
+ETHTOOL = """rx_packets rx_bytes tx_packets tx_bytes rx_out_of_buffer rx_vport_rdma_unicast_bytes
+tx_vport_rdma_unicast_bytes rx_packets_phy tx_packets_phy rx_bytes_phy tx_bytes_phy
+rx_crc_errors_phy rx_symbol_err_phy rx_pause_ctrl_phy tx_pause_ctrl_phy rx_discards_phy
+tx_discards_phy link_down_events_phy rx_pcs_symbol_err_phy rx_corrected_bits_phy
+rx_buffer_passed_thres_phy rx_pci_signal_integrity tx_pci_signal_integrity outbound_pci_stalled_rd
+outbound_pci_stalled_wr outbound_pci_stalled_rd_events outbound_pci_stalled_wr_events
+tx_pause_storm_warning_events tx_pause_storm_error_events module_unplug module_high_temp""".split()
+PER_PRIORITY = "rx_prio{}_bytes rx_prio{}_packets rx_prio{}_discards tx_prio{}_bytes tx_prio{}_packets".split()
+PER_PFC_PRIORITY = ("rx_prio{}_pause rx_prio{}_pause_duration tx_prio{}_pause tx_prio{}_pause_duration "
+                    "rx_prio{}_pause_transition").split()
+PER_QUEUE = "rx{}_packets rx{}_bytes rx{}_csum_none tx{}_packets tx{}_bytes tx{}_stopped ch{}_events ch{}_poll".split()
+
+
+def write(folder: Path, files: Mapping[str, object]) -> None:
+    for name, value in files.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        data = value if isinstance(value, bytes) else f"{value}\n".encode()
+        with open(os.open(path, os.O_RDWR | os.O_CREAT, 0o644), "r+b") as file:
+            file.write(data)
+            file.truncate()
+
+
+def link(path: Path, target: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if not path.is_symlink():
+        path.symlink_to(os.path.relpath(target, path.parent))
+
+
+def config_space(vendor: int, device: int, pci_class: int, kind: int, can: str, now: str, card: Spec) -> bytes:
+    (max_gen, max_width), (gen, width) = (map(int, text.split("x")) for text in (can, now))
+    config = bytearray(256)
+    struct.pack_into("<HHHHI", config, 0, vendor, device, 0x0006, 0x0010, pci_class << 8)
+    config[0x0E], config[0x34] = kind != ENDPOINT, 0x60
+    control = (card.get("mps", 256).bit_length() - 8) << 5 | (card.get("mrrs", 512).bit_length() - 8) << 12 | 1 << 4
+    struct.pack_into("<BBHIHHIHH", config, 0x60, 0x10, 0, kind << 4 | 2, 2, control, 0,
+                     max_width << 4 | max_gen, 0, width << 4 | gen)
+    return bytes(config)
+
+
+class Host:
+    def __init__(self, root: Path, tick: int, cpus: int) -> None:
+        self.root, self.sys, self.tick, self.cpus = root, root / "sys", tick, cpus
+        self.interrupts: list[str] = []
+
+    def value(self, given: Any) -> Any:
+        return given[0] + given[1] * self.tick if isinstance(given, list) else given
+
+    def values(self, names: Iterable[str], given: Spec) -> dict[str, Any]:
+        return {**dict.fromkeys(names, 0), **{name: self.value(value) for name, value in given.items()}}
+
+    def cpu_list(self, node: int) -> str:
+        return f"{node * self.cpus // 2}-{(node + 1) * self.cpus // 2 - 1}"
+
+    def pci_function(self, parent: Path, address: str, kind: int, can: str, now: str, card: Spec) -> Path:
+        (max_gen, max_width), (gen, width) = (map(int, text.split("x")) for text in (can, now))
+        vendor, device, pci_class = (0x8086, 0x2F08, 0x060400)
+        if kind == ENDPOINT:
+            vendor, device, pci_class = int(card.get("vendor_id", "0x15b3"), 16), int(card["device_id"], 16), 0x020700
+        errors = self.values(["RxErr", "BadTLP", "BadDLLP", "Rollover", "Timeout"],
+                             card.get("aer", {}) if kind == ENDPOINT else {})
+        errors["TOTAL_ERR_COR"] = sum(errors.values())
+        folder, node = parent / address, card.get("numa", 0)
+        write(folder, {
+            "vendor": f"0x{vendor:04x}", "device": f"0x{device:04x}", "class": f"0x{pci_class:06x}", "irq": 0,
+            "resource": b"", "config": config_space(vendor, device, pci_class, kind, can, now, card),
+            "numa_node": node, "local_cpulist": self.cpu_list(node),
+            "max_link_speed": f"{SPEEDS[max_gen]} GT/s PCIe", "max_link_width": max_width,
+            "current_link_speed": f"{SPEEDS[gen]} GT/s PCIe", "current_link_width": width,
+            "aer_dev_correctable": "\n".join(f"{name} {count}" for name, count in errors.items()),
+            "aer_dev_nonfatal": "CmpltTO 0\nTOTAL_ERR_NONFATAL 0", "aer_dev_fatal": "DLP 0\nTOTAL_ERR_FATAL 0"})
+        link(self.sys / "bus/pci/devices" / address, folder)
+        return folder
+
+    def netdev(self, function: Path, number: int, port: Spec, card: Spec) -> None:
+        folder = function / "net" / port["netdev"]
+        ethernet = port["layer"] == "Ethernet"
+        state = port.get("state", "active")
+        write(folder, {"mtu": port.get("mtu", 9000 if ethernet else 2044), "type": 1 if ethernet else 32,
+                       "operstate": "up" if state == "active" else "down", "carrier": int(state == "active"),
+                       "flags": "0x1002" if state == "disabled" else "0x1003",
+                       "dev_port": number - 1, "speed": int(float(port["rate"].split()[0]) * 1000)})
+        link(folder / "device", function)
+        link(self.sys / "class/net" / port["netdev"], folder)
+        if not ethernet:
+            write(folder, {"mode": "datagram"})
+            return
+        names = []
+        if card["driver"].startswith("mlx"):
+            names += ETHTOOL + [name.format(p) for p in range(8) for name in PER_PRIORITY]
+            names += [name.format(p) for p in port.get("pfc", []) for name in PER_PFC_PRIORITY]
+            names += [name.format(q) for q in range(63) for name in PER_QUEUE]
+        lines = (f"     {name}: {value}" for name, value in self.values(names, port.get("ethtool", {})).items())
+        write(self.root / "ethtool", {port["netdev"] + ".txt": "NIC statistics:\n" + "\n".join(lines)})
+        if "settings" in port:
+            settings = "\n".join(f"{name}: {value}" for name, value in port["settings"].items())
+            write(self.root / "ethtool", {port["netdev"] + ".settings": settings})
+
+    def rdma_device(self, function: Path, device: Spec, card: Spec, serial: int) -> None:
+        folder = function / "infiniband" / device["name"]
+        write(folder, {"fw_ver": card["firmware"], "board_id": card["board_id"], "node_type": "1: CA",
+                       "hca_type": f"MT{int(card['device_id'], 16)}", "node_guid": f"0002:c903:0000:{serial:04x}"})
+        link(folder / "device", function)
+        link(function / "driver", self.sys / "bus/pci/drivers" / card["driver"])
+        link(self.sys / "class/infiniband" / device["name"], folder)
+        for number, port in enumerate(device["ports"], 1):
+            state, physical = STATES[port.get("state", "active")]
+            at = folder / "ports" / str(number)
+            write(at, {"state": state, "phys_state": physical, "rate": port["rate"], "link_layer": port["layer"],
+                       "lid": "0x0" if port["layer"] == "Ethernet" else hex(serial + number),
+                       "gids/0": f"fe80:0000:0000:0000:0002:c903:{number:04x}:{serial:04x}"})
+            standard = COUNTERS if card["driver"].startswith("mlx") else []
+            write(at / "counters", self.values(standard, port.get("counters", {})))
+            vendors = {"lifespan": 10, **dict.fromkeys(MLX5_COUNTERS, 0)} if card["driver"] == "mlx5_core" else {}
+            write(at / "hw_counters", {**vendors, **self.values([], port.get("hw_counters", {}))})
+            if "netdev" in port:
+                self.netdev(function, number, port, card)
+                if port["layer"] == "Ethernet":
+                    write(at, {"gid_attrs/ndevs/0": port["netdev"], "gid_attrs/types/0": "RoCE v2"})
+
+    def virtual_functions(self, physical: Path, bus: int, card: Spec) -> None:
+        parent = card["devices"][0]
+        port = {key: parent["ports"][0][key] for key in ("layer", "rate")}
+        for number in range(card.get("vfs", 0)):
+            function = physical.parent / f"0000:{bus:02x}:{1 + number // 8:02x}.{number % 8}"
+            write(function, {"vendor": "0x15b3", "device": "0x101e", "numa_node": card.get("numa", 0),
+                             "current_link_speed": "Unknown", "current_link_width": 0})
+            link(function / "physfn", physical)
+            link(physical / f"virtfn{number}", function)
+            self.rdma_device(function, {"name": f"{parent['name']}v{number}", "ports": [port]}, card, number)
+
+    def completion_vectors(self, function: Path, card: Spec) -> None:
+        for vector, (cpu, count) in enumerate(card.get("interrupts", [])):
+            irq = 100 + len(self.interrupts)
+            counts = "".join(f" {self.value(count) if column == cpu else 0:10}" for column in range(self.cpus))
+            self.interrupts.append(f"{irq:4}:{counts}  PCI-MSI {vector}-edge  mlx5_comp{vector}@pci:{function.name}")
+            write(function, {f"msi_irqs/{irq}": "msix"})
+
+    def add_card(self, index: int, card: Spec) -> None:
+        # Sixteen bus numbers for each card, and a new PCI domain when they run out.
+        domain, bus = index // 15, 0x10 * (index % 15 + 1)
+        parent = self.sys / f"devices/pci{domain:04x}:{bus:02x}"
+        for depth, (upper, lower, now) in enumerate(card["links"]):
+            kind = SWITCH_DOWN if depth else ROOT_PORT
+            parent = self.pci_function(parent, f"{domain:04x}:{bus:02x}:01.0", kind, upper, now, card)
+            bus += 1
+            if depth + 1 < len(card["links"]):
+                parent = self.pci_function(parent, f"{domain:04x}:{bus:02x}:00.0", SWITCH_UP, lower, now, card)
+                bus += 1
+        (self.sys / "bus/pci/drivers" / card["driver"]).mkdir(parents=True, exist_ok=True)
+        for number, device in enumerate(card["devices"]):
+            function = self.pci_function(parent, f"{domain:04x}:{bus:02x}:00.{number}", ENDPOINT, lower, now, card)
+            self.rdma_device(function, device, card, bus * 8 + number)
+            if number == 0:
+                self.completion_vectors(function, card)
+                self.virtual_functions(function, bus, card)
+
+
+def load(name: str) -> dict[str, Any]:
+    """One of the hosts in this folder, by its name without .json."""
+    spec: dict[str, Any] = json.loads((HOSTS / f"{name}.json").read_text())
+    return spec
+
+
+def make_host(spec: Spec | Path | str, folder: Path | str, tick: int = 0) -> list[str]:
+    """Writes the host of a spec or a spec file, and returns the flags that make rdmawatch read it."""
+    given: Spec = json.loads(Path(spec).read_text()) if isinstance(spec, (Path, str)) else spec
+    host = Host(Path(folder).resolve(), tick, given.get("cpus", 4))
+    (host.root / "ethtool").mkdir(parents=True, exist_ok=True)
+    for index, card in enumerate(given["cards"]):
+        host.add_card(index, card)
+    header = " " * 5 + "".join(f" {f'CPU{cpu}':>10}" for cpu in range(host.cpus))
+    write(host.root, {"proc/interrupts": "\n".join([header, *host.interrupts])})
+    return [f"--path.sysfs={host.sys}", f"--path.procfs={host.root}/proc", f"--path.ethtool={host.root}/ethtool"]
+
+
+if __name__ == "__main__":
+    if len(sys.argv) not in (3, 4):
+        sys.exit(__doc__)
+    make_host(sys.argv[1], sys.argv[2], int(sys.argv[3]) if len(sys.argv) == 4 else 0)
