@@ -1,9 +1,11 @@
 #pragma once
 
+#include <cstddef>
 #include <optional>
 #include <span>
 
 #include "probes/base/units.h"
+#include "probes/ceiling/model.h"
 #include "probes/host/readings.h"
 
 namespace rdmawatch::ceiling {
@@ -27,7 +29,27 @@ Capacity capacity_of(const host::DeviceReading& device, const host::PortReading&
 // Ports of one card at once: their wires add up, and they share the PCIe link.
 Capacity together(std::span<const Capacity> ports);
 
+// Loopback can pass the line rate, but a card is only built for that, so no more is expected of it.
 std::optional<Bandwidth> expected_loopback(const Capacity& port);
 std::optional<Bandwidth> expected_between(const Capacity& sender, const Capacity& receiver);
+
+// The model's view of a port. Absent if it has no line rate.
+std::optional<Wire> wire_of(const host::DeviceReading& device, const host::PortReading& port,
+                            std::optional<Bandwidth> configured, std::optional<int> path_mtu = std::nullopt);
+
+// GPUDirect traffic crosses the card's own link, but not a switch's uplink to memory.
+struct PciePath {
+  std::optional<Pcie> own;
+  Pcie narrowest;
+  std::size_t narrowest_index = 0;  // in PcieReading::links; the card's own wins a tie
+};
+
+// Absent if no link's state is known. A virtual machine's bridges are left out.
+std::optional<PciePath> path_of(const host::PcieReading& reading);
+std::optional<PciePath> path_of(const host::DeviceReading& device);
+
+// One port alone, over the narrowest link on the path to memory.
+Setup setup_of(const host::DeviceReading& device, const host::PortReading& port,
+               std::optional<Bandwidth> configured, std::optional<int> path_mtu = std::nullopt);
 
 }  // namespace rdmawatch::ceiling
