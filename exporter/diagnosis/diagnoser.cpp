@@ -1,0 +1,198 @@
+#include "exporter/diagnosis/diagnoser.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "exporter/diagnosis/rules.h"
+#include "probes/base/log.h"
+
+namespace rdmawatch::diagnosis {
+namespace {
+
+Findings run_rules(const Scene& scene) {
+  Findings findings;
+  judge_presence(scene, findings);
+  for (const CardView& card : scene.cards) judge_card(scene, card, findings);
+  for (const PortView& view : scene.ports) {
+    if (scene.unused(view.id())) continue;
+    judge_link(scene, view, findings);
+    if (!view.port.active()) continue;
+    judge_traffic(scene, view, findings);
+    judge_probes(scene, view, findings);
+  }
+  judge_control_channels(scene, findings);
+  return findings;
+}
+
+bool is_one_of(Cause cause, std::initializer_list<Cause> causes) {
+  return std::ranges::find(causes, cause) != causes.end();
+}
+
+bool same_port(const Finding& a, const Finding& b) { return a.device == b.device && a.port == b.port; }
+
+// A fault often shows as a milder one just before it is recognised. That one is not held.
+bool supersedes(const Finding& raised, const Finding& held) {
+  using enum Cause;
+  if (!same_port(raised, held) || !held.port) return false;
+  if (raised.cause == pause_storm) return held.cause == congestion;
+  if (raised.cause == port_down)
+    return is_one_of(held.cause, {peer_unreachable, large_transfer_collapse, below_ceiling});
+  return raised.cause == peer_unreachable && raised.peer == held.peer &&
+         is_one_of(held.cause, {large_transfer_collapse, below_ceiling});
+}
+
+// Whether `other` accounts for a slow probe. Nothing on the wire can slow loopback.
+bool explains(const Finding& other, const Finding& slow, bool in_loopback, const Diagnosis& diagnosis) {
+  using enum Cause;
+  if (other.severity == Severity::info) return false;
+  if (is_one_of(other.cause, {pcie_errors, pcie_stalled})) {
+    const CardAssessment* card = diagnosis.card_of(slow.device);
+    return card && card == diagnosis.card_of(other.device);
+  }
+  if (in_loopback || !same_port(other, slow)) return false;
+  if (other.cause == large_transfer_collapse) return other.peer == slow.peer;
+  return is_one_of(other.cause, {physical_errors, receive_discards, packet_loss, congestion, pause_storm});
+}
+
+// An explained slow probe becomes evidence for the finding that explains it.
+void fold_explained(const Scene& scene, Diagnosis& diagnosis) {
+  Findings& findings = diagnosis.findings;
+  for (auto slow = findings.begin(); slow != findings.end();) {
+    auto reason = findings.end();
+    if (slow->cause == Cause::below_ceiling) {
+      const bool in_loopback =
+          slow->peer.empty() && std::ranges::any_of(scene.ports, [&](const PortView& view) {
+            return view.id().device == slow->device && view.id().port == slow->port &&
+                   loopback_is_slow(scene, view);
+          });
+      reason = std::ranges::find_if(
+          findings, [&](const Finding& other) { return explains(other, *slow, in_loopback, diagnosis); });
+    }
+    if (reason == findings.end()) {
+      ++slow;
+      continue;
+    }
+    reason->evidence.push_back(std::move(slow->summary));
+    slow = findings.erase(slow);
+  }
+}
+
+Status status_of(const Snapshot& snapshot, const Findings& findings) {
+  const Severity worst = findings.empty() ? Severity::info : findings.front().severity;
+  if (worst == Severity::critical) return Status::critical;
+  if (worst == Severity::warning) return Status::warning;
+  const auto& devices = snapshot.host.devices;
+  const bool all_read =
+      std::ranges::all_of(devices, [](const DeviceState& device) { return device.reading != nullptr; });
+  return devices.empty() || !all_read ? Status::unknown : Status::ok;
+}
+
+auto key_of(const Finding& finding) {
+  return std::tuple(finding.device, finding.port, finding.cause, finding.peer);
+}
+
+}  // namespace
+
+Diagnosis Diagnoser::update(const Snapshot& snapshot, const Expectations& expectations,
+                            const Thresholds& thresholds) {
+  history_.record(snapshot, thresholds);
+  Scene scene(snapshot, history_, expectations, thresholds);
+  hold(run_rules(scene), snapshot.taken, thresholds.hold);
+
+  Diagnosis diagnosis;
+  for (CardView& card : scene.cards) diagnosis.cards.push_back(std::move(card.assessment));
+  for (const auto& [key, held] : held_) {
+    Finding& finding = diagnosis.findings.emplace_back(held.finding);
+    // Counters move in steps, so a short silence is not worth a remark.
+    const auto quiet = std::chrono::floor<std::chrono::seconds>(snapshot.taken - held.seen);
+    if (quiet >= std::chrono::seconds(10))
+      finding.evidence.push_back(fmt::format("Last seen {} s ago; it clears after {} without evidence.",
+                                             quiet.count(), format_duration(thresholds.hold)));
+  }
+  fold_explained(scene, diagnosis);
+  std::ranges::stable_sort(diagnosis.findings, std::greater{}, &Finding::severity);
+  for (PortView& view : scene.ports) diagnosis.ports.push_back(std::move(view.assessment));
+  diagnosis.status = status_of(snapshot, diagnosis.findings);
+  log_changes(diagnosis.findings);
+  return diagnosis;
+}
+
+void Diagnoser::hold(std::vector<Finding> raised, TimePoint now, Duration duration) {
+  std::erase_if(held_, [&](const auto& entry) {
+    const Held& held = entry.second;
+    return now - held.seen >= duration || std::ranges::any_of(raised, [&](const Finding& finding) {
+             return supersedes(finding, held.finding);
+           });
+  });
+  std::set<Key> taken;
+  for (Finding& finding : raised) {
+    Key key = key_of(finding);
+    if (!taken.insert(key).second) continue;
+    // The worse form is held like any finding, so that an alert does not flip between severities.
+    const auto old = held_.find(key);
+    if (old == held_.end() || old->second.finding.severity <= finding.severity)
+      held_.insert_or_assign(std::move(key), Held{std::move(finding), now});
+  }
+}
+
+void Diagnoser::log_changes(const std::vector<Finding>& findings) {
+  std::map<Key, Severity> current;
+  for (const Finding& finding : findings) {
+    const auto entry = current.emplace(key_of(finding), finding.severity).first;
+    if (const auto old = logged_.find(entry->first); old != logged_.end() && old->second == finding.severity)
+      continue;
+    const auto write = finding.severity == Severity::info ? log::info : log::warning;
+    write(fmt::format("finding {} ({}) started: {}", name_of(finding.cause), name_of(finding.severity),
+                      finding.summary));
+  }
+  for (const auto& [key, severity] : logged_) {
+    if (current.contains(key)) continue;
+    const auto& [device, port, cause, peer] = key;
+    const std::string subject = port ? PortId{device, *port}.name() : device;
+    log::info(fmt::format("finding {} ended{}{}{}{}", name_of(cause), subject.empty() ? "" : " on ", subject,
+                          peer.empty() ? "" : " with ", peer));
+  }
+  logged_ = std::move(current);
+}
+
+std::string_view name_of(Status status) {
+  constexpr std::array<std::string_view, 4> kNames{"ok", "warning", "critical", "unknown"};
+  return kNames.at(static_cast<std::size_t>(status));
+}
+
+std::optional<Bandwidth> one_way_pcie(const ceiling::Capacity& capacity) {
+  if (!capacity.pcie_send || !capacity.pcie_receive)
+    return std::max(capacity.pcie_send, capacity.pcie_receive);
+  return std::min(capacity.pcie_send, capacity.pcie_receive);
+}
+
+std::optional<double> share_of_expected(const ProbeResult& result) {
+  if (!result.figures || result.figures->expected <= Bandwidth()) return std::nullopt;
+  return result.figures->bandwidth / *result.figures->expected;
+}
+
+bool PortAssessment::judges(const ProbeKey& key) const {
+  return up && std::ranges::find(outdated, key) == outdated.end();
+}
+
+std::optional<Bandwidth> PortAssessment::pcie() const { return one_way_pcie(capacity); }
+
+std::optional<Bandwidth> PortAssessment::ceiling() const {
+  return pcie() ? std::min(capacity.wire, pcie()) : capacity.wire;
+}
+
+const PortAssessment* Diagnosis::port(const PortId& id) const {
+  const auto found = std::ranges::find(ports, id, &PortAssessment::id);
+  return found == ports.end() ? nullptr : &*found;
+}
+
+const CardAssessment* Diagnosis::card_of(std::string_view device) const {
+  const auto found = std::ranges::find_if(cards, [&](const CardAssessment& card) {
+    return std::ranges::find(card.devices, device) != card.devices.end();
+  });
+  return found == cards.end() ? nullptr : &*found;
+}
+
+}  // namespace rdmawatch::diagnosis

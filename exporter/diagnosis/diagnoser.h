@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <tuple>
+
+#include "exporter/diagnosis/diagnosis.h"
+#include "exporter/diagnosis/history.h"
+#include "exporter/diagnosis/thresholds.h"
+#include "exporter/snapshot/expectations.h"
+#include "exporter/snapshot/snapshot.h"
+
+namespace rdmawatch::diagnosis {
+
+// Runs the rules over each snapshot, holds their findings, and logs each start and end once. A device
+// that is no longer in the snapshot has vanished, so start afresh when the device filters change.
+// Not thread-safe.
+class Diagnoser {
+ public:
+  Diagnosis update(const Snapshot& snapshot, const Expectations& expectations, const Thresholds& thresholds);
+
+ private:
+  using Key = std::tuple<std::string, std::optional<int>, Cause, std::string>;
+  struct Held {
+    Finding finding;
+    TimePoint seen;
+  };
+
+  void hold(std::vector<Finding> raised, TimePoint now, Duration duration);
+  void log_changes(const std::vector<Finding>& findings);
+
+  History history_;
+  std::map<Key, Held> held_;
+  std::map<Key, Severity> logged_;
+};
+
+}  // namespace rdmawatch::diagnosis

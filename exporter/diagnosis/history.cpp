@@ -1,0 +1,203 @@
+#include "exporter/diagnosis/history.h"
+
+#include <algorithm>
+
+namespace rdmawatch::diagnosis {
+namespace {
+
+using host::Signal;
+
+// A window keeps this many marks however often it is fed, and so overshoots by up to one step.
+constexpr int kMarks = 8;
+
+// A count that fell was reset, which is no rise.
+template <typename T>
+double gain(T before, T after) {
+  return after > before ? static_cast<double>(after - before) : 0;
+}
+
+bool was_ever_up(const DeviceHistory& device) {
+  return std::ranges::any_of(device.ports(), [](const auto& port) { return port.second.seen_up(); });
+}
+
+}  // namespace
+
+void Window::advance(TimePoint now, const std::vector<double>& increments, Duration length) {
+  totals_.resize(std::max(totals_.size(), increments.size()));
+  recent_.assign(totals_.size(), false);
+  // After a long gap the previous reading is a closer start than any older mark.
+  if (!marks_.empty() && now - now_ >= length) marks_ = {{now_, totals_}};
+  for (std::size_t i = 0; i < increments.size(); ++i) {
+    totals_[i] += increments[i];
+    recent_[i] = increments[i] > 0;
+  }
+  now_ = now;
+  if (marks_.empty() || now - marks_.back().first >= length / kMarks) marks_.emplace_back(now, totals_);
+  while (marks_.size() > 1 && now - marks_[1].first >= length) marks_.pop_front();
+}
+
+Rise Window::rise(std::size_t count) const {
+  if (marks_.empty()) return {};
+  const std::vector<double>& start = marks_.front().second;
+  return {totals_[count] - (count < start.size() ? start[count] : 0), seconds(), recent_[count]};
+}
+
+void PortHistory::record(const host::PortReading& port, TimePoint taken, const Thresholds& thresholds) {
+  // A state that could not be read is no change.
+  const bool active = port.state ? port.active() : active_;
+  std::vector<double> increments(window_.size());
+  // Errors and drops while a link trains or goes down say nothing about the link that is up now.
+  if (active && active_) {
+    for (std::size_t i = 0; i < increments.size(); ++i)
+      increments[i] = port.signals.rise_since(signals_, static_cast<Signal>(i)).value_or(0);
+  }
+  window_.advance(taken, increments, thresholds.window);
+  if (taken_) {
+    const Down down{taken, port.signals.rise_since(signals_, Signal::link_downs).value_or(0),
+                    active_ && !active ? 1.0 : 0.0};
+    if (down.counted + down.seen > 0) downs_.push_back(down);
+    if (down.counted > 0 || active != active_ || (port.rate && rate_ && port.rate != rate_)) changed_ = taken;
+  }
+  while (!downs_.empty() && taken - downs_.front().at > thresholds.flap_window) downs_.pop_front();
+
+  taken_ = taken;
+  signals_ = port.signals;
+  active_ = active;
+  if (port.rate) rate_ = port.rate;
+  seen_up_ = seen_up_ || active;
+  // A port that is down reports a made-up rate.
+  if (port.active()) best_rate_ = std::max(best_rate_, port.rate);
+}
+
+std::optional<Rise> PortHistory::rise(Signal signal) const {
+  if (!signals_[signal] || window_.seconds() == 0) return std::nullopt;
+  return window_.rise(static_cast<std::size_t>(signal));
+}
+
+Rise PortHistory::link_downs() const {
+  Down sum;
+  for (const Down& down : downs_) {
+    sum.counted += down.counted;
+    sum.seen += down.seen;
+  }
+  return {.amount = std::max(sum.counted, sum.seen), .recent = !downs_.empty() && downs_.back().at == taken_};
+}
+
+void DeviceHistory::record(std::shared_ptr<const host::DeviceReading> reading, const Thresholds& thresholds) {
+  if (last_ && reading->taken <= last_->taken) return;
+  for (const host::PortReading& port : reading->ports)
+    ports_[port.number].record(port, reading->taken, thresholds);
+  record_aer(*reading, thresholds.window);
+  record_interrupts(*reading, thresholds.window);
+  last_ = std::move(reading);
+}
+
+void DeviceHistory::record_aer(const host::DeviceReading& reading, Duration length) {
+  std::vector<double> increments(3 * aer_counts_.size());
+  const auto take = [&](const host::PcieFunction& function) {
+    if (!function.aer) return;
+    const auto known =
+        std::ranges::find_if(aer_counts_, [&](const auto& entry) { return entry.first == function.address; });
+    if (known == aer_counts_.end()) {
+      aer_counts_.emplace_back(function.address, *function.aer);
+      increments.resize(3 * aer_counts_.size());
+      return;
+    }
+    const host::AerCounts before = std::exchange(known->second, *function.aer);
+    const std::size_t at = 3 * (known - aer_counts_.begin());
+    increments[at] += gain(before.correctable, function.aer->correctable);
+    increments[at + 1] += gain(before.nonfatal, function.aer->nonfatal);
+    increments[at + 2] += gain(before.fatal, function.aer->fatal);
+  };
+  if (reading.pcie) {
+    for (const host::PcieLink& link : reading.pcie->links) {
+      take(link.lower);
+      if (link.upper) take(*link.upper);
+    }
+  }
+  aer_.advance(reading.taken, increments, length);
+}
+
+void DeviceHistory::record_interrupts(const host::DeviceReading& reading, Duration length) {
+  std::vector<double> increments;
+  if (last_ && last_->interrupts && reading.interrupts) {
+    const host::InterruptReading& before = *last_->interrupts;
+    const host::InterruptReading& after = *reading.interrupts;
+    if (after.total > before.total && after.by_cpu.size() == before.by_cpu.size()) {
+      increments = {after.total - before.total, gain(before.remote_numa, after.remote_numa)};
+      for (std::size_t cpu = 0; cpu < after.by_cpu.size(); ++cpu)
+        increments.push_back(gain(before.by_cpu[cpu], after.by_cpu[cpu]));
+    }
+  }
+  interrupts_.advance(reading.taken, increments, length);
+}
+
+std::vector<AerRise> DeviceHistory::aer() const {
+  std::vector<AerRise> rises;
+  for (std::size_t i = 0; i < aer_counts_.size(); ++i) {
+    const Rise correctable = aer_.rise(3 * i);
+    const Rise nonfatal = aer_.rise(3 * i + 1);
+    const Rise fatal = aer_.rise(3 * i + 2);
+    if (correctable.amount + nonfatal.amount + fatal.amount > 0)
+      rises.push_back({aer_counts_[i].first, correctable, nonfatal, fatal});
+  }
+  return rises;
+}
+
+InterruptRise DeviceHistory::interrupts() const {
+  InterruptRise rise{interrupts_.rise(0), interrupts_.rise(1).amount};
+  for (std::size_t cpu = 0; cpu + 2 < interrupts_.size(); ++cpu) {
+    if (const double amount = interrupts_.rise(cpu + 2).amount; amount > rise.on_busiest_cpu) {
+      rise.on_busiest_cpu = amount;
+      rise.busiest_cpu = cpu;
+    }
+  }
+  return rise;
+}
+
+void History::record(const Snapshot& snapshot, const Thresholds& thresholds) {
+  const auto listed = [&](const std::string& name) {
+    return std::ranges::find(snapshot.host.devices, name, &DeviceState::name) != snapshot.host.devices.end();
+  };
+  for (const DeviceState& device : snapshot.host.devices) {
+    if (!device.reading || !device.fresh) continue;
+    if (device.reading->listed_only) {
+      devices_.erase(device.name);
+      continue;
+    }
+    if (!devices_.contains(device.name)) {
+      // udev renames devices, and a bond replaces its members' devices with one of its own.
+      std::erase_if(devices_, [&](const auto& old) {
+        return old.second.last().card == device.reading->card && !listed(old.first);
+      });
+    }
+    devices_[device.name].record(device.reading, thresholds);
+  }
+  std::erase_if(devices_, [&](const auto& old) { return !was_ever_up(old.second) && !listed(old.first); });
+  record_outages(snapshot, thresholds);
+}
+
+void History::record_outages(const Snapshot& snapshot, const Thresholds& thresholds) {
+  std::erase_if(outages_, [&](const auto& entry) {
+    return snapshot.taken - entry.second.last_seen > thresholds.probe_age;
+  });
+  for (const ProbeSeries& series : snapshot.probes) {
+    if (series.key.probe != Probe::latency || !series.last_run) continue;
+    const TimePoint ended = series.last_run->ended;
+    if (series.last_run->outcome() == Outcome::failed) {
+      Outage& outage = outages_[{series.key.port, series.key.peer}];
+      outage.over = false;
+      outage.last_seen = ended;
+    } else if (!outages_.empty()) {
+      const auto outage = outages_.find({series.key.port, series.key.peer});
+      if (outage != outages_.end() && !outage->second.over) outage->second = {true, ended, ended};
+    }
+  }
+}
+
+TimePoint History::recovered(const PortId& port, const std::string& peer) const {
+  const auto outage = outages_.empty() ? outages_.end() : outages_.find({port, peer});
+  return outage == outages_.end() ? TimePoint::min() : outage->second.recovered;
+}
+
+}  // namespace rdmawatch::diagnosis

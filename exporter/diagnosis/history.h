@@ -1,0 +1,133 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "exporter/diagnosis/thresholds.h"
+#include "exporter/snapshot/snapshot.h"
+
+// All that the diagnosis remembers. It turns totals into rises, so that the rules need no state.
+namespace rdmawatch::diagnosis {
+
+// How one count moved.
+struct Rise {
+  double amount = 0;  // within the window
+  double seconds = 0;
+  bool recent = false;  // it rose between the last two readings
+
+  double per_second() const { return seconds > 0 ? amount / seconds : 0; }
+};
+
+// A sliding window over several counts, fed with their increments.
+class Window {
+ public:
+  explicit Window(std::size_t counts) : totals_(counts), recent_(counts) {}
+
+  // Counts may be added at the end at any time.
+  void advance(TimePoint now, const std::vector<double>& increments, Duration length);
+  Rise rise(std::size_t count) const;
+  std::size_t size() const { return totals_.size(); }
+  double seconds() const { return marks_.empty() ? 0 : to_seconds(now_ - marks_.front().first); }
+
+ private:
+  TimePoint now_;
+  std::vector<double> totals_;
+  std::vector<bool> recent_;
+  std::deque<std::pair<TimePoint, std::vector<double>>> marks_;
+};
+
+class PortHistory {
+ public:
+  void record(const host::PortReading& port, TimePoint taken, const Thresholds& thresholds);
+
+  // Absent if the port does not count it, or has been read only once.
+  std::optional<Rise> rise(host::Signal signal) const;
+  // Counted by the hardware or seen by us, whichever is more. `seconds` is not set.
+  Rise link_downs() const;
+  bool seen_up() const { return seen_up_; }
+  std::optional<Bandwidth> best_rate() const { return best_rate_; }
+  // When the state or the rate was last seen to change.
+  TimePoint changed() const { return changed_; }
+  double window_seconds() const { return window_.seconds(); }
+
+ private:
+  struct Down {
+    TimePoint at;
+    double counted = 0;
+    double seen = 0;
+  };
+
+  std::optional<TimePoint> taken_;
+  host::Signals signals_;
+  bool active_ = false;
+  std::optional<Bandwidth> rate_;
+  bool seen_up_ = false;
+  std::optional<Bandwidth> best_rate_;
+  TimePoint changed_ = TimePoint::min();
+  Window window_{static_cast<std::size_t>(host::Signal::count)};
+  std::deque<Down> downs_;
+};
+
+struct AerRise {
+  std::string address;
+  Rise correctable;
+  Rise nonfatal;
+  Rise fatal;
+};
+
+struct InterruptRise {
+  Rise total;
+  double remote_numa = 0;
+  double on_busiest_cpu = 0;
+  std::size_t busiest_cpu = 0;
+};
+
+class DeviceHistory {
+ public:
+  void record(std::shared_ptr<const host::DeviceReading> reading, const Thresholds& thresholds);
+
+  const host::DeviceReading& last() const { return *last_; }
+  const std::map<int, PortHistory>& ports() const { return ports_; }
+  // The functions on the path to the root whose error counts rose.
+  std::vector<AerRise> aer() const;
+  InterruptRise interrupts() const;
+
+ private:
+  void record_aer(const host::DeviceReading& reading, Duration length);
+  void record_interrupts(const host::DeviceReading& reading, Duration length);
+
+  std::shared_ptr<const host::DeviceReading> last_;
+  std::map<int, PortHistory> ports_;
+  std::vector<std::pair<std::string, host::AerCounts>> aer_counts_;
+  Window aer_{0};         // three counts for each of aer_counts_
+  Window interrupts_{2};  // all, those on other NUMA nodes, then one for each CPU
+};
+
+class History {
+ public:
+  void record(const Snapshot& snapshot, const Thresholds& thresholds);
+
+  // Includes devices that have vanished after a port of theirs was seen up.
+  const std::map<std::string, DeviceHistory>& devices() const { return devices_; }
+  // When a path's latency probe last succeeded after failing. Results before that belong to the outage.
+  TimePoint recovered(const PortId& port, const std::string& peer) const;
+
+ private:
+  struct Outage {
+    bool over = false;
+    TimePoint recovered = TimePoint::min();
+    TimePoint last_seen;
+  };
+
+  void record_outages(const Snapshot& snapshot, const Thresholds& thresholds);
+
+  std::map<std::string, DeviceHistory> devices_;
+  std::map<std::pair<PortId, std::string>, Outage> outages_;
+};
+
+}  // namespace rdmawatch::diagnosis

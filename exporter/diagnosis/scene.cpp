@@ -1,0 +1,179 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "exporter/diagnosis/rules.h"
+#include "probes/ceiling/small_messages.h"
+
+namespace rdmawatch::diagnosis {
+namespace {
+
+using host::Signal;
+
+// The physical port's count includes VFs and TCP, but not every card has one.
+std::optional<Bandwidth> traffic_of(const PortHistory& history, Signal wire, Signal function) {
+  std::optional<Bandwidth> most;
+  for (const Signal signal : {wire, function}) {
+    if (const auto rise = history.rise(signal))
+      most = std::max(most, std::optional(Bandwidth::from_bytes_per_second(rise->per_second())));
+  }
+  return most;
+}
+
+std::optional<double> share(std::optional<Bandwidth> part, std::optional<Bandwidth> whole) {
+  if (!part || !whole || *whole <= Bandwidth()) return std::nullopt;
+  return *part / *whole;
+}
+
+void sort_results(const Scene& scene, PortView& view) {
+  std::vector<Path>& paths = view.paths;
+  const auto own =
+      std::ranges::equal_range(scene.snapshot.probes, view.id(), {},
+                               [](const ProbeSeries& series) -> const PortId& { return series.key.port; });
+  for (const ProbeSeries& series : own) {
+    if (!series.last_run) continue;
+    const TimePoint ended = series.last_run->ended;
+    if (ended < view.history.changed() || ended < scene.history.recovered(view.id(), series.key.peer) ||
+        scene.snapshot.taken - ended > scene.thresholds.probe_age) {
+      view.assessment.outdated.push_back(series.key);
+      continue;
+    }
+    if (const auto reached = share_of_expected(*series.last_run);
+        reached && *reached < least_share(scene.thresholds, series.key.peer))
+      view.assessment.slow.push_back(series.key);
+    if (paths.empty() || paths.back().peer != series.key.peer) paths.push_back({series.key.peer});
+    paths.back().results.at(static_cast<std::size_t>(series.key.probe)) = &*series.last_run;
+  }
+}
+
+// An InfiniBand port's MTU is not in sysfs, but a loopback probe runs at it.
+std::optional<int> mtu_of(const PortView& view) {
+  if (view.port.mtu) return view.port.mtu;
+  for (const Path& path : view.paths) {
+    if (!path.loopback()) continue;
+    for (const ProbeResult* result : path.results) {
+      if (result && result->figures && result->figures->path_mtu > 0) return result->figures->path_mtu;
+    }
+  }
+  return std::nullopt;
+}
+
+std::vector<SmallMessageLimit> small_message_limits(const PortView& view) {
+  const auto pcie = ceiling::path_of(view.device);
+  if (!pcie) return {};
+  const auto limit = [&](std::string_view name, const ceiling::Posting& posting, Probe probe) {
+    const ceiling::OperationCost cost = ceiling::outbound_cost(pcie->narrowest, kSmallMessage, posting);
+    SmallMessageLimit result{name, cost.limit_per_second, cost.transactions};
+    for (const Path& path : view.paths) {
+      if (path[probe] && path[probe]->figures)
+        result.measured = std::max(result.measured.value_or(0), path[probe]->figures->messages_per_second);
+    }
+    return result;
+  };
+  return {limit("plain", ceiling::kPlainPosting, Probe::message_rate_plain),
+          limit("inline", ceiling::kInlinePosting, Probe::message_rate),
+          limit("inline_list", ceiling::kInlineListPosting, Probe::message_rate)};
+}
+
+void assess(PortView& view) {
+  PortAssessment& port = view.assessment;
+  port.line_rate = ceiling::line_rate(view.device, view.port, port.configured_rate);
+  port.mtu = mtu_of(view);
+  port.capacity = ceiling::capacity_of(view.device, view.port, port.configured_rate, port.mtu);
+  port.small_messages = small_message_limits(view);
+  port.traffic = {traffic_of(view.history, Signal::wire_receive_bytes, Signal::receive_bytes),
+                  traffic_of(view.history, Signal::wire_transmit_bytes, Signal::transmit_bytes)};
+  port.wire_use = {share(port.traffic.receive, port.line_rate), share(port.traffic.transmit, port.line_rate)};
+}
+
+void assess(CardView& card) {
+  if (card.active.empty()) return;
+  std::vector<ceiling::Capacity> capacities;
+  capacities.reserve(card.active.size());
+  BothWays<Bandwidth> traffic;
+  const auto add = [](std::optional<Bandwidth>& sum, std::optional<Bandwidth> part) {
+    if (part) sum = sum.value_or(Bandwidth()) + *part;
+  };
+  for (const PortView* view : card.active) {
+    capacities.push_back(view->assessment.capacity);
+    add(traffic.receive, view->assessment.traffic.receive);
+    add(traffic.transmit, view->assessment.traffic.transmit);
+  }
+  const ceiling::Capacity all = ceiling::together(capacities);
+  card.assessment.capacity = all;
+  card.assessment.pcie_use = {share(traffic.receive, all.pcie_receive),
+                              share(traffic.transmit, all.pcie_send)};
+}
+
+}  // namespace
+
+Scene::Scene(const Snapshot& now, const History& past, const Expectations& expected, const Thresholds& limits)
+    : snapshot(now), history(past), expectations(expected), thresholds(limits) {
+  for (const DeviceState& state : snapshot.host.devices) {
+    if (!state.reading || !state.fresh || state.reading->listed_only) continue;
+    const DeviceHistory& remembered = history.devices().at(state.name);
+    const host::DeviceReading& device = remembered.last();
+    for (const host::PortReading& port : device.ports) {
+      const PortId id{state.name, port.number};
+      PortView& view = ports.emplace_back(PortView{device,
+                                                   port,
+                                                   remembered,
+                                                   remembered.ports().at(port.number),
+                                                   {id, expectations.rate_of(id), port.active()}});
+      if (!port.active()) continue;
+      sort_results(*this, view);
+      assess(view);
+    }
+  }
+  for (const PortView& view : ports) {
+    auto card = std::ranges::find_if(
+        cards, [&](const CardView& known) { return known.assessment.name == view.device.card; });
+    if (card == cards.end()) card = cards.insert(card, CardView{{view.device.card}});
+    std::vector<std::string>& devices = card->assessment.devices;
+    if (devices.empty() || devices.back() != view.id().device) devices.push_back(view.id().device);
+    if (view.port.active() && !unused(view.id())) card->active.push_back(&view);
+  }
+  for (CardView& card : cards) assess(card);
+}
+
+Finding& raise(Findings& findings, Cause cause, Severity severity, const PortId& port, std::string summary) {
+  return findings.emplace_back(Finding{cause, severity, port.device, port.port, {}, std::move(summary)});
+}
+
+double least_share(const Thresholds& thresholds, std::string_view peer) {
+  return peer == kLoopback ? thresholds.loopback_share : thresholds.peer_share;
+}
+
+bool rises_at(const Rise& rise, double per_minute) {
+  return rise.recent && rise.amount >= 2 && rise.per_second() * 60 >= per_minute;
+}
+
+ceiling::Capacity capacity_with(const PortView& view, const host::PcieReading& pcie) {
+  const host::DeviceReading device{.software = view.device.software, .pcie = pcie};
+  return ceiling::capacity_of(device, view.port, view.assessment.configured_rate, view.assessment.mtu);
+}
+
+ceiling::Capacity capacity_with(const PortView& view, int mtu) {
+  return ceiling::capacity_of(view.device, view.port, view.assessment.configured_rate, mtu);
+}
+
+std::string format_count(double count) {
+  std::string digits = fmt::format("{:.0f}", count);
+  for (auto at = std::ssize(digits) - 3; at > 0; at -= 3) digits.insert(at, 1, ',');
+  return digits;
+}
+
+std::string format_share(double share) {
+  const double percent = share * 100;
+  if (percent >= 9.5 || percent == 0) return fmt::format("{:.0f}%", percent);
+  const int decimals = std::clamp(static_cast<int>(std::ceil(-std::log10(percent))), 1, 6);
+  return fmt::format("{:.{}f}%", percent, decimals);
+}
+
+std::string format_rise(const Rise& rise, std::string_view what) {
+  const double seconds = rise.seconds < 10 ? std::ceil(rise.seconds * 10) / 10 : std::round(rise.seconds);
+  return fmt::format("{} {} in {:g} s", format_count(rise.amount), what, seconds);
+}
+
+}  // namespace rdmawatch::diagnosis

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <chrono>
+#include <span>
+#include <string_view>
+#include <variant>
+
+#include "probes/base/clock.h"
+
+namespace rdmawatch::diagnosis {
+
+// threshold_keys() says what each one means; the comments here say why it has its default.
+struct Thresholds {
+  Duration window = std::chrono::minutes(1);
+  Duration hold = std::chrono::minutes(2);
+  Duration probe_age = std::chrono::minutes(30);  // several rounds, since busy ports skip some
+  Duration stall = std::chrono::seconds(5);       // a firmware query takes milliseconds
+  Duration flap_window = std::chrono::minutes(10);
+  double flaps = 2;
+  double rate_share = 0.95;  // FDR is sold as 56 Gb/s and carries 54.5
+  double mtu_share = 0.95;   // RoCE at MTU 1024 reaches 94.4% of what it would at 4096
+  double pcie_share = 0.93;  // closer than this, the formulas cannot tell which one limits
+  double pcie_errors_per_minute = 10;
+  double pcie_stall_share = 0.25;
+  double physical_errors_per_minute = 10;
+  double drops_per_minute = 10;
+  double drop_share = 1e-6;
+  double marked_share = 0.01;  // some ECN marks and CNPs are normal under load
+  double wait_ticks_per_packet = 10;
+  double pause_share = 0.03;  // the most lenient of the limits in use, which start at 0.1%
+  double pause_storm_share = 0.8;
+  double collapse_share = 0.5;
+  double peer_share = 0.8;
+  double loopback_share = 0.5;   // healthy 400G cards have been reported at two thirds
+  double interrupt_share = 0.9;  // drivers spread vectors over every CPU, so half are remote by default
+};
+
+struct ThresholdKey {
+  std::string_view name;
+  std::variant<double Thresholds::*, Duration Thresholds::*> field;
+  double least;  // seconds for a Duration
+  double most;
+  std::string_view help;
+};
+
+// The keys of the configuration's `thresholds` section.
+std::span<const ThresholdKey> threshold_keys();
+
+}  // namespace rdmawatch::diagnosis

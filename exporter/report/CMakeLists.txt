@@ -1,0 +1,1 @@
+rdmawatch_library(report diagnosis nlohmann_json::nlohmann_json)

@@ -1,0 +1,131 @@
+#include "exporter/report/document.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "exporter/snapshot/probe_results.h"
+#include "probes/base/text.h"
+
+namespace rdmawatch::report {
+
+Result<Node> Node::parse(std::string_view json) {
+  Node node;
+  node.value_ = std::make_shared<const nlohmann::json>(nlohmann::json::parse(json, nullptr, false));
+  if (node.value_->is_discarded())
+    return error(fmt::format("it is not JSON, and starts with {}", quote(json.substr(0, 100))));
+  return node;
+}
+
+Node Node::operator[](const char* key) const {
+  Node child;
+  if (!value_) return child;
+  if (const auto found = value_->find(key); found != value_->end()) child.value_ = {value_, &*found};
+  return child;
+}
+
+bool Node::is_list() const { return value_ && value_->is_array(); }
+
+std::vector<Node> Node::items() const {
+  std::vector<Node> children;
+  if (!is_list()) return children;
+  for (const nlohmann::json& item : *value_) children.emplace_back().value_ = {value_, &item};
+  return children;
+}
+
+std::string Node::text() const {
+  constexpr std::size_t kLongest = 1000;
+  if (!value_ || !value_->is_string()) return {};
+  const std::string_view whole = value_->get_ref<const std::string&>();
+  return printable(whole.substr(0, kLongest)) + (whole.size() > kLongest ? "..." : "");
+}
+
+std::optional<double> Node::number() const {
+  if (!value_ || !value_->is_number()) return std::nullopt;
+  // Nothing in a status is negative, or too large to print or convert.
+  const auto value = value_->get<double>();
+  return value >= 0 && value < 1e18 ? std::optional(value) : std::nullopt;
+}
+
+std::optional<bool> Node::flag() const {
+  return value_ && value_->is_boolean() ? std::optional(value_->get<bool>()) : std::nullopt;
+}
+
+std::string Node::bandwidth() const {
+  if (number() == 0.0) return "0";
+  return number() ? format_bandwidth(Bandwidth::from_bytes_per_second(*number())) : "";
+}
+
+std::string Node::message_rate() const { return number() ? format_message_rate(*number()) : ""; }
+
+std::string Node::duration() const {
+  return number() ? format_duration(from_seconds(std::min(*number(), 1e9))) : "";
+}
+
+std::string Node::percent() const { return number() ? fmt::format("{:.0f}%", *number() * 100) : ""; }
+
+std::string Node::integer() const { return number() ? fmt::format("{:.0f}", *number()) : ""; }
+
+std::string port_name(const Node& port_or_finding) {
+  const std::string number = port_or_finding["port"].integer();
+  return port_or_finding["device"].text() + (number.empty() ? "" : ':' + number);
+}
+
+std::string link_text(const Node& port) {
+  if (port["answering"].flag() == false) return "no answer";
+  if (port["up"].flag() != true) return port["state"].text();
+  if (port["software"].flag() == true) return "software";
+  const std::string link = port["link"].text();
+  return link.empty() ? "up" : link;
+}
+
+std::string limit_text(const Node& port) {
+  const std::string limit = port["limit"].text();
+  if (limit == "both") return "wire, PCIe";
+  return limit == "pcie" ? "PCIe" : limit;
+}
+
+std::string count_findings(const Node& status) {
+  const std::vector<Node> findings = status["findings"].items();
+  if (findings.empty()) return "no findings";
+  std::vector<std::string> parts;
+  for (const std::string_view severity : {"critical", "warning", "info"}) {
+    const auto count = std::ranges::count_if(
+        findings, [&](const Node& each) { return each["severity"].text() == severity; });
+    if (count > 0) parts.push_back(fmt::format("{} {}", count, severity));
+  }
+  return fmt::format("{} finding{} ({})", findings.size(), findings.size() == 1 ? "" : "s",
+                     fmt::join(parts, ", "));
+}
+
+std::string_view idle_note(const Node& status) {
+  const std::vector<Node> ports = status["ports"].items();
+  if (!status["silent_devices"].items().empty()) return "Not every device has answered.";
+  if (ports.empty())
+    return "No RDMA port was found. Check that the driver is loaded, and the device filters and "
+           "--path.sysfs.";
+  if (status["status"].text() == "ok" &&
+      std::ranges::none_of(ports, [](const Node& port) { return port["up"].flag() == true; }))
+    return "No port is up, and none is known to be in use. To make that a fault, set --expect-ports.";
+  return {};
+}
+
+Node PeerProbes::current(std::string_view probe) const {
+  const auto found = std::ranges::find_if(probes, [&](const Node& each) {
+    return each["probe"].text() == probe && each["outdated"].flag() != true;
+  });
+  return found == probes.end() ? Node() : *found;
+}
+
+std::vector<PeerProbes> probes_by_peer(const Node& port) {
+  std::map<std::string, std::vector<Node>> by_name;
+  for (const Node& probe : port["probes"].items()) by_name[probe["peer"].text()].push_back(probe);
+  std::vector<PeerProbes> peers;
+  for (auto& [name, probes] : by_name)
+    peers.insert(name == kLoopback ? peers.begin() : peers.end(), {name, std::move(probes)});
+  return peers;
+}
+
+}  // namespace rdmawatch::report

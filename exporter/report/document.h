@@ -1,0 +1,60 @@
+#pragma once
+
+#include <memory>
+#include <nlohmann/json_fwd.hpp>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "probes/base/result.h"
+
+namespace rdmawatch::report {
+
+// A place in a status document. Whatever is missing or of the wrong type reads as empty, so that
+// drawing a document never fails.
+class Node {
+ public:
+  static Result<Node> parse(std::string_view json);
+
+  Node operator[](const char* key) const;
+  std::vector<Node> items() const;
+  bool is_list() const;
+  // Printable, and of bounded length.
+  std::string text() const;
+  std::optional<double> number() const;
+  std::optional<bool> flag() const;
+
+  // A number as text with its unit, or nothing.
+  std::string bandwidth() const;
+  std::string message_rate() const;
+  std::string duration() const;
+  std::string percent() const;
+  std::string integer() const;
+
+ private:
+  std::shared_ptr<const nlohmann::json> value_;  // null if missing; keeps the whole document alive
+};
+
+// Wording that the page and the `check` report share.
+
+std::string port_name(const Node& port_or_finding);  // "mlx5_0:1", "mlx5_0" or ""
+std::string link_text(const Node& port);             // "FDR", "100GbE", "down"
+std::string limit_text(const Node& port);            // "wire", "PCIe"
+std::string count_findings(const Node& status);      // "1 critical, 2 info"
+// Why there is nothing to show, if there is nothing.
+std::string_view idle_note(const Node& status);
+
+// A port's probes with one peer, or in loopback.
+struct PeerProbes {
+  std::string peer;
+  std::vector<Node> probes;
+
+  // Its entry, if its last run still says something about the port.
+  Node current(std::string_view probe) const;
+};
+
+// Loopback comes first.
+std::vector<PeerProbes> probes_by_peer(const Node& port);
+
+}  // namespace rdmawatch::report

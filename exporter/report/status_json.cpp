@@ -1,0 +1,212 @@
+// Fields may be added, never renamed. One whose value is not known is left out, except in a finding.
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "exporter/report/report.h"
+#include "probes/ceiling/names.h"
+
+namespace rdmawatch::report {
+namespace {
+
+using diagnosis::Diagnosis;
+using diagnosis::PortAssessment;
+using Json = nlohmann::ordered_json;
+
+template <typename T>
+void put(Json& object, const char* key, const std::optional<T>& value) {
+  if (!value) return;
+  if constexpr (std::is_same_v<T, Bandwidth>) {
+    object[key] = std::round(value->bytes_per_second());
+  } else if constexpr (std::is_same_v<T, host::PcieLinkState>) {
+    object[key] = ceiling::pcie_name(*value);
+  } else {
+    object[key] = *value;
+  }
+}
+
+void put(Json& object, const char* key, const std::string& value) {
+  if (!value.empty()) object[key] = value;
+}
+
+Json finding_json(const Finding& finding) {
+  return {{"cause", name_of(finding.cause)},
+          {"severity", name_of(finding.severity)},
+          {"device", finding.device},
+          {"port", finding.port ? Json(*finding.port) : Json()},
+          {"peer", finding.peer},
+          {"summary", finding.summary},
+          {"evidence", finding.evidence},
+          {"advice", finding.advice}};
+}
+
+void put_figures(Json& json, Probe probe, const ProbeResult& result) {
+  const Figures& figures = *result.figures;
+  if (probe == Probe::latency) {
+    if (figures.median_round_trip) json["round_trip_seconds"] = to_seconds(*figures.median_round_trip);
+    return;
+  }
+  put(json, "bytes_per_second", std::optional(figures.bandwidth));
+  json["messages_per_second"] = figures.messages_per_second;
+  put(json, "expected_bytes_per_second", figures.expected);
+  put(json, "share_of_expected", diagnosis::share_of_expected(result));
+}
+
+// Describes the last run, and beside it a later attempt that was skipped.
+Json probe_json(const Snapshot& snapshot, const ProbeSeries& series, const PortAssessment* assessment) {
+  const ProbeResult& result = series.last_run ? *series.last_run : series.last;
+  Json json{{"probe", name_of(series.key.probe)},
+            {"peer", series.key.peer},
+            {"result", name_of(result.outcome())},
+            {"age_seconds", std::max(0.0, std::round(to_seconds(snapshot.taken - result.ended)))},
+            {"outdated", series.last_run && !(assessment && assessment->judges(series.key))}};
+  if (result.reason != Reason::none) json["reason"] = name_of(result.reason);
+  put(json, "detail", result.detail);
+  if (result.figures) put_figures(json, series.key.probe, result);
+  if (assessment && diagnosis::share_of_expected(result) && assessment->judges(series.key))
+    json["slow"] = std::ranges::find(assessment->slow, series.key) != assessment->slow.end();
+  if (series.last_run && series.last.outcome() == Outcome::skipped)
+    json["since_skipped"] = name_of(series.last.reason);
+  return json;
+}
+
+Json pcie_path_json(const host::PcieReading& pcie) {
+  Json path = Json::array();
+  const auto narrowest = ceiling::path_of(pcie);
+  for (const host::PcieLink& link : pcie.links) {
+    if (pcie.emulated_bridges && !path.empty()) break;
+    Json json{{"lower", link.lower.address},
+              {"narrowest", narrowest && narrowest->narrowest_index == path.size()}};
+    put(json, "link", link.current);
+    put(json, "lower_supports", link.lower.capable);
+    if (link.upper) json["upper"] = link.upper->address;
+    if (link.upper && !pcie.emulated_bridges) put(json, "upper_supports", link.upper->capable);
+    path.push_back(std::move(json));
+  }
+  return path;
+}
+
+void put_device(Json& json, const host::DeviceReading& device) {
+  json["card"] = device.card;
+  json["software"] = device.software;
+  put(json, "driver", device.driver);
+  put(json, "firmware", device.firmware);
+  const auto path = ceiling::path_of(device);
+  if (!path) return;
+  json["pcie"] = ceiling::pcie_name(path->narrowest.link);
+  json["pcie_mps"] = path->narrowest.mps;
+  json["pcie_mps_assumed"] = path->narrowest.mps_assumed;
+  put(json, "numa_node", device.pcie->numa_node);
+  json["pcie_path"] = pcie_path_json(*device.pcie);
+}
+
+void put_link(Json& json, const host::DeviceReading& device, const host::PortReading& port) {
+  constexpr std::array kStates{"unknown", "down", "init", "armed", "active"};
+  const int state = port.state.value_or(0);
+  json["up"] = port.active();
+  json["state"] = kStates.at(state >= 0 && state < std::ssize(kStates) ? state : 0);
+  if (!port.active() || device.software || !port.rate) return;
+  const bool named = port.link_layer == LinkLayer::infiniband && !port.speed.empty() && port.lanes;
+  if (named) {
+    json["link"] = *port.lanes == 4 ? port.speed : std::to_string(*port.lanes) + "X " + port.speed;
+  } else {
+    json["link"] = ceiling::link_name({port.link_layer, *port.rate});
+  }
+}
+
+void put_assessment(Json& json, const PortAssessment& port) {
+  put(json, "rate_bytes_per_second", port.line_rate);
+  put(json, "configured_rate_bytes_per_second", port.configured_rate);
+  put(json, "mtu", port.mtu);
+  put(json, "wire_ceiling_bytes_per_second", port.capacity.wire);
+  put(json, "pcie_ceiling_bytes_per_second", port.pcie());
+  put(json, "expected_bytes_per_second", port.ceiling());
+  if (const auto wire = port.capacity.wire) {
+    const double ratio = port.pcie() ? *port.pcie() / *wire : 2;
+    json["limit"] = ratio < 0.93 ? "pcie" : 1 / ratio < 0.93 ? "wire" : "both";
+  }
+  put(json, "receive_bytes_per_second", port.traffic.receive);
+  put(json, "transmit_bytes_per_second", port.traffic.transmit);
+  put(json, "receive_wire_share", port.wire_use.receive);
+  put(json, "transmit_wire_share", port.wire_use.transmit);
+  for (const diagnosis::SmallMessageLimit& limit : port.small_messages) {
+    Json entry{{"posting", limit.posting},
+               {"size_bytes", diagnosis::kSmallMessage},
+               {"pcie_transactions", limit.transactions},
+               {"pcie_limit_per_second", std::round(limit.messages_per_second)}};
+    put(entry, "measured_per_second", limit.measured);
+    if (limit.measured) entry["at_pcie_limit"] = limit.explains_measured();
+    json["small_messages"].push_back(std::move(entry));
+  }
+}
+
+Json port_json(const Snapshot& snapshot, const Diagnosis& diagnosis, const DeviceState& device,
+               const host::PortReading& port) {
+  const PortId id{device.name, port.number};
+  Json json{{"device", id.device}, {"port", id.port}, {"answering", device.fresh}};
+  if (device.fresh) put_link(json, *device.reading, port);
+  if (port.link_layer != LinkLayer::unknown)
+    json["link_layer"] = port.link_layer == LinkLayer::ethernet ? "Ethernet" : "InfiniBand";
+  if (port.netdev) json["netdev"] = port.netdev->name;
+  put_device(json, *device.reading);
+  const PortAssessment* assessment = diagnosis.port(id);
+  if (assessment) put_assessment(json, *assessment);
+  json["probes"] = Json::array();
+  for (const ProbeSeries& series : snapshot.probes) {
+    if (series.key.port == id) json["probes"].push_back(probe_json(snapshot, series, assessment));
+  }
+  return json;
+}
+
+Json card_json(const diagnosis::CardAssessment& card) {
+  Json json{{"card", card.name}, {"devices", card.devices}};
+  put(json, "wire_ceiling_bytes_per_second", card.capacity.wire);
+  put(json, "pcie_ceiling_bytes_per_second", diagnosis::one_way_pcie(card.capacity));
+  put(json, "receive_pcie_share", card.pcie_use.receive);
+  put(json, "transmit_pcie_share", card.pcie_use.transmit);
+  return json;
+}
+
+Json peers_json(const PeerOverview& peers) {
+  Json json{{"enabled", peers.enabled},
+            {"listed", peers.listed},
+            {"discovery_ok", peers.discovery_ok},
+            {"chosen", Json::array()}};
+  for (const PeerState& peer : peers.chosen) {
+    Json entry{{"name", peer.name},
+               {"address", peer.address},
+               {"reachable", peer.reachable},
+               {"matched_ports", peer.matched_ports},
+               {"unmatched_ports", peer.unmatched_ports}};
+    put(entry, "problem", peer.problem);
+    json["chosen"].push_back(std::move(entry));
+  }
+  return json;
+}
+
+}  // namespace
+
+std::string status_json(const Snapshot& snapshot, const Diagnosis& diagnosis) {
+  Json json{
+      {"status", name_of(diagnosis.status)},
+      {"node", snapshot.node},
+      {"time_seconds", std::chrono::floor<std::chrono::seconds>(snapshot.wall.time_since_epoch()).count()},
+      {"findings", Json::array()},
+      {"ports", Json::array()},
+      {"cards", Json::array()},
+      {"silent_devices", Json::array()},
+      {"peers", peers_json(snapshot.peers)}};
+  for (const Finding& finding : diagnosis.findings) json["findings"].push_back(finding_json(finding));
+  for (const DeviceState& device : snapshot.host.devices) {
+    if (!device.fresh) json["silent_devices"].push_back(device.name);
+    if (!device.reading || device.reading->listed_only) continue;
+    for (const host::PortReading& port : device.reading->ports)
+      json["ports"].push_back(port_json(snapshot, diagnosis, device, port));
+  }
+  for (const diagnosis::CardAssessment& card : diagnosis.cards) json["cards"].push_back(card_json(card));
+  // Pure ASCII is safe on a terminal too, and a device's name need not be valid UTF-8.
+  return json.dump(2, ' ', true, Json::error_handler_t::replace) + '\n';
+}
+
+}  // namespace rdmawatch::report

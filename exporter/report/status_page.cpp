@@ -1,0 +1,285 @@
+#include <fmt/chrono.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "exporter/report/document.h"
+#include "exporter/report/page_style.h"
+#include "exporter/report/report.h"
+
+namespace rdmawatch::report {
+namespace {
+
+// Markup. Only literal templates make it, and each argument is escaped unless it is markup itself.
+struct Html {
+  std::string source;
+  void operator+=(const Html& more) { source += more.source; }
+};
+
+std::string markup(const Html& ready) { return ready.source; }
+
+std::string markup(std::string_view text) {
+  std::string out;
+  for (const char letter : text) {
+    if (std::string_view("<>&\"'").find(letter) == std::string_view::npos) {
+      out += letter;
+    } else {
+      out += fmt::format("&#{};", static_cast<int>(letter));
+    }
+  }
+  return out;
+}
+
+std::string markup(const Node& node) { return markup(node.text()); }
+
+template <typename>
+using AsString = std::string;
+
+template <typename... Args>
+Html html(fmt::format_string<AsString<Args>...> pattern, const Args&... args) {
+  return {fmt::format(pattern, markup(args)...)};
+}
+
+// Advice marks commands with backticks.
+Html with_code(std::string_view text) {
+  Html out;
+  for (;;) {
+    const auto open = text.find('`');
+    const auto close = open == std::string_view::npos ? open : text.find('`', open + 1);
+    if (close == std::string_view::npos) return html("{}{}", out, text);
+    out += html("{}<code>{}</code>", text.substr(0, open), text.substr(open + 1, close - open - 1));
+    text.remove_prefix(close + 1);
+  }
+}
+
+std::string joined(std::vector<std::string> parts) {
+  std::erase(parts, "");
+  return fmt::format("{}", fmt::join(parts, " · "));
+}
+
+std::string labelled(std::string_view label, const std::string& value) {
+  return value.empty() ? "" : fmt::format("{} {}", label, value);
+}
+
+Html table(std::initializer_list<std::string_view> columns, const Html& rows) {
+  Html head;
+  for (const std::string_view column : columns) head += html("<th>{}</th>", column);
+  return html("<div class=scroll><table><tr>{}</tr>{}</table></div>", head, rows);
+}
+
+Html section(std::string_view title, std::initializer_list<std::string_view> columns, const Html& rows) {
+  return rows.source.empty() ? Html() : html("<div><h4>{}</h4>{}</div>", title, table(columns, rows));
+}
+
+Html finding(const Node& node) {
+  Html evidence;
+  for (const Node& line : node["evidence"].items()) evidence += html("<li>{}</li>", line);
+  return html(
+      "<article class=\"finding {0}\"><header><span class=badge>{0}</span><code>{1}</code>"
+      "<span class=\"end dim\">{2}</span></header><p class=summary>{3}</p><ul>{4}</ul>"
+      "<p><b>Next:</b> {5}</p></article>\n",
+      node["severity"], node["cause"], joined({port_name(node), node["peer"].text()}), node["summary"],
+      evidence, with_code(node["advice"].text()));
+}
+
+struct Bar {
+  std::string label;
+  Node value;
+  std::string_view kind;
+  std::string remark;
+  std::optional<double> mark;  // what was expected
+};
+
+std::vector<Bar> bars_of(const Node& port) {
+  const auto limits = [&](std::string_view limit) {
+    const std::string named = port["limit"].text();
+    return named == limit || named == "both" ? "the limit" : "";
+  };
+  std::vector<Bar> bars{{"Wire ceiling", port["wire_ceiling_bytes_per_second"], "ceiling", limits("wire")},
+                        {"PCIe ceiling", port["pcie_ceiling_bytes_per_second"], "ceiling", limits("pcie")}};
+  for (const PeerProbes& peer : probes_by_peer(port)) {
+    for (const auto& [name, label] :
+         {std::pair{"write", "Write"}, {"read", "Read"}, {"all_ports", "All ports"}}) {
+      const Node probe = peer.current(name);
+      const std::string share = probe["share_of_expected"].percent();
+      bars.push_back({fmt::format("{}, {}", label, peer.peer), probe["bytes_per_second"],
+                      probe["slow"].flag() == true ? "warning" : "",
+                      share.empty() ? "" : share + " of expected",
+                      probe["expected_bytes_per_second"].number()});
+    }
+  }
+  const auto traffic = [&](const char* label, const char* rate, const char* share) {
+    const std::string used = port[share].percent();
+    bars.push_back({label, port[rate], "", used.empty() ? "" : used + " of line rate"});
+  };
+  traffic("Traffic in", "receive_bytes_per_second", "receive_wire_share");
+  traffic("Traffic out", "transmit_bytes_per_second", "transmit_wire_share");
+  std::erase_if(bars, [](const Bar& bar) { return !bar.value.number(); });
+  return bars;
+}
+
+Html bars(const Node& port) {
+  const std::vector<Bar> all = bars_of(port);
+  double scale = 1;
+  for (const Bar& bar : all) scale = std::max({scale, *bar.value.number(), bar.mark.value_or(0)});
+  const auto percent = [scale](double value) { return fmt::format("{:.1f}%", 100 * value / scale); };
+  Html rows;
+  for (const Bar& bar : all) {
+    rows += html(
+        "<span>{}</span><div class=track><i class=\"{}\" style=\"width:{}\"></i>{}</div>"
+        "<span class=value>{}</span><span class=\"remark dim\">{}</span>\n",
+        bar.label, bar.kind, percent(*bar.value.number()),
+        bar.mark ? html("<b title=expected style=\"left:{}\"></b>", percent(*bar.mark)) : Html(),
+        bar.value.bandwidth(), bar.remark);
+  }
+  return all.empty() ? Html() : html("<div class=bars>{}</div>", rows);
+}
+
+Html probe_cell(const PeerProbes& peer, std::string_view name) {
+  const auto found =
+      std::ranges::find_if(peer.probes, [&](const Node& each) { return each["probe"].text() == name; });
+  if (found == peer.probes.end()) return html("<td class=dim>–</td>");
+  const Node& probe = *found;
+  const std::string result = probe["result"].text();
+  std::string figure = probe["bytes_per_second"].bandwidth();
+  if (name == "latency") figure = probe["round_trip_seconds"].duration();
+  if (name.starts_with("message_rate")) figure = probe["messages_per_second"].message_rate();
+  std::string_view style;
+  if (result == "failed" || probe["slow"].flag() == true) style = "toned warning";
+  if (result == "skipped" || probe["outdated"].flag() == true) style = "dim";
+  const double age = probe["age_seconds"].number().value_or(0);
+  Html remarks = html("<br><small>{}</small>",
+                      age < 120 ? fmt::format("{:.0f} s ago", age) : fmt::format("{:.0f} min ago", age / 60));
+  for (const std::string& remark :
+       {probe["reason"].text(), labelled("then skipped:", probe["since_skipped"].text()),
+        std::string(probe["outdated"].flag() == true ? "outdated" : "")}) {
+    if (!remark.empty()) remarks += html("<br><small>{}</small>", remark);
+  }
+  return html("<td title=\"{}\"><span class=\"{}\">{}</span>{}</td>", probe["detail"], style,
+              result == "success" ? figure : result, remarks);
+}
+
+Html recent_probes(const Node& port) {
+  Html rows;
+  for (const PeerProbes& peer : probes_by_peer(port)) {
+    Html cells;
+    for (const auto* name : {"latency", "message_rate", "message_rate_plain", "read_small", "write", "read"})
+      cells += probe_cell(peer, name);
+    rows += html("<tr><td>{}</td>{}</tr>\n", peer.peer, cells);
+  }
+  return section("Recent probes",
+                 {"Peer", "Round trip", "Messages, inline", "Messages, plain", "Small read", "Write", "Read"},
+                 rows);
+}
+
+Html pcie_path(const Node& port) {
+  const std::vector<Node> links = port["pcie_path"].items();
+  Html rows;
+  for (const Node& link : links) {
+    const bool narrowest = links.size() > 1 && link["narrowest"].flag() == true;
+    rows += html("<tr><td>{} <code>{}</code></td><td><b>{}</b>{}</td><td>{}</td><td>{}</td></tr>\n",
+                 &link == &links.front() ? "Card" : "Switch", link["lower"], link["link"],
+                 narrowest ? html(" <small>narrowest</small>") : Html(), link["lower_supports"],
+                 link["upper_supports"]);
+  }
+  return section("PCIe path to memory", {"Link above", "Runs at", "It supports", "Its slot"}, rows);
+}
+
+Html small_messages(const Node& port) {
+  Html rows;
+  for (const Node& limit : port["small_messages"].items()) {
+    const std::string posting = limit["posting"].text();
+    const std::string measured = limit["measured_per_second"].message_rate();
+    rows += html("<tr><td>{}</td><td>{}</td><td>{}</td><td>{}{}</td></tr>\n",
+                 posting == "inline_list" ? "inline, in lists" : posting,
+                 fmt::format("{:.2f}", limit["pcie_transactions"].number().value_or(0)),
+                 limit["pcie_limit_per_second"].message_rate(), measured.empty() ? "–" : measured,
+                 limit["at_pcie_limit"].flag() == true ? html(" <small>at the limit</small>") : Html());
+  }
+  return section(fmt::format("{}-byte writes", diagnosis::kSmallMessage),
+                 {"Posting", "Transactions", "PCIe limit", "Measured"}, rows);
+}
+
+// The worst finding that names this port, or its card.
+std::string tone_of(const Node& port, const std::vector<Node>& findings) {
+  for (const Node& each : findings) {
+    const std::string subject = port_name(each);
+    if ((subject == port_name(port) || subject == port["device"].text()) && each["severity"].text() != "info")
+      return each["severity"].text();
+  }
+  return port["up"].flag() == true ? "ok" : "unknown";
+}
+
+Html port_card(const Node& port, const std::vector<Node>& findings) {
+  const bool up = port["up"].flag() == true;
+  const std::string mps = port["pcie_mps"].integer();
+  const std::string facts =
+      joined({up ? link_text(port) : "", port["link_layer"].text(), port["netdev"].text(),
+              labelled("MTU", port["mtu"].integer()),
+              labelled("MPS", mps + (port["pcie_mps_assumed"].flag() == true ? " (assumed)" : "")),
+              labelled("NUMA", port["numa_node"].integer())});
+  return html(
+      "<article class=port><header><h3>{}</h3><span class=\"badge {}\">{}</span><span>{}</span>"
+      "<span class=\"end dim\">{}</span></header>{}</article>\n",
+      port_name(port), tone_of(port, findings), up ? "up" : link_text(port), facts,
+      joined({port["driver"].text(), port["firmware"].text()}),
+      up ? html("{}{}<div class=split>{}{}</div>", bars(port), recent_probes(port), pcie_path(port),
+                small_messages(port))
+         : Html());
+}
+
+Html peers(const Node& overview) {
+  if (overview["enabled"].flag() != true)
+    return html("<p class=dim>Peer probes are off. <code>--peer.secret-file</code> turns them on.</p>");
+  Html rows;
+  for (const Node& peer : overview["chosen"].items()) {
+    const bool reachable = peer["reachable"].flag() == true;
+    const std::string problem = peer["problem"].text();
+    rows +=
+        html("<tr><td>{}</td><td><code>{}</code></td><td class=\"{}\">{}</td><td>{}</td><td>{}</td></tr>\n",
+             peer["name"], peer["address"],
+             reachable         ? "toned ok"
+             : problem.empty() ? "dim"
+                               : "toned warning",
+             reachable         ? "answers"
+             : problem.empty() ? "not asked yet"
+                               : problem,
+             peer["matched_ports"].integer(), peer["unmatched_ports"].integer());
+  }
+  Html body = rows.source.empty()
+                  ? html("<p class=dim>No peer is chosen.</p>")
+                  : table({"Peer", "Address", "Control channel", "Ports matched", "Unmatched"}, rows);
+  if (overview["discovery_ok"].flag() == false)
+    body += html("<p class=\"toned warning\">The last discovery of peers failed; the log says why.</p>");
+  return html("<article>{}</article>", body);
+}
+
+}  // namespace
+
+std::string status_page(const Snapshot& snapshot, const diagnosis::Diagnosis& diagnosis) {
+  const Node status = Node::parse(status_json(snapshot, diagnosis)).value();
+  const std::vector<Node> findings = status["findings"].items();
+  Html body;
+  if (!findings.empty()) body += html("<h2>Findings</h2>\n");
+  for (const Node& each : findings) body += finding(each);
+  body += html("<h2>Ports</h2>\n");
+  if (const std::string_view note = idle_note(status); !note.empty())
+    body += html("<article>{}</article>\n", note);
+  for (const Node& port : status["ports"].items()) body += port_card(port, findings);
+  body += html("<h2>Peers</h2>\n{}", peers(status["peers"]));
+  // Links are relative, so that they work behind a proxy's prefix.
+  return html(
+             "<!doctype html>\n<html lang=en><head><meta charset=utf-8>"
+             "<meta name=viewport content=\"width=device-width, initial-scale=1\">"
+             "<link rel=icon href=\"data:,\"><title>{1}: {0} · rdmawatch</title><style>{2}</style></head>\n"
+             "<body><header><h1>{0}</h1><span class=\"badge {1}\" id=status>{1}</span><span>{3}</span>"
+             "<nav class=end><a href=metrics>Metrics</a> · <a href=api/v1/status>JSON</a></nav></header>\n"
+             "<main>{4}</main>\n<footer>rdmawatch · {5} · A tick on a bar marks the expected "
+             "rate.</footer></body></html>\n",
+             status["node"], status["status"], Html{std::string(kPageStyle)}, count_findings(status), body,
+             fmt::format("{:%F %T} UTC", fmt::gmtime(std::chrono::system_clock::to_time_t(snapshot.wall))))
+      .source;
+}
+
+}  // namespace rdmawatch::report
