@@ -58,6 +58,39 @@ class Signals {
   std::array<std::optional<double>, static_cast<std::size_t>(Signal::count)> totals_;
 };
 
+// Where a counter is kept: counters/, counters_ext/, hw_counters/, `ethtool -S`, or the netdev's folder.
+enum class Source { standard, extended, hardware, ethtool, netdev };
+
+struct CounterSpec;
+
+struct Counter {
+  Source source = Source::standard;
+  const CounterSpec* spec = nullptr;  // null if the catalog does not know it
+  std::string name;                   // the driver's own, with # in place of a priority or lane
+  std::string netdev;                 // ethtool only
+  int priority = -1;
+  int lane = -1;
+  std::uint64_t raw = 0;
+  double value = 0;  // in base units, with wraps undone
+};
+
+// The settings of a netdev that has a cable: the port's own, or a member of its bond.
+struct LinkSettings {
+  std::string netdev;
+  std::optional<std::uint8_t> pfc_priorities;
+  std::optional<bool> receive_pause;
+  std::optional<bool> transmit_pause;
+  std::optional<std::array<std::uint8_t, 64>> dscp_priority;
+  std::vector<std::uint32_t> buffer_bytes;
+  std::optional<std::uint32_t> receive_moderation_microseconds;
+  std::optional<std::uint32_t> transmit_moderation_microseconds;
+  std::optional<std::uint32_t> receive_moderation_frames;
+  std::optional<std::uint32_t> transmit_moderation_frames;
+  std::string adaptive_moderation;  // "off", "receive", "transmit" or "both"
+  std::string fec;                  // "rs", "baser", "llrs", "off"
+  std::optional<Bandwidth> fastest_supported;
+};
+
 struct Netdev {
   std::string name;
   std::optional<int> mtu;
@@ -69,6 +102,8 @@ struct Netdev {
   std::optional<bool> global_pause;
   std::optional<std::array<std::uint8_t, 64>> dscp_priority;  // absent unless the port trusts DSCP
   std::optional<Bandwidth> fastest_supported;
+  std::string ipoib_mode;  // "datagram" or "connected"
+  std::vector<LinkSettings> links;
 };
 
 struct PortReading {
@@ -82,7 +117,9 @@ struct PortReading {
   std::optional<int> mtu;  // the RDMA MTU, where it is known without opening the device
   std::optional<Netdev> netdev;
   Signals signals;
-  std::vector<std::string> saturated;  // counters that are stuck at their maximum
+  std::vector<std::string> saturated;     // counters that are stuck at their maximum
+  std::optional<Bandwidth> nominal_rate;  // as sysfs states it: QDR is 40 Gb/s
+  std::vector<Counter> counters;
 
   bool active() const { return state == 4; }
 };
@@ -123,6 +160,7 @@ struct PcieReading {
   std::optional<int> numa_node;
   bool virtual_function = false;
   bool emulated_bridges = false;  // a virtual machine's bridges report invented speeds
+  bool config_denied = false;     // the fields that need CAP_SYS_ADMIN are absent for lack of it
   std::vector<PcieLink> links;    // the card's own first, the root port's last
 };
 
@@ -133,6 +171,15 @@ struct InterruptReading {
   int serving_cpus = 0;
   int host_cpus = 0;
   std::vector<double> by_cpu;  // indexed by CPU number
+};
+
+enum class Collector { sysfs, ethtool, pcie, interrupts, count };
+
+// Something that could not be read, for the log.
+struct ReadProblem {
+  std::string kind;
+  std::string message;
+  bool whole_host = false;  // every device would say the same
 };
 
 struct DeviceReading {
@@ -148,6 +195,11 @@ struct DeviceReading {
   std::vector<PortReading> ports;
   std::optional<PcieReading> pcie;
   std::optional<InterruptReading> interrupts;
+  std::vector<Counter> counters;  // those that belong to no port
+  // By Collector; absent if it is turned off or has nothing to read on this device.
+  std::array<std::optional<bool>, static_cast<std::size_t>(Collector::count)> collected;
+  int unreadable_counters = 0;
+  std::vector<ReadProblem> problems;
 };
 
 }  // namespace rdmawatch::host

@@ -1,0 +1,1 @@
+rdmawatch_library(metrics host snapshot PkgConfig::prometheus)

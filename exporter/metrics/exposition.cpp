@@ -1,0 +1,170 @@
+#include "exporter/metrics/exposition.h"
+
+#include <fmt/format.h>
+#include <sys/resource.h>
+
+#include <ctime>
+
+#include "exporter/metrics/sections.h"
+#include "probes/host/catalog.h"
+#include "probes/host/folder.h"
+
+namespace rdmawatch::metrics {
+namespace {
+
+using enum Type;
+
+constexpr Metric kService[] = {
+    {"rdmawatch_build_info", gauge, "version", "Always 1."},
+    {"rdmawatch_config_last_reload_successful", gauge, "",
+     "0 if the last reload was refused and the old configuration stands."},
+    {"rdmawatch_probes_enabled", gauge, "", "0 with --no-probes."},
+    {"process_cpu_seconds_total", counter, "", "CPU time used, probes included."},
+    {"process_resident_memory_bytes", gauge, "", "Resident memory."},
+    {"process_virtual_memory_bytes", gauge, "", "Address space in use."},
+    {"process_open_fds", gauge, "", "Open files."},
+    {"process_max_fds", gauge, "", "The limit on open files."},
+    {"process_start_time_seconds", gauge, "", "When the process started, in Unix time."},
+};
+
+consteval const Metric& metric(std::string_view name) { return declared(kService, name); }
+
+const WallTime kStarted = std::chrono::system_clock::now();
+
+void write_process(Writer& out) {
+  if (timespec used{}; ::clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used) == 0) {
+    out.add(metric("process_cpu_seconds_total"), {},
+            to_seconds(std::chrono::seconds(used.tv_sec) + Duration(used.tv_nsec)));
+  }
+  // Always the real procfs: --path.procfs may be a capture.
+  const std::string memory = host::Folder("/proc/self", nullptr).text("statm");
+  if (const auto pages = split(memory, ' '); pages.size() > 1) {
+    const auto bytes = [](std::string_view count) {
+      return static_cast<double>(parse_integer<long>(count).value_or(0) * ::sysconf(_SC_PAGESIZE));
+    };
+    out.add(metric("process_virtual_memory_bytes"), {}, bytes(pages[0]));
+    out.add(metric("process_resident_memory_bytes"), {}, bytes(pages[1]));
+  }
+  if (const host::Folder files("/proc/self/fd", nullptr); files) {
+    out.add(metric("process_open_fds"), {}, static_cast<double>(files.entries().size()));
+  }
+  if (rlimit limit{}; ::getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+    out.add(metric("process_max_fds"), {}, static_cast<double>(limit.rlim_cur));
+  }
+  out.add(metric("process_start_time_seconds"), {}, to_seconds(kStarted.time_since_epoch()));
+}
+
+struct Section {
+  std::string_view title;
+  std::string_view about;
+  std::span<const Metric> metrics;
+  std::span<const host::CounterSpec> counters;  // row for row, if the metrics are the catalog's
+};
+
+Section counter_section(std::string_view title, std::string_view about, host::Source source) {
+  return {title, about, counter_metrics(source), host::catalog(source)};
+}
+
+std::vector<Section> sections() {
+  using host::Source;
+  return {
+      {"Devices and ports", "", port_metrics()},
+      {"Traffic and trouble, on any vendor",
+       "Each adds up the counters that name it under \"Feeds\" below. Build dashboards and alerts on these.",
+       signal_metrics()},
+      {"Probes and peers",
+       "`peer` is `loopback` or the peer's name. Figures are there only while the last probe that ran "
+       "succeeded and the port is up.",
+       probe_metrics()},
+      {"Netdev settings", "Behind a bond, `netdev` is each member for all but the first four.",
+       netdev_metrics()},
+      {"PCIe", "`link` 0 is the card's own; the highest is the root port's.", pcie_metrics()},
+      {"Interrupts", "", interrupt_metrics()},
+      {"The exporter itself", "", kService},
+      counter_section("Counters in counters/", "Labels: `device`, `port`.", Source::standard),
+      counter_section("Counters in counters_ext/", "Labels: `device`, `port`.", Source::extended),
+      counter_section("Counters in hw_counters/",
+                      "Labels: `device`, and `port` unless the folder is the device's.", Source::hardware),
+      counter_section(
+          "Counters from ethtool",
+          "Labels: `device`, `port`, `netdev`, and `priority` or `lane` where the counter has a `#`.",
+          Source::ethtool),
+      {"Counters that the catalog does not know",
+       "`name` is the driver's own spelling, so no two can collide. Bytes outside printable ASCII, `%` and "
+       "`#` "
+       "are written as `%XX`.",
+       other_counter_metrics()},
+      {"node_exporter's names",
+       "Only with `--compat.node-exporter`. The values are raw: wraps are not undone.",
+       node_exporter_metrics()},
+  };
+}
+
+std::string metric_table(std::span<const Metric> metrics) {
+  constexpr std::array kTypes{"counter", "gauge", "histogram"};
+  std::string text = "| Metric | Type | Labels | Meaning |\n|---|---|---|---|\n";
+  for (const Metric& row : metrics) {
+    text += fmt::format("| `{}` | {} | {} | {} |\n", row.name, kTypes.at(static_cast<std::size_t>(row.type)),
+                        fmt::join(split(row.labels, ' '), ", "), row.help);
+  }
+  return text;
+}
+
+std::string width_of(const host::CounterSpec& spec) {
+  if (spec.kind == host::Kind::gauge) return "gauge";
+  if (spec.kind == host::Kind::total) return "64";
+  return fmt::format("{}, {}", spec.bits, spec.kind == host::Kind::wraps ? "wraps" : "sticks");
+}
+
+std::string counter_table(const Section& section) {
+  std::string text = "| Metric | Counter | Bits | Feeds | Meaning |\n|---|---|---|---|---|\n";
+  for (std::size_t row = 0; row < section.metrics.size(); ++row) {
+    const host::CounterSpec& spec = section.counters[row];
+    std::string feeds;
+    if (spec.signal) {
+      const std::string_view name = signal_metrics()[static_cast<std::size_t>(*spec.signal)].name;
+      feeds = fmt::format("`{}`{}{}", name.substr(name.find('_') + 1), spec.driver.empty() ? "" : " on ",
+                          spec.driver);
+    }
+    text += fmt::format("| `{}` | `{}` | {} | {} | {} |\n", section.metrics[row].name, spec.name,
+                        width_of(spec), feeds, spec.help);
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string render(const Snapshot& snapshot, const ServiceState& service, const Options& options) {
+  Writer out;
+  out.add(metric("build_info"), {service.version}, 1);
+  out.add(metric("config_last_reload_successful"), {}, service.config_reload_ok);
+  out.add(metric("probes_enabled"), {}, service.probes_enabled);
+  write_host(snapshot.host, out);
+  write_probes(snapshot, out);
+  for (const DeviceState& device : snapshot.host.devices) {
+    if (!device.fresh || !device.reading) continue;
+    write_counters(*device.reading, out);
+    if (options.node_exporter_names) write_node_exporter(*device.reading, out);
+  }
+  write_process(out);
+  return out.text();
+}
+
+std::string reference() {
+  std::string text =
+      "# Metrics\n\n"
+      "Units are bytes and seconds. A value that cannot be read is left out, never given as zero. A label\n"
+      "marked `?` is there only where it applies. [Collectors](collectors.md) says how the values are "
+      "read.\n\n"
+      "This page is generated from the tables in `exporter/metrics` and `probes/host/catalog.cpp`. After "
+      "changing\n"
+      "one, run `UPDATE_GOLDEN=1 build/tests/bin/metrics_test`.\n";
+  for (const Section& section : sections()) {
+    text += fmt::format("\n## {}\n\n", section.title);
+    if (!section.about.empty()) text += fmt::format("{}\n\n", section.about);
+    text += section.counters.empty() ? metric_table(section.metrics) : counter_table(section);
+  }
+  return text;
+}
+
+}  // namespace rdmawatch::metrics

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+
+#include "exporter/snapshot/snapshot.h"
+
+namespace rdmawatch::metrics {
+
+struct Options {
+  bool node_exporter_names = false;
+};
+
+struct ServiceState {
+  std::string version;
+  bool config_reload_ok = true;
+  bool probes_enabled = true;
+};
+
+// Prometheus's text format.
+std::string render(const Snapshot& snapshot, const ServiceState& service, const Options& options);
+
+// The text of docs/metrics.md.
+std::string reference();
+
+}  // namespace rdmawatch::metrics

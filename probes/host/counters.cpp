@@ -1,0 +1,190 @@
+#include "probes/host/counters.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bitset>
+#include <cerrno>
+
+namespace rdmawatch::host {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::uint64_t kWrap = 1ULL << 32U;
+// A fall is a wrap if the rise that this implies is under a sixteenth of the range, or in keeping
+// with the counter's last rate. Taking a reset for a wrap would invent millions of errors.
+constexpr double kPlausibleRise = 1U << 28U;
+constexpr double kPlausibleSpeedUp = 4;
+
+// Each refused read is a firmware command and a line in the kernel log.
+constexpr Duration kFirstBackOff = 1min;
+constexpr Duration kLongestBackOff = 1h;
+
+// Priorities are paused at the same time, so their times do not add up.
+bool takes_longest(Signal signal) {
+  return signal == Signal::receive_pause_seconds || signal == Signal::transmit_pause_seconds;
+}
+
+bool is_traffic(Signal signal) { return signal <= Signal::wire_transmit_bytes; }
+
+// Moves the number in "rx_prio3_pause" or "rx_err_lane_2_phy" out of the name.
+void extract_index(Counter& counter) {
+  std::string& name = counter.name;
+  for (const std::string_view word : {"priority_", "prio_", "prio", "pri", "lane_", "lane"}) {
+    const auto at = name.find(word);
+    if (at == std::string::npos || at + word.size() == name.size()) continue;
+    const auto digit = at + word.size();
+    const auto end = std::min(name.find_first_not_of("0123456789", digit), name.size());
+    if (end != digit + 1) continue;
+    (word.starts_with("lane") ? counter.lane : counter.priority) = name[digit] - '0';
+    name[digit] = '#';
+    return;
+  }
+}
+
+// Printable, and still different wherever the originals were.
+std::string escaped(std::string_view name) {
+  std::string text;
+  for (const char letter : name) {
+    if (letter >= ' ' && letter <= '~' && letter != '%' && letter != '#') {
+      text += letter;
+    } else {
+      text += fmt::format("%{:02X}", static_cast<unsigned char>(letter));
+    }
+  }
+  return text;
+}
+
+Step advance(CounterBank::Tracked& tracked, TimePoint now, bool device_was_reset) {
+  Counter& counter = tracked.counter;
+  const CounterSpec spec = counter.spec != nullptr ? *counter.spec : CounterSpec{};
+  const std::uint64_t raw = *tracked.offered;
+  const double seconds = tracked.read_at ? to_seconds(now - *tracked.read_at) : 0;
+  Step step;
+  if (raw >= counter.raw) {
+    step.rise = tracked.read_at ? static_cast<double>(raw - counter.raw) : 0;
+  } else {
+    const auto around = static_cast<double>(kWrap - counter.raw + raw);
+    const bool wrapped = spec.kind == Kind::wraps && counter.raw < kWrap && !device_was_reset &&
+                         around < std::max(kPlausibleRise, kPlausibleSpeedUp * tracked.per_second * seconds);
+    step.reset = !wrapped;
+    step.rise = wrapped ? around : static_cast<double>(raw);
+    tracked.wrapped = wrapped ? tracked.wrapped + kWrap : 0;
+  }
+  if (seconds > 0) tracked.per_second = step.reset ? 0 : step.rise / seconds;
+  step.rise *= spec.scale;
+  step.total = (tracked.wrapped + static_cast<double>(raw)) * spec.scale;
+  step.saturated = spec.kind == Kind::sticks && raw == (1ULL << spec.bits) - 1;
+  counter.raw = raw;
+  counter.value = step.total;
+  tracked.read_at = now;
+  return step;
+}
+
+}  // namespace
+
+void SignalTotals::add(const CounterSpec& spec, const Step& step) {
+  // Stuck traffic counters would make a busy port look idle.
+  if (step.saturated && is_traffic(*spec.signal)) return;
+  View& view = views_.at(static_cast<std::size_t>(*spec.signal)).at(spec.view);
+  const bool longest = takes_longest(*spec.signal);
+  view.read = true;
+  view.reset |= step.reset;
+  view.sum = longest ? std::max(view.sum, step.total) : view.sum + step.total;
+  view.rise = longest ? std::max(view.rise, step.rise) : view.rise + step.rise;
+  if (!step.reset) view.not_reset += step.total - step.rise;
+}
+
+Signals SignalTotals::finish() {
+  Signals signals;
+  for (std::size_t signal = 0; signal < views_.size(); ++signal) {
+    auto& views = views_[signal];
+    const auto leader = [&views] { return std::ranges::max_element(views, {}, &View::total); };
+    const std::optional<double> before = leader()->total;
+    for (View& view : views) {
+      if (!view.read) continue;
+      if (!view.total) {
+        view.total = before.value_or(view.sum);
+      } else {
+        view.total = view.reset && view.not_reset == 0 ? view.sum : *view.total + view.rise;
+      }
+    }
+    // The view that has counted most speaks for the signal. While it is unreadable, none does.
+    const std::optional<double> most = leader()->total;
+    for (View& view : views) {
+      if (view.read && view.total == most) signals[static_cast<Signal>(signal)] = most;
+      view = View{view.total};
+    }
+  }
+  return signals;
+}
+
+std::pair<CounterBank::Tracked&, bool> CounterBank::track(std::string_view name) {
+  if (const auto known = names_.find(name); known != names_.end()) return {known->second, false};
+  Tracked& tracked = names_[std::string(name)];
+  tracked.counter = {.source = source_, .name = escaped(name), .netdev = netdev_};
+  if (source_ == Source::ethtool) extract_index(tracked.counter);
+  tracked.counter.spec = find_counter(source_, tracked.counter.name);
+  return {tracked, true};
+}
+
+void CounterBank::read_files(const Folder& folder, bool signals_only, TimePoint now,
+                             std::vector<std::string>& unreadable) {
+  for (const Folder::Entry& entry : folder.entries()) {
+    if (entry.folder) continue;
+    Tracked& tracked = track(entry.name).first;
+    const CounterSpec* spec = tracked.counter.spec;
+    if (signals_only && (spec == nullptr || !spec->signal)) continue;
+    const bool backed_off = now < tracked.retry_at;
+    const auto text = backed_off ? tl::unexpected(EINVAL) : folder.read(entry.name.c_str());
+    if (text) {
+      tracked.back_off = {};
+      tracked.offered = parse_integer<std::uint64_t>(*text);
+      // "N/A (no PMA)" is how a driver says that it has no such counter.
+      if (tracked.offered || text->starts_with("N/A")) continue;
+    } else if (text.error() == EINVAL && !backed_off) {
+      tracked.back_off = std::clamp(tracked.back_off * 2, kFirstBackOff, kLongestBackOff);
+      tracked.retry_at = now + tracked.back_off;
+    }
+    unreadable.push_back(fmt::format("{}/{}: {}", folder.path(), entry.name,
+                                     text ? "not a number" : errno_text(text.error())));
+  }
+}
+
+bool CounterBank::saw_reset() const {
+  return std::ranges::any_of(names_, [](const auto& entry) {
+    const auto& [counter, offered] = std::tie(entry.second.counter, entry.second.offered);
+    return offered && *offered < counter.raw && counter.spec != nullptr &&
+           (counter.spec->kind == Kind::total || counter.spec->kind == Kind::sticks);
+  });
+}
+
+void CounterBank::commit(TimePoint now, const Output& output) {
+  // A priority is in use if it has counted anything, or if mlx5 lists its pause time, as PFC makes it do.
+  std::bitset<10> in_use;
+  for (const auto& [name, tracked] : names_) {
+    if (tracked.offered && tracked.counter.priority >= 0 &&
+        (*tracked.offered > 0 || name.ends_with("_pause_duration"))) {
+      in_use.set(tracked.counter.priority);
+    }
+  }
+  for (auto& [name, tracked] : names_) {
+    if (!tracked.offered) continue;
+    const Step step = advance(tracked, now, output.device_was_reset);
+    tracked.offered.reset();
+    const Counter& counter = tracked.counter;
+    const CounterSpec* spec = counter.spec;
+    if (output.signals != nullptr && spec != nullptr && spec->signal &&
+        (spec->driver.empty() || spec->driver == output.driver)) {
+      output.signals->add(*spec, step);
+    }
+    if (step.saturated && output.saturated != nullptr) output.saturated->push_back(name);
+    tracked.always_shown |=
+        counter.raw > 0 || (spec != nullptr && (counter.priority < 0 || in_use[counter.priority]));
+    if (output.counters != nullptr && tracked.shown && tracked.always_shown)
+      output.counters->push_back(counter);
+  }
+}
+
+}  // namespace rdmawatch::host

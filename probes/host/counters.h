@@ -1,0 +1,85 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "probes/host/catalog.h"
+#include "probes/host/folder.h"
+
+// Turns raw counters into totals that can be trusted from one reading to the next.
+namespace rdmawatch::host {
+
+// How one counter moved since it was last read.
+struct Step {
+  double total = 0;
+  double rise = 0;
+  bool reset = false;
+  bool saturated = false;
+};
+
+// Adds counters up into Signals. It adds rises, not totals, so that a counter that is reset, goes
+// missing or turns up late moves no signal.
+class SignalTotals {
+ public:
+  void add(const CounterSpec& spec, const Step& step);
+  // Ends a reading.
+  Signals finish();
+
+ private:
+  struct View {
+    std::optional<double> total;
+    bool read = false;
+    bool reset = false;
+    double sum = 0;
+    double rise = 0;
+    double not_reset = 0;
+  };
+  std::array<std::array<View, kViews>, static_cast<std::size_t>(Signal::count)> views_;
+};
+
+// The counters of one folder or netdev. A reading first offers every value, then commits them.
+class CounterBank {
+ public:
+  struct Tracked {
+    Counter counter;
+    bool shown = true;
+    bool always_shown = true;  // otherwise only once it has counted something
+    std::optional<std::uint64_t> offered;
+    std::optional<TimePoint> read_at;
+    double wrapped = 0;
+    double per_second = 0;
+    TimePoint retry_at;
+    Duration back_off{};
+  };
+  using Names = std::map<std::string, Tracked, std::less<>>;
+
+  explicit CounterBank(Source source, std::string netdev = {})
+      : source_(source), netdev_(std::move(netdev)) {}
+
+  // The entry for a name, and whether it is new.
+  std::pair<Tracked&, bool> track(std::string_view name);
+  // Offers each file of the folder, and names those that could not be read, with the cause.
+  void read_files(const Folder& folder, bool signals_only, TimePoint now,
+                  std::vector<std::string>& unreadable);
+  // Whether a counter too wide to wrap has fallen, which only a reset explains.
+  bool saw_reset() const;
+
+  struct Output {
+    std::string_view driver;
+    bool device_was_reset = false;
+    SignalTotals* signals = nullptr;
+    std::vector<Counter>* counters = nullptr;
+    std::vector<std::string>* saturated = nullptr;
+  };
+  void commit(TimePoint now, const Output& output);
+
+ private:
+  Source source_;
+  std::string netdev_;
+  Names names_;
+};
+
+}  // namespace rdmawatch::host

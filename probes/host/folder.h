@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <tl/expected.hpp>
+#include <vector>
+
+#include "probes/base/file.h"
+#include "probes/base/text.h"
+
+namespace rdmawatch::host {
+
+// Told of everything that the readers use, which is how a capture misses nothing. Thread-safe.
+class Recorder {
+ public:
+  virtual ~Recorder() = default;
+  virtual void file(const std::string& path, std::string_view content) = 0;
+  // A file, folder or link that matters only by being there.
+  virtual void entry(const std::string& path) = 0;
+  // A file for the capture's ethtool folder.
+  virtual void ethtool(const std::string& name, std::string_view content) = 0;
+};
+
+// A held directory. If it is missing, so is everything in it.
+class Folder {
+ public:
+  struct Entry {
+    std::string name;
+    std::uint64_t inode = 0;
+    bool folder = false;
+  };
+
+  Folder(std::string path, Recorder* recorder);
+
+  explicit operator bool() const { return static_cast<bool>(fd_); }
+  int failure() const { return failure_; }
+  const std::string& path() const { return path_; }
+
+  // An attribute without its surrounding space, or an errno: EFBIG if it is over a page long.
+  tl::expected<std::string, int> read(const char* name) const;
+  // The same, empty on failure.
+  std::string text(const char* name) const { return read(name).value_or(""); }
+  template <typename T = int>
+  std::optional<T> integer(const char* name) const {
+    const std::string content = text(name);
+    return content.starts_with("0x") ? parse_integer<T>(std::string_view(content).substr(2), 16)
+                                     : parse_integer<T>(content);
+  }
+  // A file of any length up to `limit`, untrimmed. Never waits for a writer.
+  tl::expected<std::string, int> read_all(const char* name, std::size_t limit) const;
+  // For reads at an offset.
+  Fd open(const char* name) const;
+
+  // Sorted by name. Only those that start with `prefix` are listed, and so captured.
+  std::vector<Entry> entries(std::string_view prefix = {}) const;
+  bool has(const char* name) const;
+  // Where a link leads in the end; empty if nowhere.
+  std::string resolve(const char* name) const;
+  // The last part of a link's target, whether or not that exists.
+  std::string link_name(const char* name) const;
+
+ private:
+  std::string path_;
+  Recorder* recorder_;
+  Fd fd_;
+  int failure_ = 0;
+};
+
+}  // namespace rdmawatch::host

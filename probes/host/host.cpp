@@ -1,0 +1,92 @@
+#include "probes/host/host.h"
+
+#include <fmt/format.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
+#include <regex>
+
+namespace rdmawatch::host {
+namespace {
+
+class Pattern {
+ public:
+  explicit Pattern(const std::string& text) {
+    if (!text.empty()) regex_.emplace(text, std::regex::nosubs);
+  }
+  bool matches(std::string_view name, bool if_unset) const {
+    return regex_ ? std::regex_search(name.begin(), name.end(), *regex_) : if_unset;
+  }
+
+ private:
+  std::optional<std::regex> regex_;
+};
+
+}  // namespace
+
+struct Host::Patterns {
+  Pattern device_include;
+  Pattern device_exclude;
+  Pattern ethtool_include;
+  Pattern ethtool_exclude;
+};
+
+Host::Host(ReadOptions options, std::unique_ptr<Recorder> recorder)
+    : options_(std::move(options)),
+      recorder_(std::move(recorder)),
+      patterns_(std::make_unique<Patterns>(
+          Patterns{Pattern(options_.device_include), Pattern(options_.device_exclude),
+                   Pattern(options_.ethtool_include), Pattern(options_.ethtool_exclude)})) {
+  struct statfs file_system{};
+  live_ = ::statfs(options_.sysfs.c_str(), &file_system) == 0 && file_system.f_type == SYSFS_MAGIC;
+}
+
+Host::~Host() = default;
+
+Folder Host::sysfs(std::string_view relative) const {
+  return {fmt::format("{}/{}", options_.sysfs, relative), recorder()};
+}
+
+Result<std::vector<DeviceEntry>> Host::devices() const {
+  // Not recorded, so that a capture leaves excluded devices out.
+  const Folder folder(options_.sysfs + "/class/infiniband", nullptr);
+  if (!folder && (folder.failure() != ENOENT || !Folder(options_.sysfs, nullptr))) {
+    return error(fmt::format("cannot list {}: {}; check --path.sysfs", quote(folder.path()),
+                             errno_text(folder.failure())));
+  }
+  std::vector<DeviceEntry> selected;
+  for (Folder::Entry& entry : folder.entries()) {
+    if (patterns_->device_include.matches(entry.name, true) &&
+        !patterns_->device_exclude.matches(entry.name, false)) {
+      selected.push_back({std::move(entry.name), entry.inode});
+    }
+  }
+  return selected;
+}
+
+bool Host::ethtool_includes(std::string_view counter) const {
+  return patterns_->ethtool_include.matches(counter, false);
+}
+
+bool Host::ethtool_excludes(std::string_view counter) const {
+  return patterns_->ethtool_exclude.matches(counter, false);
+}
+
+Result<std::shared_ptr<const InterruptTable>> Host::interrupts(TimePoint now) const {
+  constexpr auto kSameScrape = std::chrono::milliseconds(250);
+  constexpr std::size_t kLargest = 64 << 20;
+  const std::scoped_lock lock(mutex_);
+  if (interrupts_ && now - interrupts_read_ < kSameScrape) return interrupts_;
+  const auto text = Folder(options_.procfs, recorder()).read_all("interrupts", kLargest);
+  auto table = text ? parse_interrupts(*text) : std::nullopt;
+  if (!table) {
+    return error(fmt::format("cannot read {}: {}; check --path.procfs, or pass --no-collector.interrupts",
+                             quote(options_.procfs + "/interrupts"),
+                             text ? "it has no row of CPUs" : errno_text(text.error())));
+  }
+  interrupts_ = std::make_shared<InterruptTable>(std::move(*table));
+  interrupts_read_ = now;
+  return interrupts_;
+}
+
+}  // namespace rdmawatch::host

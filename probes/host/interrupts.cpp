@@ -1,0 +1,104 @@
+#include "probes/host/interrupts.h"
+
+#include <algorithm>
+
+namespace rdmawatch::host {
+namespace {
+
+constexpr int kMostCpus = 16384;
+
+// Takes the next word off the front of `text`.
+std::string_view next_word(std::string_view& text) {
+  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
+  const std::string_view word = text.substr(0, text.find(' '));
+  text.remove_prefix(word.size());
+  return word;
+}
+
+bool is_completion_vector(std::string_view name) {
+  // As mlx5 and efa, mlx4 (twice), bnxt_re (twice), irdma and hfi1 name them.
+  constexpr std::array<std::string_view, 7> kMarks{"comp",   "mlx4-", "mlx4_ib", "-nq-",
+                                                   "qplib-", "CEQ",   "kctxt"};
+  const auto has = [name](std::string_view mark) { return name.find(mark) != std::string_view::npos; };
+  return std::ranges::any_of(kMarks, has) && !has("async");
+}
+
+// "0-15,32-47"
+std::vector<bool> parse_cpu_list(std::string_view text, std::size_t cpus) {
+  std::vector<bool> listed(cpus, text.empty());
+  for (const std::string_view range : split(text, ',')) {
+    const auto ends = split(range, '-');
+    const auto first = parse_integer<std::size_t>(ends.front());
+    const auto last = parse_integer<std::size_t>(ends.back());
+    if (!first || !last) return std::vector<bool>(cpus, true);
+    for (std::size_t cpu = *first; cpu <= *last && cpu < cpus; ++cpu) listed[cpu] = true;
+  }
+  return listed;
+}
+
+}  // namespace
+
+std::optional<InterruptTable> parse_interrupts(std::string_view text) {
+  auto lines = split(text, '\n');
+  // Offline CPUs have no column.
+  std::vector<int> cpus;
+  for (std::string_view word; (word = next_word(lines[0])).starts_with("CPU");) {
+    const auto cpu = parse_integer<int>(word.substr(3));
+    if (!cpu || *cpu < 0 || *cpu >= kMostCpus) return std::nullopt;
+    cpus.push_back(*cpu);
+  }
+  if (cpus.empty()) return std::nullopt;
+  InterruptTable table{static_cast<int>(cpus.size()), std::ranges::max(cpus)};
+  for (std::string_view line : lines) {
+    // On a large host the counts are megabytes, so look at the name first.
+    constexpr std::size_t kLongestName = 100;
+    if (!is_completion_vector(line.substr(line.size() - std::min(line.size(), kLongestName)))) continue;
+    const std::string_view label = next_word(line);
+    const auto irq = parse_integer<int>(label.substr(0, label.find(':')));
+    if (!irq) continue;
+    InterruptTable::Vector& vector = table.vectors.emplace_back(InterruptTable::Vector{*irq});
+    for (const int cpu : cpus) {
+      const auto count = parse_integer<std::uint64_t>(next_word(line)).value_or(0);
+      if (count > 0) vector.counts.emplace_back(cpu, static_cast<std::uint32_t>(count));
+    }
+    vector.name = trim(line);
+  }
+  return table;
+}
+
+std::optional<InterruptReading> InterruptCounter::read(const InterruptTable& table,
+                                                       const std::string& function, Recorder* recorder) {
+  if (table.vectors.empty()) return std::nullopt;
+  const auto owned = Folder(function + "/msi_irqs", recorder).entries();
+  const std::string address = function.substr(function.rfind('/') + 1);
+  InterruptReading reading{.host_cpus = table.online_cpus};
+  by_cpu_.resize(std::max<std::size_t>(by_cpu_.size(), table.highest_cpu + 1));
+  decltype(last_) counts;
+  for (const InterruptTable::Vector& vector : table.vectors) {
+    if (vector.name.find(address) == std::string::npos &&
+        !std::ranges::binary_search(owned, std::to_string(vector.irq), {}, &Folder::Entry::name)) {
+      continue;
+    }
+    ++reading.vectors;
+    for (const auto& [cpu, count] : vector.counts) {
+      const auto known = last_.find({vector.irq, cpu});
+      const std::uint32_t before = known == last_.end() ? 0 : known->second;
+      const std::uint32_t rise = count - before;
+      // A fall from far below the top is a vector that was freed and taken again, not a wrap.
+      by_cpu_[cpu] += count < before && rise > 1U << 28U ? count : rise;
+      counts[{vector.irq, cpu}] = count;
+    }
+  }
+  last_ = std::move(counts);
+  if (reading.vectors == 0) return std::nullopt;
+  const auto local = parse_cpu_list(Folder(function, recorder).text("local_cpulist"), by_cpu_.size());
+  for (std::size_t cpu = 0; cpu < by_cpu_.size(); ++cpu) {
+    reading.total += by_cpu_[cpu];
+    reading.remote_numa += local[cpu] ? 0 : by_cpu_[cpu];
+    reading.serving_cpus += by_cpu_[cpu] > 0 ? 1 : 0;
+  }
+  reading.by_cpu = by_cpu_;
+  return reading;
+}
+
+}  // namespace rdmawatch::host

@@ -1,0 +1,275 @@
+#include "probes/host/kernel_net.h"
+
+#include <arpa/inet.h>
+#include <fmt/format.h>
+#include <libmnl/libmnl.h>
+#include <linux/dcbnl.h>
+#include <linux/ethtool.h>
+#include <linux/rtnetlink.h>
+#include <linux/sockios.h>
+#include <net/if.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <memory>
+
+#include "probes/base/file.h"
+#include "probes/base/text.h"
+
+namespace rdmawatch::host::kernel {
+namespace {
+
+// The kernel writes as many strings or values as the driver has at that moment, whatever count it is
+// given, and the count changes with the number of queues. Only the pages written cost memory, and the
+// last one is a fence.
+class Reply {
+ public:
+  Reply() : start_(::mmap(nullptr, kSize, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)) {
+    if (start_ == MAP_FAILED) throw std::bad_alloc();
+    if (::mprotect(start_, kSize - kFence, PROT_READ | PROT_WRITE) != 0) {
+      ::munmap(start_, kSize);
+      throw std::bad_alloc();
+    }
+  }
+  Reply(const Reply&) = delete;
+  Reply& operator=(const Reply&) = delete;
+  ~Reply() { ::munmap(start_, kSize); }
+
+  template <typename T>
+  T* as() const {
+    return static_cast<T*>(start_);
+  }
+
+ private:
+  // Under 2 MiB of writable space, so that it never becomes a huge page; room for 63,000 names.
+  static constexpr std::size_t kSize = 2 << 20;
+  static constexpr std::size_t kFence = 64 << 10;
+  void* start_;
+};
+
+class Interface {
+ public:
+  explicit Interface(const std::string& name) : socket_(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0)) {
+    name.copy(request_.ifr_name, IFNAMSIZ - 1);
+  }
+
+  const ifreq* ask(unsigned long what) {
+    return ::ioctl(socket_.get(), what, &request_) == 0 ? &request_ : nullptr;
+  }
+
+  bool ethtool(void* command) {
+    request_.ifr_data = static_cast<char*>(command);
+    return ask(SIOCETHTOOL) != nullptr;
+  }
+
+  const ethtool_gstrings* strings(ethtool_stringset set, const Reply& reply) {
+    auto* names = reply.as<ethtool_gstrings>();
+    names->cmd = ETHTOOL_GSTRINGS;
+    names->string_set = set;
+    return ethtool(names) ? names : nullptr;
+  }
+
+ private:
+  Fd socket_;
+  ifreq request_{};
+};
+
+std::string_view string_at(const ethtool_gstrings& strings, std::size_t index) {
+  const char* start = reinterpret_cast<const char*>(strings.data) + index * ETH_GSTRING_LEN;
+  return {start, ::strnlen(start, ETH_GSTRING_LEN)};
+}
+
+// In Mb/s, from the names of the supported link modes: "100000baseCR4/Full".
+int fastest_mode(Interface& interface) {
+  const Reply modes_reply;
+  auto* modes = modes_reply.as<ethtool_link_settings>();
+  modes->cmd = ETHTOOL_GLINKSETTINGS;
+  // The first call only tells how long the masks are, as a negative number.
+  if (!interface.ethtool(modes) || modes->link_mode_masks_nwords >= 0) return 0;
+  modes->link_mode_masks_nwords = static_cast<std::int8_t>(-modes->link_mode_masks_nwords);
+  const Reply names_reply;
+  const ethtool_gstrings* names = interface.strings(ETH_SS_LINK_MODES, names_reply);
+  if (names == nullptr || !interface.ethtool(modes)) return 0;
+  int fastest = 0;
+  for (unsigned bit = 0; bit < names->len && static_cast<int>(bit / 32) < modes->link_mode_masks_nwords;
+       ++bit) {
+    if ((modes->link_mode_masks[bit / 32] >> bit % 32 & 1U) == 0) continue;
+    const std::string_view name = string_at(*names, bit);
+    fastest = std::max(fastest, parse_integer<int>(name.substr(0, name.find("base"))).value_or(0));
+  }
+  return fastest;
+}
+
+const char* fec_name(std::uint32_t active) {
+  if ((active & ETHTOOL_FEC_RS) != 0) return "rs";
+  if ((active & ETHTOOL_FEC_BASER) != 0) return "baser";
+  if ((active & ETHTOOL_FEC_LLRS) != 0) return "llrs";
+  return "off";
+}
+
+// A routing netlink request with one family header.
+template <typename Header>
+class Request {
+ public:
+  Request(std::uint16_t type, std::uint16_t flags, const Header& header)
+      : message_(mnl_nlmsg_put_header(buffer_.data())) {
+    message_->nlmsg_type = type;
+    message_->nlmsg_flags = NLM_F_REQUEST | flags;
+    std::memcpy(mnl_nlmsg_put_extra_header(message_, sizeof header), &header, sizeof header);
+  }
+
+  nlmsghdr* message() { return message_; }
+
+  // Returns at the end of a dump, at an acknowledgement or at an error.
+  void send(std::function<void(const nlmsghdr*)> on_answer) {
+    const std::unique_ptr<mnl_socket, decltype(&mnl_socket_close)> socket(
+        mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC), mnl_socket_close);
+    if (!socket || mnl_socket_sendto(socket.get(), message_, message_->nlmsg_len) < 0) return;
+    const mnl_cb_t forward = [](const nlmsghdr* answer, void* callback) {
+      (*static_cast<decltype(on_answer)*>(callback))(answer);
+      return MNL_CB_OK;
+    };
+    std::vector<char> answers(32768);
+    for (ssize_t size = 0; (size = mnl_socket_recvfrom(socket.get(), answers.data(), answers.size())) > 0;) {
+      if (mnl_cb_run(answers.data(), size, 0, 0, forward, &on_answer) <= MNL_CB_STOP) break;
+    }
+  }
+
+ private:
+  alignas(nlmsghdr) std::array<char, 128> buffer_{};
+  nlmsghdr* message_;
+};
+
+using Attributes = std::vector<const nlattr*>;
+
+int collect(const nlattr* attribute, void* into) {
+  static_cast<Attributes*>(into)->push_back(attribute);
+  return MNL_CB_OK;
+}
+
+Attributes attributes_of(const nlmsghdr* message, unsigned header_size) {
+  Attributes found;
+  mnl_attr_parse(message, header_size, collect, &found);
+  return found;
+}
+
+const nlattr* find(const Attributes& attributes, int type) {
+  const auto found = std::ranges::find(attributes, type, mnl_attr_get_type);
+  return found == attributes.end() ? nullptr : *found;
+}
+
+Attributes nested_in(const nlattr* parent) {
+  Attributes found;
+  if (parent != nullptr) mnl_attr_parse_nested(parent, collect, &found);
+  return found;
+}
+
+template <typename T>
+std::optional<T> payload(const nlattr* attribute) {
+  if (attribute == nullptr || mnl_attr_get_payload_len(attribute) < sizeof(T)) return std::nullopt;
+  T value;
+  std::memcpy(&value, mnl_attr_get_payload(attribute), sizeof value);
+  return value;
+}
+
+}  // namespace
+
+bool is_same_netdev(const std::string& netdev, int index, std::string_view hardware_address) {
+  Interface interface(netdev);
+  const ifreq* answer = interface.ask(SIOCGIFINDEX);
+  if (answer == nullptr || answer->ifr_ifindex != index || interface.ask(SIOCGIFHWADDR) == nullptr)
+    return false;
+  const auto* bytes = reinterpret_cast<const unsigned char*>(answer->ifr_hwaddr.sa_data);
+  return hardware_address.starts_with(fmt::format("{:02x}", fmt::join(bytes, bytes + 6, ":")));
+}
+
+tl::expected<void, int> visit_statistics(const std::string& netdev, const StatisticVisitor& visit) {
+  Interface interface(netdev);
+  const Reply names_reply;
+  const ethtool_gstrings* names = interface.strings(ETH_SS_STATS, names_reply);
+  if (names == nullptr && errno == EOPNOTSUPP) return {};
+  if (names == nullptr) return tl::unexpected(errno);
+  const Reply values_reply;
+  auto* values = values_reply.as<ethtool_stats>();
+  values->cmd = ETHTOOL_GSTATS;
+  if (!interface.ethtool(values)) return tl::unexpected(errno);
+  if (values->n_stats != names->len) return tl::unexpected(EAGAIN);
+  for (std::size_t index = 0; index < names->len; ++index)
+    visit(trim(string_at(*names, index)), values->data[index]);
+  return {};
+}
+
+void parse_dcb(const nlmsghdr* message, Settings& settings) {
+  const Attributes ieee = nested_in(find(attributes_of(message, sizeof(dcbmsg)), DCB_ATTR_IEEE));
+  if (const auto pfc = payload<ieee_pfc>(find(ieee, DCB_ATTR_IEEE_PFC))) {
+    settings["pfc_mask"] = std::to_string(pfc->pfc_en);
+  }
+  if (const auto buffers = payload<dcbnl_buffer>(find(ieee, DCB_ATTR_DCB_BUFFER))) {
+    settings["buffer_bytes"] = fmt::format("{}", fmt::join(buffers->buffer_size, " "));
+  }
+  std::string priorities;
+  for (const nlattr* attribute : nested_in(find(ieee, DCB_ATTR_IEEE_APP_TABLE))) {
+    const auto entry = payload<dcb_app>(attribute);
+    if (!entry || entry->selector != IEEE_8021QAZ_APP_SEL_DSCP || entry->protocol > 63) continue;
+    // A code point with no entry keeps the card's default: its top three bits.
+    while (priorities.size() < 64) priorities += static_cast<char>('0' + priorities.size() / 8);
+    priorities[entry->protocol] = static_cast<char>('0' + entry->priority % 8);
+  }
+  if (!priorities.empty()) settings["dscp_priorities"] = priorities;
+}
+
+Settings link_settings(const std::string& netdev) {
+  Settings settings;
+  {
+    Interface interface(netdev);
+    if (ethtool_pauseparam pause{ETHTOOL_GPAUSEPARAM}; interface.ethtool(&pause)) {
+      settings["rx_pause"] = std::to_string(pause.rx_pause);
+      settings["tx_pause"] = std::to_string(pause.tx_pause);
+    }
+    if (ethtool_coalesce moderation{ETHTOOL_GCOALESCE}; interface.ethtool(&moderation)) {
+      settings["rx_usecs"] = std::to_string(moderation.rx_coalesce_usecs);
+      settings["tx_usecs"] = std::to_string(moderation.tx_coalesce_usecs);
+      settings["rx_frames"] = std::to_string(moderation.rx_max_coalesced_frames);
+      settings["tx_frames"] = std::to_string(moderation.tx_max_coalesced_frames);
+      constexpr std::array kAdaptive{"off", "receive", "transmit", "both"};
+      settings["adaptive"] = kAdaptive.at((moderation.use_adaptive_rx_coalesce != 0 ? 1 : 0) +
+                                          (moderation.use_adaptive_tx_coalesce != 0 ? 2 : 0));
+    }
+    if (ethtool_fecparam fec{ETHTOOL_GFECPARAM}; interface.ethtool(&fec))
+      settings["fec"] = fec_name(fec.active_fec);
+    if (const int fastest = fastest_mode(interface); fastest > 0)
+      settings["fastest_mbps"] = std::to_string(fastest);
+  }
+  Request request(RTM_GETDCB, NLM_F_ACK, dcbmsg{AF_UNSPEC, DCB_CMD_IEEE_GET});
+  mnl_attr_put_strz(request.message(), DCB_ATTR_IFNAME, netdev.substr(0, IFNAMSIZ - 1).c_str());
+  request.send([&settings](const nlmsghdr* answer) { parse_dcb(answer, settings); });
+  return settings;
+}
+
+std::vector<std::string> addresses(std::span<const int> indexes) {
+  std::vector<std::string> found;
+  Request(RTM_GETADDR, NLM_F_DUMP, ifaddrmsg{}).send([&](const nlmsghdr* answer) {
+    const auto* header = static_cast<const ifaddrmsg*>(mnl_nlmsg_get_payload(answer));
+    if (header->ifa_scope >= RT_SCOPE_LINK ||
+        std::ranges::count(indexes, static_cast<int>(header->ifa_index)) == 0)
+      return;
+    const Attributes attributes = attributes_of(answer, sizeof *header);
+    // On a point-to-point link IFA_ADDRESS is the other end's.
+    const nlattr* local = find(attributes, IFA_LOCAL);
+    const nlattr* address = local != nullptr ? local : find(attributes, IFA_ADDRESS);
+    std::array<char, INET6_ADDRSTRLEN> text{};
+    if (address == nullptr ||
+        ::inet_ntop(header->ifa_family, mnl_attr_get_payload(address), text.data(), text.size()) == nullptr) {
+      return;
+    }
+    if (!std::string_view(text.data()).starts_with("169.254.")) {
+      found.push_back(fmt::format("{}/{}", text.data(), header->ifa_prefixlen));
+    }
+  });
+  return found;
+}
+
+}  // namespace rdmawatch::host::kernel

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "probes/host/folder.h"
+#include "probes/host/readings.h"
+
+namespace rdmawatch::host {
+
+// Where a device sits on PCI. Finding it follows links only, so it cannot block in a driver.
+struct PciPlace {
+  std::string function;           // the folder of the device's own PCI function; empty if it has none
+  std::string physical;           // the same for its physical function, if that is another
+  bool virtual_function = false;  // or a scalable function
+  bool card_visible = false;      // its physical function has an RDMA device on this host
+
+  std::string address() const;
+  std::string card() const;
+};
+
+// `owner` is the folder of an RDMA device or a netdev.
+PciPlace find_pci_place(const Folder& owner, Recorder* recorder);
+
+// Reads every link from a card to the root.
+class PcieReader {
+ public:
+  PcieReader(PciPlace place, Recorder* recorder);
+
+  // Speeds and error counts are read each time; the rest once, and again when a link retrains.
+  const PcieReading& read();
+
+ private:
+  void describe();
+  bool update();
+
+  PciPlace place_;
+  Recorder* recorder_;
+  std::vector<std::string> path_;  // the functions' folders, from the card up
+  PcieReading reading_;
+};
+
+// What the registers of one function say. Without CAP_SYS_ADMIN the kernel shows only the first 64 bytes.
+struct ConfigSpace {
+  bool truncated = false;
+  std::optional<PcieLinkState> capable;
+  std::optional<PcieLinkState> current;
+  std::optional<int> mps;
+  std::optional<int> mrrs;
+  std::optional<bool> relaxed_ordering;
+  std::optional<bool> acs_redirect;
+};
+
+ConfigSpace read_config_space(const Fd& config);
+
+}  // namespace rdmawatch::host
