@@ -98,8 +98,8 @@ void too_few_ports(const Scene& scene, Findings& findings) {
   const int wanted = *scene.expectations.ports;
   if (std::ssize(up) + std::ranges::count(findings, Cause::port_down, &Finding::cause) >= wanted) return;
   Finding& finding = findings.emplace_back(Finding{Cause::port_down, Severity::critical});
-  finding.summary =
-      fmt::format("{} of the {} expected ports {} up.", up.size(), wanted, up.size() == 1 ? "is" : "are");
+  finding.summary = fmt::format("{} {} up, where {} should be.", up.size(),
+                                up.size() == 1 ? "port is" : "ports are", wanted);
   if (!up.empty()) finding.evidence.push_back(fmt::format("Up: {}.", fmt::join(up, ", ")));
   if (!down.empty()) finding.evidence.push_back(fmt::format("Down: {}.", fmt::join(down, ", ")));
   if (std::ssize(up) + std::ssize(down) < wanted)

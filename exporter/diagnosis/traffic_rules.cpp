@@ -109,6 +109,11 @@ void packet_loss(const Scene& scene, const PortView& view, Findings& findings) {
   if (in_probe > 0)
     finding.evidence.push_back(
         fmt::format("{} of them came during the last {}.", format_count(in_probe), probe));
+  for (const Path& path : view.paths) {
+    if (const ProbeResult* latency = path[Probe::latency]; latency && latency->outcome() == Outcome::failed)
+      finding.evidence.push_back(
+          fmt::format("The {} fails, and its retries count here too.", format_probe(Probe::latency, path)));
+  }
   add_rise(finding, view, Signal::receive_discards, "packets discarded by this port");
   add_rise(finding, view, Signal::physical_errors, "physical errors");
   if (rises_at(view.rise(Signal::physical_errors), scene.thresholds.physical_errors_per_minute)) {

@@ -1,0 +1,1 @@
+rdmawatch_test(diagnosis_test diagnosis)

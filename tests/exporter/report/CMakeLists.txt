@@ -1,0 +1,1 @@
+rdmawatch_test(report_test report)

@@ -1,0 +1,148 @@
+#include "exporter/report/report.h"
+
+#include <gmock/gmock.h>
+
+#include <nlohmann/json.hpp>
+
+#include "probes/base/text.h"
+#include "tests/exporter/diagnosis/rig.h"
+
+namespace rdmawatch::test {
+namespace {
+
+using diagnosis::Status;
+using nlohmann::json;
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::Not;
+
+class Report : public testing::Test {
+ protected:
+  void old_slot() {
+    rig.infiniband("FDR", 54.54);
+    rig.slot({3, 16}, {2, 16}, {2, 16});
+    rig.link().lower.mps = 128;
+    rig.round("node2", 40, 45.48, 45.6);
+  }
+  std::string status() { return report::status_json(rig.snapshot, rig.step()); }
+  std::string page() { return report::status_page(rig.snapshot, rig.step()); }
+  std::string check() { return report::check_report(status(), false).value().text; }
+
+  Rig rig;
+};
+
+TEST_F(Report, JsonHasThePublicFieldsInBytesPerSecond) {
+  old_slot();
+  rig.expectations.ports = 2;
+  const json document = json::parse(status());
+  EXPECT_EQ(document["status"], "critical");
+  const json& port = document["ports"].at(0);
+  EXPECT_EQ(port.at("device"), "mlx5_0");
+  EXPECT_EQ(port.at("port"), 1);
+  EXPECT_EQ(port.at("limit"), "pcie");
+  EXPECT_NEAR(port.at("expected_bytes_per_second").get<double>(), 45e9 / 8, 0.1e9 / 8);
+  EXPECT_FALSE(port.contains("receive_bytes_per_second")) << "one reading gives no rate";
+  for (const json& finding : document["findings"]) {
+    for (const char* key : {"cause", "severity", "device", "port", "peer", "summary", "evidence", "advice"})
+      EXPECT_TRUE(finding.contains(key)) << key;
+  }
+  EXPECT_TRUE(document["findings"].at(0)["port"].is_null());
+  EXPECT_EQ(document["findings"].at(1)["port"], 1);
+}
+
+TEST_F(Report, CheckShowsMeasuredAgainstExpectedThenFindings) {
+  old_slot();
+  const auto result = report::check_report(status(), false).value();
+  EXPECT_EQ(result.status, Status::ok);
+  EXPECT_THAT(
+      result.text,
+      testing::StartsWith(
+          "PORT      LINK  PCIE      LIMIT  PEER     EXPECTED    MEASURED  SHARE  ROUND TRIP  MESSAGES\n"
+          "mlx5_0:1  FDR   Gen2 x16  PCIe   node2  45.04 Gb/s  45.48 Gb/s   101%      3.2 us  19.5 M/s\n"
+          "\nINFO pcie_bound\n"));
+  EXPECT_THAT(result.text, testing::EndsWith("\nOK: 1 of 1 port up on node1, 1 finding (1 info)\n"));
+  for (const std::string_view line : split(result.text, '\n')) EXPECT_LE(line.size(), 100);
+  EXPECT_THAT(report::check_report(status(), true)->text, HasSubstr("\x1b[1;32mOK\x1b[0m"));
+}
+
+TEST_F(Report, CheckSaysWhatWasNotMeasured) {
+  rig.probe("loopback", Probe::write, Reason::memlock_limit).detail = "raise ulimit -l";
+  EXPECT_THAT(check(), AllOf(HasSubstr("1 probe was skipped (memlock_limit), on mlx5_0:1: raise ulimit -l"),
+                             Not(HasSubstr("MEASURED"))));
+  rig.probe("a", Probe::read, Reason::timeout);
+  rig.measure("a", Probe::write, 95);
+  EXPECT_THAT(check(), HasSubstr("  failed\n"));
+}
+
+TEST_F(Report, AHostWithNoDeviceIsUnknownAndSaysWhy) {
+  rig.devices.clear();
+  EXPECT_THAT(check(), AllOf(HasSubstr("No RDMA port was found"), HasSubstr("UNKNOWN")));
+  EXPECT_THAT(page(), HasSubstr("No RDMA port was found"));
+}
+
+TEST_F(Report, AResultFromBeforeALinkChangeIsNotShownAsMeasured) {
+  rig.port().rate = gbps(50);
+  rig.step();
+  rig.round("a", 40, 48, 48);
+  EXPECT_THAT(check(), HasSubstr("48.00 Gb/s"));
+  rig.port().rate = gbps(100);
+  EXPECT_THAT(check(), Not(HasSubstr("48.00 Gb/s")));
+  EXPECT_THAT(page(), AllOf(HasSubstr("outdated"), Not(HasSubstr("Write, a"))));
+}
+
+TEST_F(Report, PageDrawsBarsToScaleAfterTheFindings) {
+  old_slot();
+  const std::string html = page();
+  EXPECT_LT(html.find("pcie_bound"), html.find("Wire ceiling"));
+  // The wire is the longest bar; PCIe is 45.04 of its 53.62.
+  EXPECT_THAT(html, AllOf(HasSubstr("width:100.0%"), HasSubstr("width:84.0%"), HasSubstr("left:84.0%"),
+                          HasSubstr("Write, node2")));
+}
+
+TEST_F(Report, OutsideTextStaysText) {
+  const std::string hostile = "<img src=x>\"'`<u>`{}\x1b[2J\xff\n";
+  rig.device().name = rig.device().driver = rig.device().firmware = rig.port().netdev->name = hostile;
+  rig.link().lower.address = rig.snapshot.node = hostile;
+  rig.snapshot.peers = {.enabled = true, .chosen = {{hostile, hostile, false, hostile}}};
+  rig.probe(hostile, Probe::write, Reason::verbs_error).detail = hostile;
+  rig.round(hostile + "2", 87, 95, 1);
+  EXPECT_THAT(page(), AllOf(HasSubstr("&#60;img src=x&#62;&#34;"), Not(HasSubstr("<img")),
+                            Not(HasSubstr("<u>")), Not(HasSubstr("\x1b"))));
+  EXPECT_THAT(check(), AllOf(HasSubstr("<img src=x>"), Not(HasSubstr("\x1b")), Not(HasSubstr("\xff"))));
+}
+
+TEST_F(Report, CheckRefusesWhatIsNotAStatus) {
+  for (const std::string& text :
+       {std::string(), std::string("<html>"), std::string("[]"), std::string(R"({"status": "ok"})"),
+        std::string(R"({"status": 0, "ports": [], "findings": []})"),
+        std::string(100000, '[') + std::string(100000, ']')})
+    EXPECT_FALSE(report::check_report(text, false)) << text.substr(0, 50);
+}
+
+TEST_F(Report, CheckReadsALaterVersion) {
+  const auto result = report::check_report(
+      R"({"status": "degraded", "new": 1, "ports": [], "findings": [{"cause": "gremlins", "severity": "notice", "summary": "Fed late."}]})",
+      false);
+  ASSERT_TRUE(result);
+  EXPECT_EQ(result->status, Status::unknown);
+  EXPECT_THAT(result->text, HasSubstr("NOTICE gremlins\n  Fed late.\n"));
+}
+
+TEST_F(Report, CheckSurvivesAnyFieldOfTheWrongType) {
+  old_slot();
+  const json good = json::parse(status());
+  const json leaves = good.flatten();
+  for (const auto& leaf : leaves.items()) {
+    for (const json& value :
+         {json(), json(-1), json(1e300), json(9e17), json("\x1b[2J"), json::array({json::object()})}) {
+      json bad = good;
+      bad[json::json_pointer(leaf.key())] = value;
+      const auto result = report::check_report(bad.dump(), false);
+      ASSERT_TRUE(result || leaf.key() == "/status") << leaf.key();
+      EXPECT_TRUE(!result || result->text.find('\x1b') == std::string::npos) << leaf.key();
+    }
+  }
+}
+
+}  // namespace
+}  // namespace rdmawatch::test
