@@ -19,6 +19,8 @@ struct Case {
   std::vector<std::string> words;
 };
 
+void PrintTo(const Case& each, std::ostream* out) { *out << each.name; }
+
 void go_down(Rig& r) {
   r.port().state = 1;
   r.port().netdev->carrier = false;
@@ -44,7 +46,7 @@ void behind_switch(Rig& r, host::PcieLinkState now) {
                                     now});
 }
 
-void second_function(Rig& r) { r.add_device().card = r.devices.front().card; }
+void second_function(Rig& r) { r.add_device(); r.devices[1].card = r.devices[0].card; }
 
 std::vector<Case> link_cases() {
   return {
