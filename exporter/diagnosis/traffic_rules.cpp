@@ -115,11 +115,13 @@ void packet_loss(const Scene& scene, const PortView& view, Findings& findings) {
           fmt::format("The {} fails, and its retries count here too.", format_probe(Probe::latency, path)));
   }
   if (const auto discards = view.history.rise(Signal::receive_discards); !discards) {
-    finding.evidence.emplace_back("This port has no count of discards, so where the packets go is not known.");
+    finding.evidence.emplace_back(
+        "This port has no count of discards, so where the packets go is not known.");
   } else if (discards->amount > 0) {
     finding.evidence.push_back(fmt::format("This port discarded {}.", format_rise(*discards, "packets")));
   } else {
-    finding.evidence.emplace_back("This port has discarded nothing lately, so its own buffer is not the cause.");
+    finding.evidence.emplace_back(
+        "This port has discarded nothing lately, so its own buffer is not the cause.");
   }
   add_rise(finding, view, Signal::physical_errors, "physical errors");
   if (rises_at(view.rise(Signal::physical_errors), scene.thresholds.physical_errors_per_minute)) {

@@ -1,1 +1,1 @@
-rdmawatch_library(metrics host snapshot PkgConfig::prometheus)
+rdmawatch_library(metrics host diagnosis PkgConfig::prometheus)

@@ -72,6 +72,9 @@ std::vector<Section> sections() {
       {"Traffic and trouble, on any vendor",
        "Each adds up the counters that name it under \"Feeds\" below. Build dashboards and alerts on these.",
        signal_metrics()},
+      {"Ceilings and findings",
+       "[Diagnosis](diagnosis.md) explains each cause. Only a port that is up has ceilings.",
+       diagnosis_metrics()},
       {"Probes and peers",
        "`peer` is `loopback` or the peer's name. Figures are there only while the last probe that ran "
        "succeeded and the port is up.",
@@ -134,12 +137,14 @@ std::string counter_table(const Section& section) {
 
 }  // namespace
 
-std::string render(const Snapshot& snapshot, const ServiceState& service, const Options& options) {
+std::string render(const Snapshot& snapshot, const diagnosis::Diagnosis& diagnosis,
+                   const ServiceState& service, const Options& options) {
   Writer out;
   out.add(metric("build_info"), {service.version}, 1);
   out.add(metric("config_last_reload_successful"), {}, service.config_reload_ok);
   out.add(metric("probes_enabled"), {}, service.probes_enabled);
   write_host(snapshot.host, out);
+  write_diagnosis(diagnosis, out);
   write_probes(snapshot, out);
   for (const DeviceState& device : snapshot.host.devices) {
     if (!device.fresh || !device.reading) continue;

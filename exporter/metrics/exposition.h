@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "exporter/diagnosis/diagnosis.h"
 #include "exporter/snapshot/snapshot.h"
 
 namespace rdmawatch::metrics {
@@ -17,7 +18,8 @@ struct ServiceState {
 };
 
 // Prometheus's text format.
-std::string render(const Snapshot& snapshot, const ServiceState& service, const Options& options);
+std::string render(const Snapshot& snapshot, const diagnosis::Diagnosis& diagnosis,
+                   const ServiceState& service, const Options& options);
 
 // The text of docs/metrics.md.
 std::string reference();

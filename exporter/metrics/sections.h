@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "exporter/diagnosis/diagnosis.h"
 #include "exporter/metrics/writer.h"
 #include "exporter/snapshot/snapshot.h"
 
@@ -24,6 +25,9 @@ void write_counters(const host::DeviceReading& device, Writer& out);
 
 std::span<const Metric> node_exporter_metrics();
 void write_node_exporter(const host::DeviceReading& device, Writer& out);
+
+std::span<const Metric> diagnosis_metrics();
+void write_diagnosis(const diagnosis::Diagnosis& diagnosis, Writer& out);
 
 std::span<const Metric> probe_metrics();
 void write_probes(const Snapshot& snapshot, Writer& out);

@@ -46,7 +46,10 @@ void behind_switch(Rig& r, host::PcieLinkState now) {
                                     now});
 }
 
-void second_function(Rig& r) { r.add_device(); r.devices[1].card = r.devices[0].card; }
+void second_function(Rig& r) {
+  r.add_device();
+  r.devices[1].card = r.devices[0].card;
+}
 
 std::vector<Case> link_cases() {
   return {

@@ -1,0 +1,69 @@
+#include "exporter/metrics/sections.h"
+
+namespace rdmawatch::metrics {
+namespace {
+
+using enum Type;
+
+// clang-format off
+constexpr Metric kDiagnosis[] = {
+  {"rdmawatch_status", gauge, "", "0 ok, 1 warning, 2 critical, 3 unknown: what check would exit with."},
+  {"rdmawatch_finding", gauge, "device? port? cause severity peer",
+   "1 while a finding holds. It has no port if it concerns a card, and no device if it concerns the host or a peer."},
+  {"rdmawatch_ceiling_bytes_per_second", gauge, "device port limit",
+   "Expected one-way payload rate of this port alone, as limited by the wire or by pcie."},
+  {"rdmawatch_port_configured_rate_bytes_per_second", gauge, "device port", "The rate that the port is expected to have."},
+  {"rdmawatch_port_utilization_ratio", gauge, "device port direction",
+   "All traffic to receive or transmit over the line rate, as a mean over the diagnosis window."},
+  {"rdmawatch_card_ceiling_bytes_per_second", gauge, "device limit",
+   "Expected one-way payload rate of all of a card's active ports at once, under the card's first device."},
+  {"rdmawatch_card_pcie_utilization_ratio", gauge, "device direction",
+   "Those ports' traffic over the PCIe ceiling of that direction, as a mean over the diagnosis window."},
+  {"rdmawatch_small_message_limit_per_second", gauge, "device port posting",
+   "The most 32-byte writes that PCIe allows when posted plain, inline or as an inline_list. Cards often give out first."},
+  {"rdmawatch_small_message_pcie_transactions", gauge, "device port posting", "PCIe transactions for each of those writes."},
+};
+// clang-format on
+
+consteval const Metric& metric(std::string_view name) { return declared(kDiagnosis, name); }
+
+void write_port(const diagnosis::PortAssessment& assessment, Writer& out) {
+  const std::string& device = assessment.id.device;
+  const std::string port = std::to_string(assessment.id.port);
+  out.add(metric("ceiling_bytes_per_second"), {device, port, "wire"}, assessment.capacity.wire);
+  out.add(metric("ceiling_bytes_per_second"), {device, port, "pcie"}, assessment.pcie());
+  out.add(metric("port_configured_rate_bytes_per_second"), {device, port}, assessment.configured_rate);
+  out.add(metric("port_utilization_ratio"), {device, port, "receive"}, assessment.wire_use.receive);
+  out.add(metric("port_utilization_ratio"), {device, port, "transmit"}, assessment.wire_use.transmit);
+  for (const diagnosis::SmallMessageLimit& limit : assessment.small_messages) {
+    out.add(metric("small_message_limit_per_second"), {device, port, limit.posting},
+            limit.messages_per_second);
+    out.add(metric("small_message_pcie_transactions"), {device, port, limit.posting}, limit.transactions);
+  }
+}
+
+void write_card(const diagnosis::CardAssessment& card, Writer& out) {
+  const std::string& device = card.devices.front();
+  out.add(metric("card_ceiling_bytes_per_second"), {device, "wire"}, card.capacity.wire);
+  out.add(metric("card_ceiling_bytes_per_second"), {device, "pcie"}, diagnosis::one_way_pcie(card.capacity));
+  out.add(metric("card_pcie_utilization_ratio"), {device, "receive"}, card.pcie_use.receive);
+  out.add(metric("card_pcie_utilization_ratio"), {device, "transmit"}, card.pcie_use.transmit);
+}
+
+}  // namespace
+
+std::span<const Metric> diagnosis_metrics() { return kDiagnosis; }
+
+void write_diagnosis(const diagnosis::Diagnosis& diagnosis, Writer& out) {
+  out.add(metric("status"), {}, static_cast<int>(diagnosis.status));
+  for (const Finding& finding : diagnosis.findings) {
+    out.add(metric("finding"),
+            {finding.device, finding.port ? std::to_string(*finding.port) : "", name_of(finding.cause),
+             name_of(finding.severity), finding.peer},
+            1);
+  }
+  for (const diagnosis::PortAssessment& port : diagnosis.ports) write_port(port, out);
+  for (const diagnosis::CardAssessment& card : diagnosis.cards) write_card(card, out);
+}
+
+}  // namespace rdmawatch::metrics
