@@ -115,8 +115,7 @@ struct Comparison {
   bool every_peer(Health health) const { return peers.size() > 1 && count(health) == std::ssize(peers); }
   void add_loopback(Finding& finding) const {
     if (loopback.health == Health::fine)
-      finding.evidence.push_back(describe(loopback.probe, *loopback.path) +
-                                 " So the card and its PCIe path are fine.");
+      finding.evidence.push_back(describe(loopback.probe, *loopback.path) + " Loopback is fine.");
   }
 };
 

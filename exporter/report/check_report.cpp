@@ -169,10 +169,13 @@ void notes(std::string& out, const Node& status) {
   if (out.size() > before) out += '\n';
 }
 
-void finding(std::string& out, const Node& node, bool colour) {
+void findings(std::string& out, const std::vector<Node>& group, bool colour) {
+  const Node& node = group.front();
   out += fmt::format("{} {}\n", badge(node["severity"].text(), colour), node["cause"].text());
-  wrap(out, "  ", node["summary"].text());
-  for (const Node& line : node["evidence"].items()) wrap(out, "  - ", line.text());
+  for (const Node& each : group) {
+    wrap(out, "  ", each["summary"].text());
+    for (const Node& line : evidence_to_show(group, each)) wrap(out, "  - ", line.text());
+  }
   wrap(out, "  Next: ", node["advice"].text());
   out += '\n';
 }
@@ -194,7 +197,7 @@ Result<CheckReport> check_report(std::string_view status_json, bool colour) {
   const std::vector<Node> ports = status["ports"].items();
   table(report.text, rows_of(ports));
   notes(report.text, status);
-  for (const Node& each : status["findings"].items()) finding(report.text, each, colour);
+  for (const auto& group : group_findings(status)) findings(report.text, group, colour);
   const std::string node = status["node"].text();
   report.text += fmt::format(
       "{}: {} of {} port{} up{}, {}\n", badge(std::string(name_of(report.status)), colour),

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <nlohmann/json.hpp>
 
@@ -110,6 +111,23 @@ std::string_view idle_note(const Node& status) {
       std::ranges::none_of(ports, [](const Node& port) { return port["up"].flag() == true; }))
     return "No port is up, and none is known to be in use. To make that a fault, set --expect-ports.";
   return {};
+}
+
+std::vector<std::vector<Node>> group_findings(const Node& status) {
+  std::vector<std::vector<Node>> groups;
+  std::map<std::array<std::string, 3>, std::size_t> places;
+  for (const Node& finding : status["findings"].items()) {
+    const auto [place, added] = places.try_emplace(
+        {finding["severity"].text(), finding["cause"].text(), finding["advice"].text()}, groups.size());
+    if (added) groups.emplace_back();
+    groups[place->second].push_back(finding);
+  }
+  return groups;
+}
+
+std::vector<Node> evidence_to_show(const std::vector<Node>& group, const Node& finding) {
+  if (&finding != &group.front() && finding["severity"].text() == "info") return {};
+  return finding["evidence"].items();
 }
 
 Node PeerProbes::current(std::string_view probe) const {

@@ -45,6 +45,11 @@ std::string count_findings(const Node& status);      // "1 critical, 2 info"
 // Why there is nothing to show, if there is nothing.
 std::string_view idle_note(const Node& status);
 
+// Findings that differ only in their subject, as on a host with eight like cards, are shown together.
+std::vector<std::vector<Node>> group_findings(const Node& status);
+// Within a group of mere information, the first finding's evidence stands for the rest.
+std::vector<Node> evidence_to_show(const std::vector<Node>& group, const Node& finding);
+
 // A port's probes with one peer, or in loopback.
 struct PeerProbes {
   std::string peer;

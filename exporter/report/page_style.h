@@ -38,9 +38,10 @@ article { margin-bottom: 10px; padding: 14px 16px; background: var(--card); bord
 .finding p { margin-top: 6px; }
 .finding .summary { font-size: 15px; font-weight: 600; }
 .finding ul { margin-top: 4px; padding-left: 18px; color: var(--dim); }
-.bars { display: grid; grid-template-columns: minmax(90px, max-content) 1fr max-content 11.5em; gap: 5px 12px;
+.bars { display: grid; grid-template-columns: 12em 1fr 8.5em 9.5em; gap: 5px 12px;
   align-items: center; margin-top: 12px; }
 .bars .value { text-align: right; font-weight: 600; }
+.bars .value.warning { color: var(--tone); }
 .track { position: relative; height: 12px; background: var(--track); border-radius: 3px; }
 .track i { display: block; height: 100%; min-width: 2px; border-radius: 3px; background: var(--bar); }
 .track i.ceiling { background: var(--ceiling); }
@@ -53,7 +54,8 @@ table { width: 100%; border-collapse: collapse; overflow-wrap: normal; }
 th, td { padding: 3px 14px 3px 0; text-align: left; vertical-align: top; }
 th { color: var(--dim); font-size: 12px; font-weight: 500; }
 td { border-top: 1px solid var(--line); }
-td small { color: var(--dim); white-space: nowrap; }
+td small { color: var(--dim); }
+td small, td span { white-space: nowrap; }
 footer { margin-top: 20px; color: var(--dim); font-size: 12px; }
 @media (max-width: 640px) {
   body { padding: 12px; }

@@ -72,15 +72,20 @@ Html section(std::string_view title, std::initializer_list<std::string_view> col
   return rows.source.empty() ? Html() : html("<div><h4>{}</h4>{}</div>", title, table(columns, rows));
 }
 
-Html finding(const Node& node) {
-  Html evidence;
-  for (const Node& line : node["evidence"].items()) evidence += html("<li>{}</li>", line);
+Html finding_card(const std::vector<Node>& group) {
+  Html body;
+  for (const Node& each : group) {
+    Html evidence;
+    for (const Node& line : evidence_to_show(group, each)) evidence += html("<li>{}</li>", line);
+    body += html("<p class=summary>{}</p><ul>{}</ul>", each["summary"], evidence);
+  }
+  const Node& node = group.front();
+  const std::string subject = group.size() > 1 ? fmt::format("{} findings", group.size())
+                                               : joined({port_name(node), node["peer"].text()});
   return html(
       "<article class=\"finding {0}\"><header><span class=badge>{0}</span><code>{1}</code>"
-      "<span class=\"end dim\">{2}</span></header><p class=summary>{3}</p><ul>{4}</ul>"
-      "<p><b>Next:</b> {5}</p></article>\n",
-      node["severity"], node["cause"], joined({port_name(node), node["peer"].text()}), node["summary"],
-      evidence, with_code(node["advice"].text()));
+      "<span class=\"end dim\">{2}</span></header>{3}<p><b>Next:</b> {4}</p></article>\n",
+      node["severity"], node["cause"], subject, body, with_code(node["advice"].text()));
 }
 
 struct Bar {
@@ -127,8 +132,8 @@ Html bars(const Node& port) {
   Html rows;
   for (const Bar& bar : all) {
     rows += html(
-        "<span>{}</span><div class=track><i class=\"{}\" style=\"width:{}\"></i>{}</div>"
-        "<span class=value>{}</span><span class=\"remark dim\">{}</span>\n",
+        "<span>{0}</span><div class=track><i class=\"{1}\" style=\"width:{2}\"></i>{3}</div>"
+        "<span class=\"value {1}\">{4}</span><span class=\"remark dim\">{5}</span>\n",
         bar.label, bar.kind, percent(*bar.value.number()),
         bar.mark ? html("<b title=expected style=\"left:{}\"></b>", percent(*bar.mark)) : Html(),
         bar.value.bandwidth(), bar.remark);
@@ -173,7 +178,19 @@ Html recent_probes(const Node& port) {
                  rows);
 }
 
-Html pcie_path(const Node& port) {
+// How much of the link all of the card's ports use.
+Html pcie_use(const Node& port, const Node& status) {
+  for (const Node& card : status["cards"].items()) {
+    if (card["card"].text() != port["card"].text()) continue;
+    const std::string use = joined({labelled("in", card["receive_pcie_share"].percent()),
+                                    labelled("out", card["transmit_pcie_share"].percent())});
+    if (!use.empty())
+      return html("<tr><td colspan=4 class=dim>The card's use of this path: {}</td></tr>", use);
+  }
+  return {};
+}
+
+Html pcie_path(const Node& port, const Node& status) {
   const std::vector<Node> links = port["pcie_path"].items();
   Html rows;
   for (const Node& link : links) {
@@ -183,6 +200,7 @@ Html pcie_path(const Node& port) {
                  narrowest ? html(" <small>narrowest</small>") : Html(), link["lower_supports"],
                  link["upper_supports"]);
   }
+  if (!links.empty()) rows += pcie_use(port, status);
   return section("PCIe path to memory", {"Link above", "Runs at", "It supports", "Its slot"}, rows);
 }
 
@@ -211,7 +229,7 @@ std::string tone_of(const Node& port, const std::vector<Node>& findings) {
   return port["up"].flag() == true ? "ok" : "unknown";
 }
 
-Html port_card(const Node& port, const std::vector<Node>& findings) {
+Html port_card(const Node& port, const Node& status) {
   const bool up = port["up"].flag() == true;
   const std::string mps = port["pcie_mps"].integer();
   const std::string facts =
@@ -222,9 +240,9 @@ Html port_card(const Node& port, const std::vector<Node>& findings) {
   return html(
       "<article class=port><header><h3>{}</h3><span class=\"badge {}\">{}</span><span>{}</span>"
       "<span class=\"end dim\">{}</span></header>{}</article>\n",
-      port_name(port), tone_of(port, findings), up ? "up" : link_text(port), facts,
+      port_name(port), tone_of(port, status["findings"].items()), up ? "up" : link_text(port), facts,
       joined({port["driver"].text(), port["firmware"].text()}),
-      up ? html("{}{}<div class=split>{}{}</div>", bars(port), recent_probes(port), pcie_path(port),
+      up ? html("{}{}<div class=split>{}{}</div>", bars(port), recent_probes(port), pcie_path(port, status),
                 small_messages(port))
          : Html());
 }
@@ -259,14 +277,13 @@ Html peers(const Node& overview) {
 
 std::string status_page(const Snapshot& snapshot, const diagnosis::Diagnosis& diagnosis) {
   const Node status = Node::parse(status_json(snapshot, diagnosis)).value();
-  const std::vector<Node> findings = status["findings"].items();
   Html body;
-  if (!findings.empty()) body += html("<h2>Findings</h2>\n");
-  for (const Node& each : findings) body += finding(each);
+  if (!status["findings"].items().empty()) body += html("<h2>Findings</h2>\n");
+  for (const auto& group : group_findings(status)) body += finding_card(group);
   body += html("<h2>Ports</h2>\n");
   if (const std::string_view note = idle_note(status); !note.empty())
     body += html("<article>{}</article>\n", note);
-  for (const Node& port : status["ports"].items()) body += port_card(port, findings);
+  for (const Node& port : status["ports"].items()) body += port_card(port, status);
   body += html("<h2>Peers</h2>\n{}", peers(status["peers"]));
   // Links are relative, so that they work behind a proxy's prefix.
   return html(

@@ -103,9 +103,8 @@ TEST(FieldCase, LargeReadsCollapseWithLossWhileLoopbackIsFine) {
                                        "mtu_small info"));
   EXPECT_THAT(rig.last.findings[1].advice,
               AllOf(HasSubstr("flow control on the path"), HasSubstr("PFC is off")));
-  EXPECT_THAT(rig.words(),
-              AllOf(HasSubstr("the card and its PCIe path are fine"), HasSubstr("this port discarded 34,547"),
-                    HasSubstr("Nothing points at the host")));
+  EXPECT_THAT(rig.words(), AllOf(HasSubstr("Loopback is fine"), HasSubstr("this port discarded 34,547"),
+                                 HasSubstr("Nothing points at the host")));
   rig.last.findings = {rig.last.findings[1]};
   expect_in_manual(rig);
 }

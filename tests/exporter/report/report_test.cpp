@@ -65,6 +65,16 @@ TEST_F(Report, CheckShowsMeasuredAgainstExpectedThenFindings) {
   EXPECT_THAT(report::check_report(status(), true)->text, HasSubstr("\x1b[1;32mOK\x1b[0m"));
 }
 
+TEST_F(Report, LikeFindingsShareTheirAdvice) {
+  rig.port().mtu = 1024;
+  rig.add_device().ports[0].mtu = 1024;
+  for (const std::string& text : {check(), page()}) {
+    EXPECT_THAT(text,
+                AllOf(HasSubstr("holds mlx5_0:1"), HasSubstr("holds mlx5_1:1"), HasSubstr("Raise the MTU")));
+    EXPECT_EQ(text.find("Raise the MTU"), text.rfind("Raise the MTU"));
+  }
+}
+
 TEST_F(Report, CheckSaysWhatWasNotMeasured) {
   rig.probe("loopback", Probe::write, Reason::memlock_limit).detail = "raise ulimit -l";
   EXPECT_THAT(check(), AllOf(HasSubstr("1 probe was skipped (memlock_limit), on mlx5_0:1: raise ulimit -l"),
