@@ -112,7 +112,9 @@ Diagnosis Diagnoser::update(const Snapshot& snapshot, const Expectations& expect
                                              quiet.count(), format_duration(thresholds.hold)));
   }
   fold_explained(scene, diagnosis);
-  std::ranges::stable_sort(diagnosis.findings, std::greater{}, &Finding::severity);
+  std::ranges::sort(diagnosis.findings, [](const Finding& a, const Finding& b) {
+    return a.severity != b.severity ? a.severity > b.severity : key_of(a) < key_of(b);
+  });
   for (PortView& view : scene.ports) diagnosis.ports.push_back(std::move(view.assessment));
   diagnosis.status = status_of(snapshot, diagnosis.findings);
   log_changes(diagnosis.findings);

@@ -155,7 +155,8 @@ bool pauses(const Scene& scene, const PortView& view, Findings& findings) {
                ? std::clamp((rise.amount - own) / rise.seconds, 0.0, 1.0)
                : 0;
   };
-  const bool outgoing = storm_counted || share_of(by_port) > share_of(by_switch);
+  // Vendors count storms of either direction, so the pause times decide.
+  const bool outgoing = share_of(by_port) >= share_of(by_switch);
   const double share = share_of(outgoing ? by_port : by_switch);
   const bool storm = storm_counted || (share > 0 && share >= scene.thresholds.pause_storm_share);
   if (!storm && (share == 0 || share < scene.thresholds.pause_share)) return false;
@@ -165,7 +166,7 @@ bool pauses(const Scene& scene, const PortView& view, Findings& findings) {
       fmt::format("{} {} {} of the time.", name, outgoing ? "pauses the switch" : "is paused by the switch",
                   format_share(share));
   if (storm_counted)
-    summary = fmt::format("{} stalled while pausing the switch: {}.", name,
+    summary = fmt::format("{} is caught in unbroken pauses: {}.", name,
                           format_rise(view.rise(Signal::pause_storms), "pause storm events"));
   Finding& finding = raise(findings, storm ? Cause::pause_storm : Cause::congestion,
                            storm ? Severity::critical : Severity::warning, view.id(), std::move(summary));

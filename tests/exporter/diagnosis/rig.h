@@ -118,6 +118,7 @@ class Rig {
   // "cause severity peer", for each finding.
   std::vector<std::string> found() const {
     std::vector<std::string> lines;
+    lines.reserve(last.findings.size());
     for (const Finding& finding : last.findings) {
       lines.push_back(std::string(name_of(finding.cause)) + ' ' + std::string(name_of(finding.severity)) +
                       (finding.peer.empty() ? "" : ' ' + finding.peer));
