@@ -113,18 +113,26 @@ std::string_view name(Limit limit) {
   return limit == Limit::wire ? "wire" : limit == Limit::pcie ? "pcie" : "both";
 }
 
+Estimate lower_of(Estimate one, Estimate other) {
+  return {std::min(one.expected, other.expected), std::min(one.bound, other.bound)};
+}
+
+std::optional<Ceiling> combine(std::optional<Estimate> wire, std::optional<Estimate> pcie) {
+  if (!wire && !pcie) return std::nullopt;
+  if (!pcie) return Ceiling{wire, pcie, *wire, Limit::wire};
+  if (!wire) return Ceiling{wire, pcie, *pcie, Limit::pcie};
+  const Estimate overall = lower_of(*wire, *pcie);
+  const Limit lower = wire->expected < pcie->expected ? Limit::wire : Limit::pcie;
+  const bool close = overall.expected >= std::max(wire->expected, pcie->expected) * (1 - kAccuracy);
+  return Ceiling{wire, pcie, overall, close ? Limit::both : lower};
+}
+
 std::optional<Ceiling> ceiling_of(const Setup& setup) {
   std::optional<Estimate> wire;
   std::optional<Estimate> pcie;
   if (setup.wire) wire = scaled(wire_ceiling(*setup.wire, setup.operation, setup.size), setup.ports);
   if (setup.pcie) pcie = pcie_ceiling(*setup.pcie, setup.direction);
-  if (!wire && !pcie) return std::nullopt;
-  if (!pcie) return Ceiling{wire, pcie, *wire, Limit::wire};
-  if (!wire) return Ceiling{wire, pcie, *pcie, Limit::pcie};
-  const Estimate overall{std::min(wire->expected, pcie->expected), std::min(wire->bound, pcie->bound)};
-  const Limit lower = wire->expected < pcie->expected ? Limit::wire : Limit::pcie;
-  const bool close = overall.expected >= std::max(wire->expected, pcie->expected) * (1 - kAccuracy);
-  return Ceiling{wire, pcie, overall, close ? Limit::both : lower};
+  return combine(wire, pcie);
 }
 
 }  // namespace rdmawatch::ceiling

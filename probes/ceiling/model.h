@@ -95,7 +95,10 @@ struct Ceiling {
   Limit limit = Limit::wire;
 };
 
-// Absent if the set-up has neither a wire nor a PCIe link.
+Estimate lower_of(Estimate one, Estimate other);
+
+// Absent if there is neither a wire nor a PCIe link.
+std::optional<Ceiling> combine(std::optional<Estimate> wire, std::optional<Estimate> pcie);
 std::optional<Ceiling> ceiling_of(const Setup& setup);
 
 }  // namespace rdmawatch::ceiling

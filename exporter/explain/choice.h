@@ -1,0 +1,65 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "exporter/diagnosis/thresholds.h"
+#include "exporter/explain/flags.h"
+#include "exporter/explain/paste.h"
+
+// A paste can hold many runs, ports and cards. These pick the one to reckon with, and say so when
+// the pick matters. The pointers are into the Paste.
+namespace rdmawatch::explain {
+
+// A paste is judged as a live host is by default.
+inline constexpr diagnosis::Thresholds kThresholds;
+
+// Something that was not said, or was said in more than one way.
+struct Missing {
+  std::string flag;  // that supplies it
+  std::string text;
+};
+
+struct Collapse {
+  Row fast;
+  Row first_slow;
+};
+
+struct RunChoice {
+  const Run* run = nullptr;
+  const Row* row = nullptr;
+  std::optional<Collapse> collapse;
+  std::vector<std::string> others;  // a line for each other run
+};
+
+struct PortChoice {
+  const Port* port = nullptr;
+  const Port* with_mtu = nullptr;
+  std::vector<const Port*> active;
+  std::vector<const Port*> down;
+  std::optional<Missing> doubt;
+};
+
+struct CardChoice {
+  const Card* card = nullptr;
+  std::vector<const Card*> all;  // one function of each
+  std::optional<Missing> doubt;
+};
+
+// Fails if a --device names nothing in the paste.
+Result<void> check_devices(const Flags& flags, const Paste& paste);
+
+// The slowest run, at its best large size, or after its collapse.
+Result<RunChoice> choose_run(const Flags& flags, const Paste& paste);
+// The slowest port that can have carried `measured`, since the slower end limits a transfer.
+PortChoice choose_port(const Flags& flags, const Paste& paste, const Run* run,
+                       std::optional<Bandwidth> measured);
+// The slowest card that suits the wire and can have carried `measured`.
+CardChoice choose_card(const Flags& flags, const Paste& paste, const Port* port,
+                       std::optional<Bandwidth> wire, std::optional<Bandwidth> measured);
+
+std::string name_of(const Port& port);
+std::string name_of(const Card& card);
+
+}  // namespace rdmawatch::explain

@@ -1,0 +1,101 @@
+#include "exporter/explain/lines.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "probes/base/text.h"
+
+namespace rdmawatch::explain {
+namespace {
+
+// The length of the blank that starts `text`, or 0. Web pages turn runs of spaces into the longer ones.
+std::size_t blank_length(std::string_view text) {
+  if (static_cast<unsigned char>(text[0]) <= ' ') return 1;
+  for (const std::string_view blank : {"\u00a0", "\u2003", "\u202f", "\u200b", "\ufeff", "&nbsp;"}) {
+    if (text.starts_with(blank)) return blank.size();
+  }
+  return 0;
+}
+
+std::string normalise(std::string_view raw) {
+  std::string text;
+  while (!raw.empty()) {
+    if (raw.starts_with("\x1b[")) {
+      raw.remove_prefix(std::min(raw.find_first_not_of("0123456789;?", 2), raw.size() - 1) + 1);
+    } else if (const std::size_t blank = blank_length(raw)) {
+      if (!text.empty() && text.back() != ' ') text += ' ';
+      raw.remove_prefix(blank);
+    } else {
+      const bool quoting = text.empty() && raw[0] == '>';
+      if (!quoting && raw[0] != '`') text += raw[0];
+      raw.remove_prefix(1);
+    }
+  }
+  return lower(trim(text));
+}
+
+std::optional<double> take_number(std::string_view& text) {
+  double value = 0;
+  const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (failure != std::errc() || !std::isfinite(value) || value < 0) return std::nullopt;
+  text.remove_prefix(end - text.data());
+  return value;
+}
+
+}  // namespace
+
+std::string_view Line::after(std::string_view marker) const {
+  const auto at = text.find(marker);
+  return at == std::string::npos ? std::string_view()
+                                 : trim(std::string_view(text).substr(at + marker.size()));
+}
+
+std::optional<std::string_view> Line::value_of(std::string_view key) const {
+  if (!text.starts_with(key)) return std::nullopt;
+  const std::string_view rest = after(key);
+  if (!rest.starts_with(':')) return std::nullopt;
+  return trim(rest.substr(1));
+}
+
+Result<std::vector<Line>> split_lines(std::string_view text) {
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
+    return error("it is UTF-16; save it as UTF-8");
+  }
+  std::vector<Line> lines;
+  for (int count = 1; !text.empty(); ++count) {
+    const std::size_t end = std::min(text.find_first_of("\r\n"), text.size());
+    if (std::string clean = normalise(text.substr(0, end)); !clean.empty()) {
+      lines.push_back({count, std::move(clean)});
+    }
+    if (lines.size() > kMostLines) {
+      return error(fmt::format("it has over {} lines; keep only the part about the adapter", kMostLines));
+    }
+    text.remove_prefix(end);
+    if (text.starts_with('\r')) text.remove_prefix(1);
+    if (text.starts_with('\n')) text.remove_prefix(1);
+  }
+  return lines;
+}
+
+std::string_view first_word(std::string_view text) {
+  text = trim(text);
+  return text.substr(0, text.find(' '));
+}
+
+std::optional<double> number(std::string_view text) {
+  const auto value = take_number(text);
+  return text.empty() ? value : std::nullopt;
+}
+
+std::optional<double> leading_number(std::string_view text) { return take_number(text); }
+
+std::optional<int> leading_integer(std::string_view text) {
+  const auto value = take_number(text);
+  if (!value || *value > 1e9 || *value != std::floor(*value)) return std::nullopt;
+  return static_cast<int>(*value);
+}
+
+}  // namespace rdmawatch::explain

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "exporter/explain/choice.h"
+#include "probes/ceiling/small_messages.h"
+
+namespace rdmawatch::explain {
+
+inline constexpr std::string_view kAssumed = "assumed";
+
+// A value that the arithmetic uses.
+struct Input {
+  std::string name;
+  std::string value;
+  std::string source;  // a flag, a tool, or kAssumed
+  std::string flag;    // that sets it
+};
+
+// Flags, pastes and assumptions, merged into one set-up. It points into the Paste.
+struct Question {
+  Flags flags;
+  RunChoice runs;
+  PortChoice ports;
+  CardChoice cards;
+
+  ceiling::Setup setup;
+  LinkLayer layer = LinkLayer::unknown;
+  std::optional<Bandwidth> measured;  // each way
+  ceiling::Posting posting;
+  bool loopback = false;
+  bool bidirectional = false;
+
+  std::vector<Input> inputs;
+  std::vector<Missing> missing;
+  std::vector<std::string> notes;
+
+  bool small() const { return setup.size < ceiling::kLargeMessage; }
+  // The card whose path the set-up has, unless --pcie replaced that.
+  const Card* card() const { return flags.pcie ? nullptr : cards.card; }
+  std::string link_name(Bandwidth rate) const { return ceiling::link_name({layer, rate}); }
+};
+
+Result<Question> pose(const Flags& flags, const Paste& paste);
+
+// "45.48 Gb/s", or "20.0 M/s" for small messages.
+std::string format_rate(const Question& question, Bandwidth rate);
+
+}  // namespace rdmawatch::explain

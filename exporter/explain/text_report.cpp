@@ -1,0 +1,175 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "exporter/explain/answer.h"
+#include "probes/base/text.h"
+
+namespace rdmawatch::explain {
+namespace {
+
+constexpr std::size_t kWidth = 96;
+
+class Page {
+ public:
+  void heading(std::string_view title) { text_ += fmt::format("\n{}\n", title); }
+
+  void line(std::string_view text) {
+    text_ += text.substr(0, text.find_last_not_of(' ') + 1);
+    text_ += '\n';
+  }
+
+  void paragraph(std::string_view lead, std::string_view text) {
+    std::string current(lead);
+    for (const std::string_view word : split(text, ' ')) {
+      if (current.size() > lead.size() && current.size() + word.size() > kWidth) {
+        line(current);
+        current.assign(lead.size(), ' ');
+      }
+      current += fmt::format("{} ", word);
+    }
+    line(current);
+  }
+
+  void step(std::string_view what, Bandwidth rate, std::string_view mark = "") {
+    line(fmt::format("  {:<60}{:>13}  {}", what, format_bandwidth(rate), mark));
+  }
+
+  std::string text() && { return std::move(text_); }
+
+ private:
+  std::string text_;
+};
+
+std::string_view limit_in_words(const ceiling::Ceiling& ceiling) {
+  if (!ceiling.pcie) return "from the wire alone";
+  if (!ceiling.wire) return "from PCIe alone";
+  return ceiling.limit == ceiling::Limit::both   ? "set by wire and PCIe alike"
+         : ceiling.limit == ceiling::Limit::wire ? "set by the wire"
+                                                 : "set by PCIe";
+}
+
+std::string verdict_in_words(const Question& question, const Answer& answer) {
+  const std::string_view each_way = question.bidirectional ? " each way" : "";
+  const std::string measured =
+      question.measured ? format_rate(question, *question.measured) + std::string(each_way) : "";
+  if (!answer.ceiling) {
+    return fmt::format("No verdict{}: a ceiling needs --link or --pcie.",
+                       question.measured ? " on " + measured : "");
+  }
+  const Bandwidth expected = answer.ceiling->overall.expected;
+  const std::string_view limit = limit_in_words(*answer.ceiling);
+  if (!answer.verdict)
+    return fmt::format("The ceiling is {}{}, {}.", format_rate(question, expected), each_way, limit);
+  if (answer.verdict == Verdict::above_bound) {
+    return fmt::format(
+        "Above the bound: {} is more than the {} that this set-up can carry, so an input is wrong. Check the "
+        "assumed ones, the unit, and whether the test was --bidirectional, --loopback or on several --ports.",
+        measured, format_rate(question, *answer.bound));
+  }
+  const double share = *question.measured / expected;
+  // Between a fault and the model's accuracy, there may be a little left to gain.
+  const std::string_view verdict = answer.verdict == Verdict::below_ceiling ? "Below"
+                                   : share < 0.93                           ? "Near"
+                                                                            : "At";
+  return fmt::format("{} the ceiling: {} is {} of {}, {}.", verdict, measured, format_percent(share),
+                     format_rate(question, expected), limit);
+}
+
+void add_inputs(Page& page, const Question& question, const Answer& answer) {
+  const auto shown = [&answer](const Input& input) { return answer.ceiling || input.source != kAssumed; };
+  if (std::ranges::none_of(question.inputs, shown)) return;
+  page.heading("Inputs");
+  std::size_t width = 0;
+  for (const Input& input : question.inputs) width = std::max(width, input.value.size());
+  for (const Input& input : question.inputs) {
+    if (!shown(input)) continue;
+    const bool settable = input.source == kAssumed && !input.flag.empty();
+    page.line(fmt::format("  {:<18}{:<{}}  {}{}", input.name, input.value, width, input.source,
+                          settable ? "; set " + input.flag : ""));
+  }
+}
+
+void add_wire(Page& page, const Question& question) {
+  const ceiling::Setup& setup = question.setup;
+  const ceiling::Wire& wire = *setup.wire;
+  const ceiling::Estimate port = ceiling::wire_ceiling(wire, setup.operation, setup.size);
+  const bool infiniband = wire.framing == ceiling::Framing::infiniband;
+  const std::uint64_t packets = (setup.size + wire.mtu - 1) / wire.mtu;
+  page.heading(question.loopback ? "Wire (loopback can pass it)" : "Wire");
+  page.step(fmt::format("{} after encoding", question.link_name(wire.rate)), wire.rate);
+  if (setup.ports > 1) page.step(fmt::format("x {} ports", setup.ports), wire.rate * setup.ports);
+  page.step(fmt::format("less headers: {} x {} B + {} B for each {}", packets, ceiling::packet_overhead(wire),
+                        ceiling::message_overhead(setup.operation), format_size(setup.size)),
+            port.bound * setup.ports, infiniband ? "bound" : "bound, expected");
+  if (infiniband) page.step("less 1% for flow control", port.expected * setup.ports, "expected");
+}
+
+void add_pcie(Page& page, const Question& question) {
+  const ceiling::Pcie& pcie = *question.setup.pcie;
+  const double transfers = ceiling::gigatransfers(pcie.link.generation);
+  const ceiling::Estimate packets = ceiling::packet_rate(pcie);
+  page.heading("PCIe");
+  page.step(fmt::format("{}: {:g} GT/s on each lane", ceiling::pcie_name(pcie.link), transfers),
+            Bandwidth::from_gbps(transfers * pcie.link.lanes));
+  page.step("after encoding", packets.bound);
+  const std::string link_layer = fmt::format("less {:.1f}% for acknowledgements and flow control",
+                                             100 * (1 - packets.expected / packets.bound));
+  if (question.small()) {
+    page.step(link_layer, packets.expected);
+    return;
+  }
+  const ceiling::Estimate payload = ceiling::pcie_ceiling(pcie, question.setup.direction);
+  const double headers = pcie.mps * (1 / ceiling::payload_share(pcie, question.setup.direction) - 1);
+  page.step(fmt::format("less headers: {:.3g} B for each {} B{}", headers, pcie.mps,
+                        question.setup.direction == ceiling::Direction::both ? ", both ways at once" : ""),
+            payload.bound, "bound");
+  page.step(link_layer, payload.expected, "expected");
+}
+
+void add_ways(Page& page, const Question& question, const Answer& answer) {
+  page.heading(fmt::format("What a {} of {} costs on PCIe (cards and CPUs often give out before the limit)",
+                           name_of(question.setup.operation), format_size(question.setup.size)));
+  page.line(fmt::format("  {:<46}{:>12}{:>9}{:>9}{:>11}", "", "transactions", "to card", "to host", "limit"));
+  for (const Way& way : answer.ways) {
+    page.line(fmt::format("  {:<46}{:>12.2f}{:>7.0f} B{:>7.0f} B{:>11}  {}", way.name, way.cost.transactions,
+                          way.cost.bytes_to_card, way.cost.bytes_to_host,
+                          format_message_rate(way.cost.limit_per_second), way.in_use ? "in use" : ""));
+  }
+}
+
+void add_finding(Page& page, const Finding& finding, std::string_view last_advice) {
+  const std::string port = finding.port ? fmt::format(":{}", *finding.port) : "";
+  page.heading(fmt::format("{}: {}{}", name_of(finding.severity), name_of(finding.cause),
+                           finding.device.empty() ? "" : " on " + finding.device + port));
+  page.paragraph("  ", finding.summary);
+  for (const std::string& evidence : finding.evidence) page.paragraph("  - ", evidence);
+  if (finding.advice != last_advice) page.paragraph("  ", finding.advice);
+}
+
+}  // namespace
+
+std::string text_report(const Question& question, const Answer& answer) {
+  Page page;
+  page.paragraph("", verdict_in_words(question, answer));
+  std::string_view advice;
+  for (const Finding& finding : answer.findings)
+    add_finding(page, finding, std::exchange(advice, finding.advice));
+  add_inputs(page, question, answer);
+  if (question.setup.wire) add_wire(page, question);
+  if (question.setup.pcie) add_pcie(page, question);
+  if (!answer.ways.empty()) add_ways(page, question, answer);
+  if (!answer.changes.empty()) page.heading("What would raise the ceiling");
+  for (const Change& change : answer.changes) {
+    page.line(fmt::format("  {:<60}{:>13}  +{}", change.what, format_rate(question, change.gives),
+                          format_percent(change.gives / answer.ceiling->overall.expected - 1)));
+  }
+  if (!question.missing.empty()) page.heading("Missing or ambiguous");
+  for (const Missing& missing : question.missing) page.paragraph("  - ", missing.text);
+  if (!answer.notes.empty()) page.heading("Notes");
+  for (const std::string& note : answer.notes) page.paragraph("  - ", note);
+  return std::move(page).text();
+}
+
+}  // namespace rdmawatch::explain
