@@ -85,7 +85,10 @@ std::optional<DeviceReading> listing_of(const Host& host, const std::string& nam
 class DeviceReader::State {
  public:
   State(std::shared_ptr<const Host> host, std::string name)
-      : host_(std::move(host)), name_(std::move(name)), path_("class/infiniband/" + name_) {}
+      : host_(std::move(host)),
+        name_(std::move(name)),
+        path_("class/infiniband/" + name_),
+        files_(host_->recorder()) {}
 
   DeviceReading read(TimePoint now, Depth depth) {
     std::vector<PortReading> ports = read_port_states();
@@ -106,6 +109,8 @@ class DeviceReader::State {
     const auto stateless = std::ranges::find(device.ports, std::optional<int>(), &PortReading::state);
     collected(device, Collector::sysfs) = !device.ports.empty() && stateless == device.ports.end();
     if (collected(device, Collector::sysfs) == false) {
+      // It may be half registered.
+      described_.reset();
       device.problems.push_back({"state", fmt::format("cannot read the state of its ports under {}/{}/ports",
                                                       host_->options().sysfs, path_)});
     }
@@ -120,11 +125,11 @@ class DeviceReader::State {
   }
 
  private:
-  Folder folder(std::string_view relative) const {
-    return host_->sysfs(fmt::format("{}/{}", path_, relative));
+  Folder folder(std::string_view relative) {
+    return host_->sysfs(fmt::format("{}/{}", path_, relative), files_);
   }
 
-  std::vector<PortReading> read_port_states() const {
+  std::vector<PortReading> read_port_states() {
     std::vector<PortReading> ports;
     const auto entries = folder("ports").entries();
     for (const Folder::Entry& entry : entries) {
@@ -143,6 +148,7 @@ class DeviceReader::State {
   }
 
   void describe() {
+    files_.list_again();
     const Folder own = host_->sysfs(path_);
     place_ = find_pci_place(own, host_->recorder());
     description_ = locate(name_, own, place_);
@@ -163,10 +169,13 @@ class DeviceReader::State {
   void read_counters(DeviceReading& device, Depth depth, bool with_settings) {
     const bool brief = depth == Depth::brief;
     std::vector<std::string> unreadable;
-    own_counters_.read_files(folder("hw_counters"), brief, device.taken, unreadable);
+    bool has_own = false;
+if (const Folder own = folder("hw_counters")) {
+ has_own = true;
+ own_counters_.read_files(own, brief, device.taken, unreadable);
+}
     // Older kernels keep efa's traffic counters under the device.
-    const bool sole_port =
-        device.ports.size() == 1 && !folder(fmt::format("ports/{}/hw_counters", device.ports[0].number));
+    const bool sole_port = has_own && device.ports.size() == 1 && !folder(fmt::format("ports/{}/hw_counters", device.ports[0].number));
     own_counters_.commit(device.taken,
                          {.driver = device.driver,
                           .device_was_reset = own_counters_.saw_reset(),
@@ -191,10 +200,10 @@ class DeviceReader::State {
   }
 
   void read_netdev(Port& port, PortReading& reading, DeviceReading& device, bool with_settings) {
-    const std::string name = find_netdev(*host_, name_, reading.number, reading.link_layer);
+    const std::string name = find_netdev(*host_, files_, name_, reading.number, reading.link_layer);
     // A VF's netdev is its guest's, and asking it can block in firmware.
     if (name.empty() || device.listed_only) return;
-    if (!port.netdev || port.netdev->name() != name) port.netdev.emplace(*host_, name);
+    if (!port.netdev || port.netdev->name() != name) port.netdev.emplace(*host_, files_, name);
     reading.netdev = port.netdev->read(with_settings, device);
     if (!reading.netdev) return;
     port.netdev->read_counters(*reading.netdev, device);
@@ -241,7 +250,7 @@ class DeviceReader::State {
       if (place.function.empty()) return;
       pcie_.emplace(place, host_->recorder());
     }
-    device.pcie = pcie_->read();
+    device.pcie = pcie_->read(files_);
     collected(device, Collector::pcie) = device.pcie->vendor_id.has_value();
     if (!device.pcie->vendor_id)
       device.problems.push_back({"pcie", "cannot read its PCI function " + device.pcie->address});
@@ -268,6 +277,7 @@ class DeviceReader::State {
   std::shared_ptr<const Host> host_;
   std::string name_;
   std::string path_;
+  OpenFiles files_;
   std::optional<TimePoint> described_;
   std::vector<std::pair<std::optional<int>, std::optional<Bandwidth>>> states_;
   DeviceReading description_;

@@ -2,12 +2,17 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <climits>
 #include <cstdlib>
+
+#include "probes/base/clock.h"
 
 namespace rdmawatch::host {
 namespace {
@@ -18,7 +23,47 @@ ssize_t read_some(const Fd& file, char* into, std::size_t size) {
   return TEMP_FAILURE_RETRY(::read(file.get(), into, size));
 }
 
+// A reader has at most a folder and a file open for itself.
+constexpr int kFilesInUse = 2;
+
+// The whole process stays within 1,024 files, with a quarter left for the server, peers and verbs.
+std::atomic<int>& spare_files() {
+  static std::atomic<int> spare = [] {
+    constexpr rlim_t kMost = 1024;
+    rlimit limit{};
+    ::getrlimit(RLIMIT_NOFILE, &limit);
+    return static_cast<int>(std::min(limit.rlim_cur, kMost)) - static_cast<int>(kMost / 4);
+  }();
+  return spare;
+}
+
 }  // namespace
+
+struct Folder::Kept {
+  Kept() = default;
+  Kept(const Kept&) = delete;
+  Kept& operator=(const Kept&) = delete;
+  ~Kept() { close_all(); }
+
+  void close_all() {
+    spare_files() += static_cast<int>(files.size());
+    files.clear();
+  }
+
+  void keep(const char* name, Fd file) {
+    struct stat status{};
+    if (spare_files() <= 0 || ::fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) return;
+    --spare_files();
+    files.emplace(name, std::move(file));
+  }
+
+  ino_t inode = 0;
+  Duration changed{};
+  bool used = false;
+  std::optional<std::vector<Entry>> listing;
+  std::vector<std::string> missing;
+  std::map<std::string, Fd, std::less<>> files;
+};
 
 Folder::Folder(std::string path, Recorder* recorder)
     : path_(std::move(path)),
@@ -28,14 +73,38 @@ Folder::Folder(std::string path, Recorder* recorder)
   if (fd_ && recorder_ != nullptr) recorder_->entry(path_);
 }
 
+Folder::Folder(std::string path, Recorder* recorder, Kept* kept, int failure)
+    : path_(std::move(path)), recorder_(recorder), kept_(kept), failure_(failure) {}
+
+int Folder::directory() const {
+  if (!fd_ && failure_ == 0) fd_ = Fd(::open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  return fd_.get();
+}
+
 tl::expected<std::string, int> Folder::read(const char* name) const {
-  if (!fd_) return tl::unexpected(failure_);
-  const Fd file(::openat(fd_.get(), name, O_RDONLY | O_CLOEXEC | O_NOCTTY));
-  if (!file) return tl::unexpected(errno);
+  if (failure_ != 0) return tl::unexpected(failure_);
   // sysfs hands over a whole attribute at once, so a second read would only find the end.
   std::array<char, kPage + 1> buffer;
-  const ssize_t count = read_some(file, buffer.data(), buffer.size());
-  if (count < 0) return tl::unexpected(errno);
+  ssize_t count = -1;
+  if (kept_ != nullptr) {
+    if (const auto open = kept_->files.find(std::string_view(name)); open != kept_->files.end()) {
+      count = ::pread(open->second.get(), buffer.data(), buffer.size(), 0);
+      // ENODEV: the attribute was removed, and may be back as a new file.
+      if (count < 0 && errno != ENODEV) return tl::unexpected(errno);
+      if (count < 0) kept_->close_all();
+    } else if (std::ranges::count(kept_->missing, name) > 0) {
+      return tl::unexpected(ENOENT);
+    }
+  }
+  if (count < 0) {
+    Fd file(::openat(directory(), name, O_RDONLY | O_CLOEXEC | O_NOCTTY));
+    count = file ? read_some(file, buffer.data(), buffer.size()) : -1;
+    if (const int failure = errno; count < 0) {
+      if (kept_ != nullptr && !file && failure == ENOENT) kept_->missing.emplace_back(name);
+      return tl::unexpected(failure);
+    }
+    if (kept_ != nullptr) kept_->keep(name, std::move(file));
+  }
   const std::string_view content(buffer.data(), count);
   if (recorder_ != nullptr) recorder_->file(path_ + '/' + name, content);
   if (content.size() > kPage) return tl::unexpected(EFBIG);
@@ -43,8 +112,8 @@ tl::expected<std::string, int> Folder::read(const char* name) const {
 }
 
 tl::expected<std::string, int> Folder::read_all(const char* name, std::size_t limit) const {
-  if (!fd_) return tl::unexpected(failure_);
-  const Fd file(::openat(fd_.get(), name, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK));
+  if (failure_ != 0) return tl::unexpected(failure_);
+  const Fd file(::openat(directory(), name, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK));
   if (!file) return tl::unexpected(errno);
   std::string content;
   std::array<char, 4 * kPage> buffer;
@@ -59,15 +128,17 @@ tl::expected<std::string, int> Folder::read_all(const char* name, std::size_t li
 
 Fd Folder::open(const char* name) const {
   if (recorder_ != nullptr) static_cast<void>(read_all(name, kPage));
-  return Fd(::openat(fd_.get(), name, O_RDONLY | O_CLOEXEC | O_NOCTTY));
+  return Fd(::openat(directory(), name, O_RDONLY | O_CLOEXEC | O_NOCTTY));
 }
 
 std::vector<Folder::Entry> Folder::entries(std::string_view prefix) const {
   std::vector<Entry> found;
-  if (!fd_) return found;
-  ::lseek(fd_.get(), 0, SEEK_SET);
+  if (failure_ != 0) return found;
+  const bool keep = kept_ != nullptr && prefix.empty();
+  if (keep && kept_->listing) return *kept_->listing;
+  ::lseek(directory(), 0, SEEK_SET);
   alignas(dirent64) std::array<char, 2 * kPage> buffer;
-  for (ssize_t size = 0; (size = ::getdents64(fd_.get(), buffer.data(), buffer.size())) > 0;) {
+  for (ssize_t size = 0; (size = ::getdents64(directory(), buffer.data(), buffer.size())) > 0;) {
     for (ssize_t at = 0; at < size;) {
       const auto* entry = reinterpret_cast<const dirent64*>(&buffer[at]);
       at += entry->d_reclen;
@@ -78,11 +149,12 @@ std::vector<Folder::Entry> Folder::entries(std::string_view prefix) const {
     }
   }
   std::ranges::sort(found, {}, &Entry::name);
+  if (keep && fd_) kept_->listing = found;
   return found;
 }
 
 bool Folder::has(const char* name) const {
-  const bool present = ::faccessat(fd_.get(), name, F_OK, 0) == 0;
+  const bool present = ::faccessat(directory(), name, F_OK, 0) == 0;
   if (present && recorder_ != nullptr) recorder_->entry(path_ + '/' + name);
   return present;
 }
@@ -94,11 +166,47 @@ std::string Folder::resolve(const char* name) const {
 
 std::string Folder::link_name(const char* name) const {
   std::array<char, PATH_MAX> buffer;
-  const ssize_t size = ::readlinkat(fd_.get(), name, buffer.data(), buffer.size());
+  const ssize_t size = ::readlinkat(directory(), name, buffer.data(), buffer.size());
   if (size <= 0) return {};
   if (recorder_ != nullptr) recorder_->entry(path_ + '/' + name);
   const std::string_view target(buffer.data(), size);
   return std::string(target.substr(target.rfind('/') + 1));
+}
+
+OpenFiles::OpenFiles(Recorder* recorder) : recorder_(recorder) { spare_files() -= kFilesInUse; }
+
+OpenFiles::~OpenFiles() { spare_files() += kFilesInUse; }
+
+Folder OpenFiles::folder(std::string path) {
+  struct stat status{};
+  const int failure = ::stat(path.c_str(), &status) != 0 ? errno : S_ISDIR(status.st_mode) ? 0 : ENOTDIR;
+  if (failure != 0) {
+    kept_.erase(path);
+    return {std::move(path), recorder_, nullptr, failure};
+  }
+  if (recorder_ != nullptr) recorder_->entry(path);
+  auto& kept = kept_[path];
+  const Duration changed = std::chrono::seconds(status.st_ctim.tv_sec) + Duration(status.st_ctim.tv_nsec);
+  if (!kept || kept->inode != status.st_ino || kept->changed != changed) {
+    kept = std::make_unique<Folder::Kept>();
+    kept->changed = changed;
+    // File times are coarse: a folder that has only just changed can change again unnoticed.
+    const Duration age = std::chrono::system_clock::now().time_since_epoch() - changed;
+    if (std::chrono::abs(age) > std::chrono::milliseconds(20)) kept->inode = status.st_ino;
+  }
+  // More devices have come than the allowance foresaw.
+  if (spare_files() < 0) kept->close_all();
+  kept->used = true;
+  return {std::move(path), recorder_, kept.get(), 0};
+}
+
+void OpenFiles::list_again() {
+  std::erase_if(kept_, [](const auto& entry) { return !entry.second->used; });
+  for (auto& [path, kept] : kept_) {
+    kept->used = false;
+    kept->listing.reset();
+    kept->missing.clear();
+  }
 }
 
 }  // namespace rdmawatch::host

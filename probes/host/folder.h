@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -34,7 +36,7 @@ class Folder {
 
   Folder(std::string path, Recorder* recorder);
 
-  explicit operator bool() const { return static_cast<bool>(fd_); }
+  explicit operator bool() const { return failure_ == 0; }
   int failure() const { return failure_; }
   const std::string& path() const { return path_; }
 
@@ -62,10 +64,34 @@ class Folder {
   std::string link_name(const char* name) const;
 
  private:
+  friend class OpenFiles;
+  struct Kept;
+  Folder(std::string path, Recorder* recorder, Kept* kept, int failure);
+  int directory() const;
+
   std::string path_;
   Recorder* recorder_;
-  Fd fd_;
+  Kept* kept_ = nullptr;
+  mutable Fd fd_;
   int failure_ = 0;
+};
+
+// Keeps the files of a device open from one reading to the next, since reading one again costs a
+// fifth of opening, reading and closing it. An open sysfs file does not hold up a driver's removal.
+// All instances share an allowance, past which files are closed as usual.
+class OpenFiles {
+ public:
+  explicit OpenFiles(Recorder* recorder);
+  ~OpenFiles();
+
+  // What was kept of the folder is dropped if the folder has changed.
+  Folder folder(std::string path);
+  // sysfs does not show that a folder has gained a file, so call this now and then.
+  void list_again();
+
+ private:
+  Recorder* recorder_;
+  std::map<std::string, std::unique_ptr<Folder::Kept>> kept_;
 };
 
 }  // namespace rdmawatch::host

@@ -47,6 +47,10 @@ Folder Host::sysfs(std::string_view relative) const {
   return {fmt::format("{}/{}", options_.sysfs, relative), recorder()};
 }
 
+Folder Host::sysfs(std::string_view relative, OpenFiles& files) const {
+  return files.folder(fmt::format("{}/{}", options_.sysfs, relative));
+}
+
 Result<std::vector<DeviceEntry>> Host::devices() const {
   // Not recorded, so that a capture leaves excluded devices out.
   const Folder folder(options_.sysfs + "/class/infiniband", nullptr);

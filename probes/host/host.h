@@ -28,6 +28,8 @@ class Host {
   // Whether sysfs is the running kernel's, wherever it is mounted, and not a copy.
   bool live() const { return live_; }
   Folder sysfs(std::string_view relative) const;
+  // For a folder that every reading visits.
+  Folder sysfs(std::string_view relative, OpenFiles& files) const;
 
   // The devices that the patterns select, by name. A kernel without RDMA has none.
   Result<std::vector<DeviceEntry>> devices() const;

@@ -119,13 +119,13 @@ void note_ethtool(DeviceReading& device, const Result<void>& result) {
 
 }  // namespace
 
-std::string find_netdev(const Host& host, const std::string& device, int port, LinkLayer layer) {
+std::string find_netdev(const Host& host, OpenFiles& files, const std::string& device, int port,
+                        LinkLayer layer) {
   const std::string base = "class/infiniband/" + device;
   if (layer != LinkLayer::infiniband) {
-    const Folder folder = host.sysfs(base);
-    for (const std::string& file : {fmt::format("ports/{}/gid_attrs/ndevs/0", port), std::string("parent")}) {
-      if (std::string name = folder.text(file.c_str()); is_netdev_name(name)) return name;
-    }
+    std::string name = host.sysfs(fmt::format("{}/ports/{}/gid_attrs/ndevs", base, port), files).text("0");
+    if (name.empty()) name = host.sysfs(base, files).text("parent");
+    if (is_netdev_name(name)) return name;
   }
   // IPoIB, iWARP, and a RoCE port that has no GID while it is down.
   const auto candidates = host.sysfs(base + "/device/net").entries();
@@ -163,7 +163,7 @@ std::optional<Netdev> NetdevReader::read(bool with_settings, DeviceReading& devi
   Netdev netdev{.name = name_};
   bool present = false;
   {
-    const Folder folder = netdev_folder(host_, name_);
+    const Folder folder = host_.sysfs("class/net/" + name_, files_);
     present = static_cast<bool>(folder);
     netdev.mtu = folder.integer("mtu");
     if (const auto flags = folder.integer<unsigned>("flags")) netdev.admin_up = (*flags & IFF_UP) != 0;

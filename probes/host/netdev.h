@@ -10,7 +10,8 @@
 namespace rdmawatch::host {
 
 // The netdev behind a port; empty if it has none that this process can see.
-std::string find_netdev(const Host& host, const std::string& device, int port, LinkLayer layer);
+std::string find_netdev(const Host& host, OpenFiles& files, const std::string& device, int port,
+                        LinkLayer layer);
 
 // Whether an ethtool counter belongs to one queue, in any driver's spelling.
 bool is_per_queue(std::string_view name);
@@ -18,7 +19,8 @@ bool is_per_queue(std::string_view name);
 // Reads the netdev of one port, and through it the netdevs that have the cables.
 class NetdevReader {
  public:
-  NetdevReader(const Host& host, std::string name) : host_(host), name_(std::move(name)) {}
+  NetdevReader(const Host& host, OpenFiles& files, std::string name)
+      : host_(host), files_(files), name_(std::move(name)) {}
 
   const std::string& name() const { return name_; }
 
@@ -35,6 +37,7 @@ class NetdevReader {
   Result<void> read_statistics(LinkSettings& link, bool mlx5);
 
   const Host& host_;
+  OpenFiles& files_;
   std::string name_;
   bool reachable_ = false;  // it is in this process's network namespace
   std::map<std::string, LinkSettings> settings_;

@@ -151,10 +151,10 @@ PcieReader::PcieReader(PciPlace place, Recorder* recorder) : place_(std::move(pl
   for (; is_pci_address(last_part(at)); at = parent_of(at)) path_.push_back(at);
 }
 
-const PcieReading& PcieReader::read() {
-  if (reading_.links.empty() || !update()) {
+const PcieReading& PcieReader::read(OpenFiles& files) {
+  if (reading_.links.empty() || !update(files)) {
     describe();
-    update();
+    update(files);
   }
   return reading_;
 }
@@ -192,10 +192,10 @@ void PcieReader::describe() {
 }
 
 // False if a link has changed.
-bool PcieReader::update() {
+bool PcieReader::update(OpenFiles& files) {
   bool same = true;
   for (std::size_t index = 0; index < path_.size(); ++index) {
-    const Folder folder(path_[index], recorder_);
+    const Folder folder = files.folder(path_[index]);
     PcieLink& link = reading_.links[index / 2];
     (index % 2 == 0 ? link.lower : *link.upper).aer = read_aer(folder);
     if (index % 2 == 0) same &= read_link(folder, "current_link_speed", "current_link_width") == link.current;

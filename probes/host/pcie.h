@@ -28,11 +28,11 @@ class PcieReader {
   PcieReader(PciPlace place, Recorder* recorder);
 
   // Speeds and error counts are read each time; the rest once, and again when a link retrains.
-  const PcieReading& read();
+  const PcieReading& read(OpenFiles& files);
 
  private:
   void describe();
-  bool update();
+  bool update(OpenFiles& files);
 
   PciPlace place_;
   Recorder* recorder_;
