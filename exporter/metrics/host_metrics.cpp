@@ -235,7 +235,7 @@ void write_interrupts(std::string_view device, const host::InterruptReading& rea
   out.add(interrupt_metric("interrupt_cpus"), {device}, reading.serving_cpus);
   std::vector<std::size_t> cpus(reading.by_cpu.size());
   std::iota(cpus.begin(), cpus.end(), 0);
-  std::ranges::stable_sort(cpus, std::greater(), [&reading](std::size_t cpu) { return reading.by_cpu[cpu]; });
+  std::ranges::sort(cpus, {}, [&reading](std::size_t cpu) { return std::pair(-reading.by_cpu[cpu], cpu); });
   cpus.resize(std::min(cpus.size(), kBusiestCpus));
   for (const std::size_t cpu : cpus) {
     if (reading.by_cpu[cpu] == 0) break;

@@ -3,12 +3,16 @@
 #include <prometheus/metric_family.h>
 #include <prometheus/text_serializer.h>
 
+#include <algorithm>
 #include <limits>
 #include <unordered_map>
 
 #include "probes/base/text.h"
 
 namespace rdmawatch::metrics {
+
+// Each bound is a series for every port and peer, and these lie close to a neighbour.
+constexpr std::array kUnpublishedBounds{1e-6, 2.5e-6, 5e-3, 2.5e-2};
 
 struct Writer::Families {
   prometheus::ClientMetric& start(const Metric& metric, Labels values) {
@@ -52,9 +56,10 @@ void Writer::add(const Metric& metric, Labels labels, const RoundTrips& histogra
   sample.sample_sum = histogram.sum_seconds;
   for (std::size_t bucket = 0; bucket < histogram.counts.size(); ++bucket) {
     sample.sample_count += histogram.counts[bucket];
-    sample.bucket.push_back({sample.sample_count, bucket < RoundTrips::kBounds.size()
-                                                      ? RoundTrips::kBounds[bucket]
-                                                      : std::numeric_limits<double>::infinity()});
+    const double bound = bucket < RoundTrips::kBounds.size() ? RoundTrips::kBounds[bucket]
+                                                             : std::numeric_limits<double>::infinity();
+    if (std::ranges::count(kUnpublishedBounds, bound) == 0)
+      sample.bucket.push_back({sample.sample_count, bound});
   }
 }
 

@@ -88,7 +88,8 @@ void serve(Shared& shared, Slot& slot) {
     slot.wanted.reset();
     slot.running = running;
     const std::uint64_t number = ++slot.started;
-    if (host != shared.host) reader.emplace(host = shared.host, slot.name);
+    if (!reader) reader.emplace(host = shared.host, slot.name);
+    if (host != shared.host) reader->reconfigure(host = shared.host);
     lock.unlock();
 
     auto reading = std::make_shared<const host::DeviceReading>(reader->read(running.since, running.depth));

@@ -90,6 +90,16 @@ class DeviceReader::State {
         path_("class/infiniband/" + name_),
         files_(host_->recorder()) {}
 
+  const std::string& name() const { return name_; }
+
+  bool adopt(const std::shared_ptr<const Host>& host) {
+    if (host->options().sysfs != host_->options().sysfs) return false;
+    for (auto& [number, port] : ports_) port.netdev.reset();
+    described_.reset();
+    host_ = host;
+    return true;
+  }
+
   DeviceReading read(TimePoint now, Depth depth) {
     std::vector<PortReading> ports = read_port_states();
     std::vector<std::pair<std::optional<int>, std::optional<Bandwidth>>> states;
@@ -170,12 +180,13 @@ class DeviceReader::State {
     const bool brief = depth == Depth::brief;
     std::vector<std::string> unreadable;
     bool has_own = false;
-if (const Folder own = folder("hw_counters")) {
- has_own = true;
- own_counters_.read_files(own, brief, device.taken, unreadable);
-}
+    if (const Folder own = folder("hw_counters")) {
+      has_own = true;
+      own_counters_.read_files(own, brief, device.taken, unreadable);
+    }
     // Older kernels keep efa's traffic counters under the device.
-    const bool sole_port = has_own && device.ports.size() == 1 && !folder(fmt::format("ports/{}/hw_counters", device.ports[0].number));
+    const bool sole_port = has_own && device.ports.size() == 1 &&
+                           !folder(fmt::format("ports/{}/hw_counters", device.ports[0].number));
     own_counters_.commit(device.taken,
                          {.driver = device.driver,
                           .device_was_reset = own_counters_.saw_reset(),
@@ -295,6 +306,10 @@ DeviceReader::DeviceReader(const ReadOptions& options, std::string name)
     : DeviceReader(std::make_shared<Host>(options), std::move(name)) {}
 
 DeviceReader::~DeviceReader() = default;
+
+void DeviceReader::reconfigure(std::shared_ptr<const Host> host) {
+  if (!state_->adopt(host)) state_ = std::make_unique<State>(std::move(host), state_->name());
+}
 
 DeviceReading DeviceReader::read(TimePoint now, Depth depth) { return state_->read(now, depth); }
 

@@ -24,6 +24,9 @@ class DeviceReader {
   DeviceReader(const ReadOptions& options, std::string name);
   ~DeviceReader();
 
+  // New options for the same sysfs keep the totals, so that a reload looks like no rise or reset.
+  void reconfigure(std::shared_ptr<const Host> host);
+
   // A device that is gone gives a reading with no ports.
   DeviceReading read(TimePoint now, Depth depth = Depth::full);
 

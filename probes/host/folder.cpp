@@ -19,6 +19,10 @@ namespace {
 
 constexpr std::size_t kPage = 4096;
 
+Fd open_in(int folder, const char* name, int flags = 0) {
+  return folder < 0 ? Fd() : Fd(::openat(folder, name, O_RDONLY | O_CLOEXEC | O_NOCTTY | flags));
+}
+
 ssize_t read_some(const Fd& file, char* into, std::size_t size) {
   return TEMP_FAILURE_RETRY(::read(file.get(), into, size));
 }
@@ -97,7 +101,7 @@ tl::expected<std::string, int> Folder::read(const char* name) const {
     }
   }
   if (count < 0) {
-    Fd file(::openat(directory(), name, O_RDONLY | O_CLOEXEC | O_NOCTTY));
+    Fd file = open_in(directory(), name);
     count = file ? read_some(file, buffer.data(), buffer.size()) : -1;
     if (const int failure = errno; count < 0) {
       if (kept_ != nullptr && !file && failure == ENOENT) kept_->missing.emplace_back(name);
@@ -113,7 +117,7 @@ tl::expected<std::string, int> Folder::read(const char* name) const {
 
 tl::expected<std::string, int> Folder::read_all(const char* name, std::size_t limit) const {
   if (failure_ != 0) return tl::unexpected(failure_);
-  const Fd file(::openat(directory(), name, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK));
+  const Fd file = open_in(directory(), name, O_NONBLOCK);
   if (!file) return tl::unexpected(errno);
   std::string content;
   std::array<char, 4 * kPage> buffer;
@@ -128,7 +132,7 @@ tl::expected<std::string, int> Folder::read_all(const char* name, std::size_t li
 
 Fd Folder::open(const char* name) const {
   if (recorder_ != nullptr) static_cast<void>(read_all(name, kPage));
-  return Fd(::openat(directory(), name, O_RDONLY | O_CLOEXEC | O_NOCTTY));
+  return open_in(directory(), name);
 }
 
 std::vector<Folder::Entry> Folder::entries(std::string_view prefix) const {
@@ -136,9 +140,11 @@ std::vector<Folder::Entry> Folder::entries(std::string_view prefix) const {
   if (failure_ != 0) return found;
   const bool keep = kept_ != nullptr && prefix.empty();
   if (keep && kept_->listing) return *kept_->listing;
-  ::lseek(directory(), 0, SEEK_SET);
+  const int folder = directory();
+  if (folder < 0) return found;
+  ::lseek(folder, 0, SEEK_SET);
   alignas(dirent64) std::array<char, 2 * kPage> buffer;
-  for (ssize_t size = 0; (size = ::getdents64(directory(), buffer.data(), buffer.size())) > 0;) {
+  for (ssize_t size = 0; (size = ::getdents64(folder, buffer.data(), buffer.size())) > 0;) {
     for (ssize_t at = 0; at < size;) {
       const auto* entry = reinterpret_cast<const dirent64*>(&buffer[at]);
       at += entry->d_reclen;
@@ -149,12 +155,13 @@ std::vector<Folder::Entry> Folder::entries(std::string_view prefix) const {
     }
   }
   std::ranges::sort(found, {}, &Entry::name);
-  if (keep && fd_) kept_->listing = found;
+  if (keep) kept_->listing = found;
   return found;
 }
 
 bool Folder::has(const char* name) const {
-  const bool present = ::faccessat(directory(), name, F_OK, 0) == 0;
+  const int folder = directory();
+  const bool present = folder >= 0 && ::faccessat(folder, name, F_OK, 0) == 0;
   if (present && recorder_ != nullptr) recorder_->entry(path_ + '/' + name);
   return present;
 }
@@ -166,7 +173,8 @@ std::string Folder::resolve(const char* name) const {
 
 std::string Folder::link_name(const char* name) const {
   std::array<char, PATH_MAX> buffer;
-  const ssize_t size = ::readlinkat(directory(), name, buffer.data(), buffer.size());
+  const int folder = directory();
+  const ssize_t size = folder < 0 ? 0 : ::readlinkat(folder, name, buffer.data(), buffer.size());
   if (size <= 0) return {};
   if (recorder_ != nullptr) recorder_->entry(path_ + '/' + name);
   const std::string_view target(buffer.data(), size);

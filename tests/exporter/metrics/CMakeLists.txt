@@ -1,0 +1,1 @@
+rdmawatch_test(metrics_test metrics)

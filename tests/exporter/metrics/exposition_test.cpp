@@ -1,0 +1,112 @@
+#include "exporter/metrics/exposition.h"
+
+#include <gmock/gmock.h>
+
+#include <cstdlib>
+#include <fstream>
+#include <set>
+
+#include "probes/base/file.h"
+#include "probes/base/text.h"
+#include "tests/support/files.h"
+
+namespace rdmawatch::metrics {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::Not;
+
+void expect_golden(const std::string& relative, const std::string& text) {
+  const std::string path = test::source_path(relative);
+  if (std::getenv("UPDATE_GOLDEN") != nullptr) std::ofstream(path) << text;
+  EXPECT_EQ(read_user_file(path, 1 << 20).value(), text)
+      << "if that is meant, run again with UPDATE_GOLDEN=1";
+}
+
+DeviceState device_with_port(int state, bool fresh = true) {
+  host::DeviceReading device{.name = "mlx5_0", .ports = {{.state = state}}};
+  device.collected = {true, true};
+  device.ports[0].signals[host::Signal::receive_bytes] = 12;
+  return {"mlx5_0", std::make_shared<host::DeviceReading>(device), fresh, 3s};
+}
+
+ProbeSeries succeeded(Probe probe, const std::string& peer) {
+  const ProbeResult result{.wall = WallTime(1000s),
+                           .figures = Figures{Bandwidth::from_gbps(72), 2e6, {}, Bandwidth::from_gbps(96)},
+                           .counters = {.loss = 3, .discards = 0},
+                           .remote = RemoteEnd{.counters = {.pause_seconds = 0.25}}};
+  return {{{"mlx5_0", 1}, peer, probe}, {5, 0, 0}, result, result};
+}
+
+void then(ProbeSeries& series, Reason reason) {
+  series.last = {.wall = WallTime(2000s), .reason = reason};
+  ++series.runs.at(static_cast<std::size_t>(outcome_of(reason)));
+  if (outcome_of(reason) == Outcome::failed) series.last_run = series.last;
+}
+
+std::string text_of(const Snapshot& snapshot) { return render(snapshot, {}, {}, {}); }
+
+TEST(Reference, IsCurrent) { expect_golden("docs/metrics.md", reference()); }
+
+TEST(Reference, DeclaresEachNameOnce) {
+  std::set<std::string_view> names;
+  const std::string text = reference();
+  for (const std::string_view line : split(text, '\n')) {
+    if (line.starts_with("| `")) {
+      EXPECT_TRUE(names.insert(split(line, '`')[1]).second) << line;
+    }
+  }
+  EXPECT_EQ(std::ranges::count_if(names, [](auto name) { return name.starts_with("node_infiniband_"); }), 64);
+}
+
+TEST(Probes, MatchTheGoldenExposition) {
+  Snapshot snapshot{.host = {{device_with_port(4)}}, .stuck_probes = {{"mlx5_0", 90s}}};
+  snapshot.peers = {true, 9, true, {{"near", "", true, "", 1, 2}, {"far"}}};
+  for (const Probe probe :
+       {Probe::latency, Probe::message_rate, Probe::read_small, Probe::write, Probe::read}) {
+    snapshot.probes.push_back(succeeded(probe, "near"));
+  }
+  snapshot.probes[0].round_trips = {{1, 2, 4, 8, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 16, 32}, 7.5};
+  then(snapshot.probes[3], Reason::port_busy);
+  then(snapshot.probes.emplace_back(succeeded(Probe::write, "far")), Reason::timeout);
+  const std::string text = text_of(snapshot);
+  std::string samples;
+  for (const std::string_view line : split(text, '\n')) {
+    if (line.starts_with("rdmawatch_probe_") || line.starts_with("rdmawatch_peer"))
+      samples += std::string(line) + '\n';
+  }
+  expect_golden("tests/exporter/metrics/probes.prom", samples);
+}
+
+TEST(Probes, AnOldFigureIsNeverShownAsCurrent) {
+  const auto shows_figure = [](const DeviceState& device, Reason reason) {
+    Snapshot snapshot{.host = {{device}}, .probes = {succeeded(Probe::write, "loopback")}};
+    if (reason != Reason::none) then(snapshot.probes[0], reason);
+    return text_of(snapshot).find("probe_bandwidth") != std::string::npos;
+  };
+  EXPECT_TRUE(shows_figure(device_with_port(4), Reason::none));
+  EXPECT_TRUE(shows_figure(device_with_port(4), Reason::port_busy));
+  EXPECT_FALSE(shows_figure(device_with_port(4), Reason::timeout));
+  EXPECT_FALSE(shows_figure(device_with_port(1), Reason::none));
+  EXPECT_FALSE(shows_figure(device_with_port(4, false), Reason::none));
+}
+
+TEST(Devices, OneThatDoesNotAnswerIsMarkedAndShowsNoValues) {
+  EXPECT_THAT(
+      text_of({.host = {{device_with_port(4, false), {"silent"}}}}),
+      AllOf(HasSubstr("collector_success{collector=\"ethtool\",device=\"mlx5_0\"} 0\n"),
+            HasSubstr("collector_success{collector=\"sysfs\",device=\"silent\"} 0\n"),
+            HasSubstr("device_blocked_seconds{device=\"mlx5_0\"} 3\n"), Not(HasSubstr("rdmawatch_port_"))));
+}
+
+TEST(Devices, AHostWithNoneSaysSo) { EXPECT_THAT(text_of({}), HasSubstr("\nrdmawatch_devices 0\n")); }
+
+TEST(Labels, OutsideTextStaysText) {
+  EXPECT_THAT(text_of({.host = {{{"a\"} 1\\\n\xff"}}}}),
+              HasSubstr("device=\"a\\\"} 1\\\\\uFFFD\uFFFD\"} 0\n"));
+}
+
+}  // namespace
+}  // namespace rdmawatch::metrics

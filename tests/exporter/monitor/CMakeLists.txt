@@ -1,0 +1,1 @@
+rdmawatch_test(monitor_test monitor)

@@ -1,0 +1,1 @@
+rdmawatch_test(host_test host)
