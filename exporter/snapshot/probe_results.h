@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "probes/base/counter_rise.h"
 #include "probes/base/outcome.h"
 #include "probes/base/port_id.h"
 #include "probes/base/units.h"
@@ -27,13 +28,6 @@ struct ProbeKey {
   std::string peer{kLoopback};
   Probe probe = Probe::latency;
   auto operator<=>(const ProbeKey&) const = default;
-};
-
-// How one end's counters rose during a probe.
-struct CounterRise {
-  std::optional<double> loss;
-  std::optional<double> discards;
-  std::optional<double> pause_seconds;  // sent or received, whichever is longer
 };
 
 struct Figures {

@@ -1,1 +1,1 @@
-rdmawatch_library(base fmt::fmt spdlog::spdlog tl::expected Threads::Threads)
+rdmawatch_library(base fmt::fmt spdlog::spdlog tl::expected yaml-cpp Threads::Threads)

@@ -2,6 +2,7 @@
 
 #include <condition_variable>
 #include <mutex>
+#include <thread>
 
 namespace rdmawatch {
 namespace {
@@ -12,6 +13,8 @@ class SystemClock final : public Clock {
   WallTime wall() const override { return std::chrono::system_clock::now(); }
 
   void sleep_for(Duration duration, const std::stop_token& stop) override {
+    // The engine's loop sleeps this way, and must neither lock nor allocate.
+    if (!stop.stop_possible()) return std::this_thread::sleep_for(duration);
     std::mutex mutex;
     std::unique_lock lock(mutex);
     std::condition_variable_any().wait_for(lock, stop, duration, [] { return false; });

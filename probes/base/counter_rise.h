@@ -1,0 +1,14 @@
+#pragma once
+
+#include <optional>
+
+namespace rdmawatch {
+
+// How one end's counters rose during a probe.
+struct CounterRise {
+  std::optional<double> loss;
+  std::optional<double> discards;
+  std::optional<double> pause_seconds;  // sent or received, whichever is longer
+};
+
+}  // namespace rdmawatch

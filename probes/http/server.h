@@ -1,0 +1,26 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "probes/http/address.h"
+#include "probes/http/message.h"
+
+namespace rdmawatch::http {
+
+struct ServerOptions {
+  Address address;
+  std::size_t largest_body = 0;
+};
+
+// A CivetWeb listener that hands every request to one function, on many threads at once.
+class Server {
+ public:
+  using Handler = std::function<Response(const Request&)>;
+
+  static Result<std::unique_ptr<Server>> start(const ServerOptions& options, Handler handler);
+  virtual ~Server() = default;
+  virtual Address address() const = 0;  // with the port that it was given
+};
+
+}  // namespace rdmawatch::http

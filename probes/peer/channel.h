@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "probes/http/client.h"
+#include "probes/peer/authentication.h"
+#include "probes/peer/messages.h"
+
+namespace rdmawatch::peer {
+
+using Transport = std::function<Result<http::Response>(const http::Request&, const http::Patience&)>;
+
+// HTTP to `address`. Its name is looked up with each description, and the last answer outlives a failed
+// lookup.
+Transport http_transport(const http::Address& address);
+
+// The calling side of the control protocol, to one peer. Thread-safe.
+class Channel {
+ public:
+  Channel(Transport transport, std::shared_ptr<const Keyring> keyring);
+
+  Attempt<Description> describe(const std::stop_token& stop);
+  Attempt<OpenReply> open(const OpenRequest& request, const std::stop_token& stop);
+  // Takes no stop token: the peer is told even while this process is stopping.
+  Attempt<CloseReply> close(const CloseRequest& request);
+
+ private:
+  Attempt<std::string> call(std::string_view path, std::string body, Duration time,
+                            const std::stop_token& stop);
+
+  Transport transport_;
+  std::shared_ptr<const Keyring> keyring_;
+  std::mutex mutex_;
+  std::string ticket_;
+};
+
+}  // namespace rdmawatch::peer

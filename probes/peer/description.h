@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "probes/base/port_id.h"
+
+namespace rdmawatch::peer {
+
+inline constexpr int kDefaultPort = 14792;
+
+struct PortDescription {
+  PortId id;
+  LinkLayer link_layer = LinkLayer::unknown;
+  bool active = false;
+  std::string fabric;
+  std::string rail;
+  std::vector<std::string> addresses;  // "192.0.2.1/24"
+};
+
+// What a node tells its peers about itself.
+struct Description {
+  std::string node;
+  std::string instance;  // new at each start; it shows a node that it is talking to itself
+  std::string group;
+  std::vector<PortDescription> ports;
+};
+
+// The port over there that `port` of this node should probe. Ports that are down take part, so that a
+// dead rail is not paired with its neighbour.
+std::optional<PortDescription> match_port(const PortDescription& port, const Description& local,
+                                          const Description& remote);
+
+}  // namespace rdmawatch::peer

@@ -1,0 +1,90 @@
+#include "probes/peer/discovery.h"
+
+#include <fmt/format.h>
+#include <yaml-cpp/yaml.h>
+
+#include <algorithm>
+
+#include "probes/base/text.h"
+#include "probes/base/yaml.h"
+#include "probes/peer/description.h"
+
+namespace rdmawatch::peer {
+namespace {
+
+// Room for 10,000 nodes that each have labels of their own.
+constexpr YamlLimits kPeerFileLimits{.bytes = 4U << 20U, .values = 150'000};
+
+Result<void> read_group(const YAML::Node& group, std::vector<Member>& members) {
+  if (!group.IsMap())
+    return error(at_line(group, "expected an entry with `targets`, like {\"targets\": [\"node7\"]}"));
+  for (const auto& entry : group) {
+    const std::string key = entry.first.Scalar();
+    if (key != "targets" && key != "labels") {
+      return error(at_line(entry.first,
+                           fmt::format("unknown key {}; an entry has `targets` and `labels`", quote(key))));
+    }
+    if (!entry.second.IsNull() && (key == "targets" ? !entry.second.IsSequence() : !entry.second.IsMap())) {
+      return error(at_line(entry.first, "`targets` must be a list, and `labels` names with values"));
+    }
+  }
+  const auto label = [&group](const char* name) {
+    const YAML::Node labels = group["labels"];
+    return labels && labels.IsMap() && labels[name] ? printable(labels[name].Scalar()) : "";
+  };
+  const YAML::Node targets = group["targets"];
+  if (!targets) return {};
+  for (const YAML::Node& target : targets) {
+    auto address = http::parse_address(target.Scalar(), kDefaultPort);
+    if (!address) return error(at_line(target, address.error()));
+    members.push_back({std::move(*address), targets.size() == 1 ? label("node") : "", label("group")});
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<std::vector<Member>> read_peer_file(const std::string& path) {
+  const auto root = load_yaml(path, kPeerFileLimits);
+  RDMAWATCH_TRY(root);
+  // An empty file is more likely half written than meant; `[]` is the empty list.
+  if (!root->IsSequence()) {
+    return error(fmt::format(R"({} is not a file_sd list; write it like [{{"targets": ["node7", "node8"]}}])",
+                             quote(path)));
+  }
+  std::vector<Member> members;
+  for (const YAML::Node& group : *root) {
+    if (auto read = read_group(group, members); !read) return error(quote(path) + ' ' + read.error());
+  }
+  return members;
+}
+
+Result<std::vector<Member>> Discovery::look_up(const http::Address& name) const {
+  const auto ips = resolver_(name.host);
+  RDMAWATCH_TRY(ips);
+  // A dual-stack Service lists each node twice.
+  const auto is_ipv4 = [](const std::string& ip) { return ip.find(':') == std::string::npos; };
+  const bool any_ipv4 = std::ranges::any_of(*ips, is_ipv4);
+  std::vector<Member> members;
+  for (const std::string& ip : *ips) {
+    if (is_ipv4(ip) == any_ipv4) members.push_back({.address = {ip, name.port}});
+  }
+  return members;
+}
+
+Discovery::Listing Discovery::list(const Sources& sources) {
+  Listing listing;
+  std::map<std::string, std::vector<Member>> current;
+  const auto take = [&](const std::string& source, Result<std::vector<Member>> found) {
+    if (!found) listing.problem = found.error();
+    const auto& members = current[source] = found ? std::move(*found) : last_[source];
+    listing.members.insert(listing.members.end(), members.begin(), members.end());
+  };
+  for (const std::string& path : sources.files) take("file " + path, read_peer_file(path));
+  for (const http::Address& name : sources.dns_names) take("dns " + name.text(), look_up(name));
+  for (const http::Address& host : sources.hosts) listing.members.push_back({.address = host});
+  last_ = std::move(current);
+  return listing;
+}
+
+}  // namespace rdmawatch::peer

@@ -1,0 +1,264 @@
+#include "probes/peer/messages.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <nlohmann/json.hpp>
+
+#include "probes/base/text.h"
+
+namespace rdmawatch::peer {
+namespace {
+
+using nlohmann::json;
+
+// Each message lists its fields once, in fields(), for both the Writer and the Reader.
+
+template <typename Enum>
+using Names = std::initializer_list<std::pair<Enum, std::string_view>>;
+
+const Names<LinkLayer> kLayers{{LinkLayer::unknown, "unknown"},
+                               {LinkLayer::infiniband, "infiniband"},
+                               {LinkLayer::ethernet, "ethernet"}};
+const Names<verbs::GidType> kGidTypes{{verbs::GidType::infiniband, "infiniband"},
+                                      {verbs::GidType::roce_v1, "roce_v1"},
+                                      {verbs::GidType::roce_v2, "roce_v2"}};
+const Names<traffic::Operation> kOperations{{traffic::Operation::write, "write"},
+                                            {traffic::Operation::read, "read"}};
+
+void fields(auto& io, PortId& id) {
+  io("device", id.device);
+  io("port", id.port);
+}
+void fields(auto& io, PortDescription& port) {
+  fields(io, port.id);
+  io.named("link_layer", port.link_layer, kLayers);
+  io("active", port.active);
+  io("fabric", port.fabric);
+  io("rail", port.rail);
+  io("addresses", port.addresses);
+}
+void fields(auto& io, Description& node) {
+  io("node", node.node);
+  io("instance", node.instance);
+  io("group", node.group);
+  io("ports", node.ports);
+}
+void fields(auto& io, verbs::Gid& gid) {
+  std::string text = gid.text();
+  io("gid", text);
+  const auto bytes = verbs::parse_gid(text);
+  if (!bytes) throw std::invalid_argument("gid is not an IPv6 address");
+  gid.bytes = *bytes;
+  io.named("type", gid.type, kGidTypes);
+  io("index", gid.index);
+}
+void fields(auto& io, verbs::QueuePairAddress& pair) {
+  io("number", pair.number);
+  io("first_sequence", pair.first_sequence);
+}
+void fields(auto& io, traffic::EndpointAddress& end) {
+  io.named("link_layer", end.port.link_layer, kLayers);
+  io("lid", end.port.lid);
+  io("needs_global_header", end.port.needs_global_header);
+  io("gids", end.port.gids);
+  io("mtu", end.port.mtu);
+  io("read_depth", end.port.read_depth);
+  io("queue_pairs", end.queue_pairs);
+  io("buffer", end.buffer);
+  io("key", end.key);
+  const auto mtu = static_cast<unsigned>(end.port.mtu);
+  if (mtu < 256 || mtu > 4096 || !std::has_single_bit(mtu))
+    throw std::invalid_argument("mtu is not an RDMA MTU");
+  if (end.port.read_depth < 1) throw std::invalid_argument("read_depth is 0");
+}
+void fields(auto& io, Offer& offer) {
+  fields(io, offer.port);
+  io("caller", offer.caller);
+}
+void fields(auto& io, OpenRequest& request) {
+  io.named("operation", request.operation, kOperations);
+  io("size", request.layout.size);
+  io("stride", request.layout.stride);
+  io("slots", request.layout.slots);
+  io("seed", request.layout.seed);
+  io("bulk", request.bulk);
+  io("lease_seconds", request.lease);
+  io("offers", request.offers);
+}
+void fields(auto& io, Answer& answer) {
+  io("target", answer.target);
+  io("caller_gid_index", answer.caller_gid_index);
+  io("wire_bytes_per_second", answer.capacity.wire);
+  io("pcie_send_bytes_per_second", answer.capacity.pcie_send);
+  io("pcie_receive_bytes_per_second", answer.capacity.pcie_receive);
+  io("pcie_both_bytes_per_second", answer.capacity.pcie_both);
+}
+void fields(auto& io, OpenReply& reply) {
+  io("session", reply.session);
+  io("answers", reply.answers);
+}
+void fields(auto& io, traffic::Effort& effort) {
+  io("messages", effort.messages);
+  io("bytes", effort.bytes);
+  io("seconds", effort.time);
+}
+void fields(auto& io, CloseRequest& request) {
+  io("session", request.session);
+  io("efforts", request.efforts);
+}
+void fields(auto& io, CounterRise& rise) {
+  io("loss", rise.loss);
+  io("discards", rise.discards);
+  io("pause_seconds", rise.pause_seconds);
+}
+void fields(auto& io, CloseReply& reply) {
+  io("data_intact", reply.data_intact);
+  io("disturbed", reply.aftermath.disturbed);
+  io("counters", reply.aftermath.counters);
+}
+void fields(auto& io, Failure& failure) {
+  std::string reason(name_of(failure.reason));
+  io("reason", reason);
+  io("detail", failure.detail);
+  // A later version may have more reasons to say no.
+  failure.reason = reason_named(reason).value_or(Reason::declined);
+}
+
+template <typename T>
+concept Optional = requires(T value) { value.has_value(); };
+template <typename T>
+concept List = requires(T value) { value.emplace_back(); };
+
+struct Writer {
+  json object = json::object();
+
+  template <typename T>
+  static json write(T& value) {
+    if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string>) {
+      return value;
+    } else if constexpr (std::is_same_v<T, Duration>) {
+      return to_seconds(value);
+    } else if constexpr (std::is_same_v<T, Bandwidth>) {
+      return value.bytes_per_second();
+    } else if constexpr (List<T>) {
+      json list = json::array();
+      for (auto& item : value) list.push_back(write(item));
+      return list;
+    } else {
+      Writer writer;
+      fields(writer, value);
+      return std::move(writer.object);
+    }
+  }
+
+  template <typename T>
+  void operator()(const char* name, T& value) {
+    if constexpr (!Optional<T>) {
+      object[name] = write(value);
+    } else if (value) {
+      object[name] = write(*value);
+    }
+  }
+
+  template <typename Enum>
+  void named(const char* name, Enum value, Names<Enum> names) {
+    object[name] = std::ranges::find(names, value, &std::pair<Enum, std::string_view>::first)->second;
+  }
+};
+
+// Throws std::invalid_argument or json::exception; decode() turns either into a value.
+struct Reader {
+  static constexpr std::size_t kLongestText = 1024;
+  const json& object;
+
+  static double amount(const json& source, const char* name, double most) {
+    const double value = source.is_number() ? source.get<double>() : -1;
+    if (value < 0 || value > most)
+      throw std::invalid_argument(fmt::format("{} is not a number from 0 to {}", name, most));
+    return value;
+  }
+
+  template <typename T>
+  static void read(const json& source, const char* name, T& value) {
+    if constexpr (std::is_same_v<T, bool>) {
+      value = source.get<bool>();
+    } else if constexpr (std::is_integral_v<T>) {
+      if (!source.is_number_unsigned() || !std::in_range<T>(source.get<std::uint64_t>())) {
+        throw std::invalid_argument(
+            fmt::format("{} is not a whole number from 0 to {}", name, std::numeric_limits<T>::max()));
+      }
+      value = source.get<T>();
+    } else if constexpr (std::is_same_v<T, double>) {
+      value = amount(source, name, 1e20);
+    } else if constexpr (std::is_same_v<T, std::string>) {
+      value = printable(std::string_view(source.get_ref<const std::string&>()).substr(0, kLongestText));
+    } else if constexpr (std::is_same_v<T, Duration>) {
+      value = from_seconds(amount(source, name, 1e8));
+    } else if constexpr (std::is_same_v<T, Bandwidth>) {
+      value = Bandwidth::from_bytes_per_second(amount(source, name, 1e15));
+    } else if constexpr (List<T>) {
+      for (const json& item : source.get_ref<const json::array_t&>()) read(item, name, value.emplace_back());
+    } else {
+      const Reader reader{source};
+      fields(reader, value);
+    }
+  }
+
+  template <typename T>
+  void operator()(const char* name, T& value) const {
+    if constexpr (!Optional<T>) {
+      read(object.at(name), name, value);
+    } else if (object.contains(name)) {
+      read(object.at(name), name, value.emplace());
+    }
+  }
+
+  template <typename Enum>
+  void named(const char* name, Enum& value, Names<Enum> names) const {
+    const auto text = object.at(name).get<std::string>();
+    const auto* found = std::ranges::find(names, text, &std::pair<Enum, std::string_view>::second);
+    if (found == names.end()) throw std::invalid_argument(fmt::format("{} {} is unknown", name, quote(text)));
+    value = found->first;
+  }
+};
+
+}  // namespace
+
+template <typename Message>
+std::string encode(const Message& message) {
+  Message copy = message;
+  return Writer::write(copy).dump(-1, ' ', false, json::error_handler_t::replace);
+}
+
+template <typename Message>
+Attempt<Message> decode(std::string_view text) {
+  constexpr int kDeepest = 16;
+  try {
+    const json tree = json::parse(text, [](int depth, json::parse_event_t, json&) {
+      if (depth > kDeepest) throw std::invalid_argument("it is nested too deeply");
+      return true;
+    });
+    Message message;
+    Reader::read(tree, "the message", message);
+    return message;
+  } catch (const std::exception& failure) {
+    return fail(Reason::protocol, "a peer message is malformed: " + quote(failure.what()));
+  }
+}
+
+template std::string encode(const Description&);
+template std::string encode(const OpenRequest&);
+template std::string encode(const OpenReply&);
+template std::string encode(const CloseRequest&);
+template std::string encode(const CloseReply&);
+template std::string encode(const Failure&);
+template Attempt<Description> decode(std::string_view);
+template Attempt<OpenRequest> decode(std::string_view);
+template Attempt<OpenReply> decode(std::string_view);
+template Attempt<CloseRequest> decode(std::string_view);
+template Attempt<CloseReply> decode(std::string_view);
+template Attempt<Failure> decode(std::string_view);
+
+}  // namespace rdmawatch::peer

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "probes/base/counter_rise.h"
+#include "probes/ceiling/capacity.h"
+#include "probes/peer/description.h"
+#include "probes/traffic/endpoint.h"
+
+// The bodies of version 1 of the control protocol. Fields may be added; unknown ones are ignored.
+namespace rdmawatch::peer {
+
+inline constexpr std::string_view kDescribePath = "/v1/describe";
+inline constexpr std::string_view kOpenPath = "/v1/open";
+inline constexpr std::string_view kClosePath = "/v1/close";
+inline constexpr std::size_t kLargestMessage = 65536;
+
+// How long a responder waits for the host's one turn at bulk traffic before it declines.
+inline constexpr Duration kTurnWait = std::chrono::seconds(5);
+
+struct Offer {
+  PortId port;  // the responder's
+  traffic::EndpointAddress caller;
+};
+
+struct OpenRequest {
+  traffic::Operation operation = traffic::Operation::write;
+  traffic::Layout layout;
+  bool bulk = true;
+  Duration lease{};
+  std::vector<Offer> offers;
+};
+
+struct Answer {
+  traffic::EndpointAddress target;  // with only the GID that was chosen
+  int caller_gid_index = 0;
+  ceiling::Capacity capacity;
+};
+
+struct OpenReply {
+  std::string session;
+  std::vector<Answer> answers;
+};
+
+struct CloseRequest {
+  std::string session;
+  std::vector<traffic::Effort> efforts;
+};
+
+// What one end saw around a probe.
+struct Aftermath {
+  bool disturbed = false;  // other traffic used the card meanwhile
+  std::vector<CounterRise> counters;
+};
+
+struct CloseReply {
+  bool data_intact = false;
+  Aftermath aftermath;
+};
+
+// For each of the bodies above, Description and Failure.
+template <typename Message>
+std::string encode(const Message& message);
+template <typename Message>
+Attempt<Message> decode(std::string_view text);
+
+}  // namespace rdmawatch::peer

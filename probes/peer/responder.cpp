@@ -1,0 +1,208 @@
+#include "probes/peer/responder.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "probes/base/log.h"
+#include "probes/base/random.h"
+
+namespace rdmawatch::peer {
+
+// Counts sessions from admission until their last verbs object is gone.
+struct Responder::Census {
+  std::mutex mutex;
+  int sessions = 0;
+  std::map<std::string, int> by_device;
+};
+
+struct Responder::Session {
+  std::shared_ptr<Census> census;  // set once it is counted
+  std::set<std::string> devices;
+  TimePoint opened;
+  TimePoint expires;
+  std::unique_ptr<Grant> grant;
+  std::vector<traffic::Endpoint> targets;
+
+  Attempt<void> enrol(const std::shared_ptr<Census>& into, const Limits& limits) {
+    const std::scoped_lock lock(into->mutex);
+    const bool crowded = std::ranges::any_of(devices, [&](const std::string& device) {
+      return into->by_device.contains(device) && into->by_device[device] >= limits.sessions_per_device;
+    });
+    if (crowded || into->sessions >= limits.sessions) {
+      return fail(Reason::declined, fmt::format("it has its limit of {} sessions, or {} on one device",
+                                                limits.sessions, limits.sessions_per_device));
+    }
+    ++into->sessions;
+    for (const std::string& device : devices) ++into->by_device[device];
+    census = into;
+    return {};
+  }
+
+  ~Session() {
+    targets.clear();
+    grant.reset();
+    if (!census) return;
+    const std::scoped_lock lock(census->mutex);
+    --census->sessions;
+    for (const std::string& device : devices) {
+      if (--census->by_device[device] == 0) census->by_device.erase(device);
+    }
+  }
+};
+
+namespace {
+
+Attempt<void> check_limits(const OpenRequest& request, const Limits& limits) {
+  constexpr std::size_t kLargestPing = 64;
+  const traffic::Layout& layout = request.layout;
+  const auto refuse = [](std::string why) { return fail(Reason::declined, std::move(why)); };
+  if (layout.size == 0 || layout.stride < layout.size || layout.slots == 0 || request.offers.empty()) {
+    return fail(Reason::protocol, "the request has no port, or an empty or overlapping buffer");
+  }
+  if (request.offers.size() > limits.ports)
+    return refuse(fmt::format("a session may use {} ports at most", limits.ports));
+  if (layout.bytes() > limits.buffer_bytes / request.offers.size()) {
+    return refuse(fmt::format("a session's buffers may take {} at most", format_size(limits.buffer_bytes)));
+  }
+  if (request.lease > limits.lease)
+    return refuse("a session may last " + format_duration(limits.lease) + " at most");
+  for (const Offer& offer : request.offers) {
+    const std::size_t pairs = offer.caller.queue_pairs.size();
+    if (pairs == 0 || pairs > limits.queue_pairs) {
+      return refuse(fmt::format("a session may have 1 to {} queue pairs on a port", limits.queue_pairs));
+    }
+    if (!request.bulk && (pairs > 1 || layout.bytes() > kLargestPing)) {
+      return refuse(
+          fmt::format("only one queue pair and {} bytes may pass as a latency probe", kLargestPing));
+    }
+  }
+  return {};
+}
+
+http::Response json_response(int status, std::string body) {
+  return {status, {{"content-type", "application/json"}}, std::move(body)};
+}
+
+}  // namespace
+
+Responder::Responder(std::shared_ptr<Host> host, std::shared_ptr<const Keyring> keyring,
+                     verbs::Library& library, Clock& clock, const Limits& limits)
+    : host_(std::move(host)),
+      keyring_(std::move(keyring)),
+      library_(library),
+      clock_(clock),
+      limits_(limits),
+      guard_(clock),
+      census_(std::make_shared<Census>()) {}
+
+Responder::~Responder() = default;
+
+http::Response Responder::handle(const http::Request& request) {
+  if (request.method != "POST" || !request.path.starts_with("/v1/")) {
+    return json_response(404,
+                         encode(Failure{Reason::protocol, "this responder speaks version 1: POST to /v1/"}));
+  }
+  http::Response response;
+  if (keyring_->is_genuine(request) && guard_.is_new(request)) {
+    auto body = dispatch(request);
+    response = body
+                   ? json_response(200, std::move(*body))
+                   : json_response(body.error().reason == Reason::protocol ? 400 : 409, encode(body.error()));
+    keyring_->sign(response, request);
+  } else {
+    response =
+        json_response(401, encode(Failure{Reason::authentication, "sign a new request with this ticket"}));
+  }
+  response.headers[kTicketHeader] = guard_.issue_ticket();
+  return response;
+}
+
+Attempt<std::string> Responder::dispatch(const http::Request& request) {
+  if (request.path == kDescribePath) return encode(host_->describe());
+  if (request.path == kOpenPath) {
+    return decode<OpenRequest>(request.body)
+        .and_then([this](const OpenRequest& body) { return open(body); })
+        .map(encode<OpenReply>);
+  }
+  if (request.path == kClosePath) {
+    return decode<CloseRequest>(request.body)
+        .and_then([this](const CloseRequest& body) { return close(body); })
+        .map(encode<CloseReply>);
+  }
+  return fail(Reason::protocol, "this responder has no such route");
+}
+
+Attempt<OpenReply> Responder::open(const OpenRequest& request) {
+  RDMAWATCH_TRY(check_limits(request, limits_));
+  auto session = std::make_shared<Session>();
+  std::vector<PortId> ports;
+  for (const Offer& offer : request.offers) {
+    ports.push_back(offer.port);
+    session->devices.insert(offer.port.device);
+  }
+  RDMAWATCH_TRY(session->enrol(census_, limits_));
+  auto grant = host_->admit(ports, request.bulk, request.lease);
+  RDMAWATCH_TRY(grant);
+  session->grant = std::move(*grant);
+  session->opened = clock_.now();
+  session->expires = session->opened + request.lease;
+
+  OpenReply reply{.session = random_token()};
+  for (std::size_t index = 0; index < ports.size(); ++index) {
+    const traffic::EndpointAddress& caller = request.offers[index].caller;
+    const traffic::Placement placement = session->grant->placement(index);
+    const verbs::NumaPin pin(placement.numa_node);
+    const traffic::Workload workload{.operation = request.operation,
+                                     .size = request.layout.size,
+                                     .queue_pairs = static_cast<std::uint32_t>(caller.queue_pairs.size())};
+    auto target =
+        traffic::Endpoint::create(library_, placement, traffic::Role::target, workload, request.layout);
+    RDMAWATCH_TRY(target);
+    Answer answer{.target = target->address()};
+    auto route = verbs::choose_route(answer.target.port, caller.port);
+    RDMAWATCH_TRY(route);
+    RDMAWATCH_TRY(target->connect(caller, *route));
+    answer.target.port.gids = {route->local};
+    answer.caller_gid_index = route->remote.index;
+    answer.capacity = session->grant->capacity(index, route->mtu);
+    reply.answers.push_back(std::move(answer));
+    session->targets.push_back(std::move(*target));
+  }
+  const std::scoped_lock lock(mutex_);
+  sessions_[reply.session] = std::move(session);
+  return reply;
+}
+
+Attempt<CloseReply> Responder::close(const CloseRequest& request) {
+  std::unique_lock lock(mutex_);
+  const auto entry = sessions_.extract(request.session);
+  lock.unlock();
+  if (entry.empty())
+    return fail(Reason::declined, "the session is unknown; its lease ran out, or the peer restarted");
+  Session& session = *entry.mapped();
+  const bool intact = std::ranges::all_of(session.targets, &traffic::Endpoint::data_intact);
+  std::vector<traffic::Effort> efforts = request.efforts;
+  efforts.resize(session.targets.size());
+  for (traffic::Effort& effort : efforts) effort.time = std::min(effort.time, clock_.now() - session.opened);
+  session.targets.clear();
+  return CloseReply{intact, session.grant->finish(efforts)};
+}
+
+void Responder::expire() {
+  const std::scoped_lock lock(mutex_);
+  const TimePoint now = clock_.now();
+  for (auto entry = sessions_.begin(); entry != sessions_.end();) {
+    if (now < entry->second->expires) {
+      ++entry;
+      continue;
+    }
+    log::debug("a peer left its session open; ending it");
+    // On a thread of its own, because freeing verbs objects can block for ever.
+    const Worker reaper(
+        "reaper", [session = std::move(entry->second)](const std::stop_token&) mutable { session.reset(); });
+    entry = sessions_.erase(entry);
+  }
+}
+
+}  // namespace rdmawatch::peer

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <span>
+
+#include "probes/base/worker.h"
+#include "probes/peer/authentication.h"
+#include "probes/peer/messages.h"
+
+namespace rdmawatch::peer {
+
+// Permission to use some ports, until it is destroyed. Indices follow the request's offers.
+class Grant {
+ public:
+  virtual ~Grant() = default;
+  virtual traffic::Placement placement(std::size_t index) const = 0;
+  virtual ceiling::Capacity capacity(std::size_t index, int path_mtu) const = 0;
+  virtual Aftermath finish(std::span<const traffic::Effort> efforts) = 0;
+};
+
+// The program that a responder answers for. It is called from many threads.
+class Host {
+ public:
+  virtual ~Host() = default;
+  virtual Description describe() = 0;
+  virtual Attempt<std::unique_ptr<Grant>> admit(const std::vector<PortId>& ports, bool bulk,
+                                                Duration lease) = 0;
+};
+
+struct Limits {
+  std::size_t buffer_bytes = 16U << 20U;  // over all ports of a session
+  std::size_t ports = 8;
+  std::size_t queue_pairs = 16;  // on each port
+  Duration lease = std::chrono::seconds(60);
+  int sessions = 32;
+  // Also the most threads that one stuck device can swallow.
+  int sessions_per_device = 8;
+};
+
+// The answering side of the control protocol. Thread-safe.
+class Responder {
+ public:
+  Responder(std::shared_ptr<Host> host, std::shared_ptr<const Keyring> keyring, verbs::Library& library,
+            Clock& clock, const Limits& limits = {});
+  ~Responder();
+
+  http::Response handle(const http::Request& request);
+  // Ends the sessions whose callers have vanished. Call it about once a second; it does not block.
+  void expire();
+
+ private:
+  struct Session;
+  struct Census;
+
+  Attempt<std::string> dispatch(const http::Request& request);
+  Attempt<OpenReply> open(const OpenRequest& request);
+  Attempt<CloseReply> close(const CloseRequest& request);
+
+  std::shared_ptr<Host> host_;
+  std::shared_ptr<const Keyring> keyring_;
+  verbs::Library& library_;
+  Clock& clock_;
+  Limits limits_;
+  ReplayGuard guard_;
+  std::shared_ptr<Census> census_;
+  std::mutex mutex_;
+  std::map<std::string, std::shared_ptr<Session>> sessions_;
+};
+
+}  // namespace rdmawatch::peer

@@ -1,0 +1,83 @@
+#include "probes/peer/session.h"
+
+#include "probes/base/log.h"
+#include "probes/traffic/engine.h"
+
+namespace rdmawatch::peer {
+
+Session::Session(traffic::Context context, Channel& channel, SessionPlan plan)
+    : context_(std::move(context)),
+      channel_(channel),
+      plan_(std::move(plan)),
+      pin_(plan_.pairs.front().local.numa_node) {}
+
+Attempt<std::unique_ptr<Session>> Session::open(const traffic::Context& context, Channel& channel,
+                                                SessionPlan plan) {
+  std::unique_ptr<Session> session(new Session(context, channel, std::move(plan)));
+  RDMAWATCH_TRY(session->connect());
+  return session;
+}
+
+Session::~Session() {
+  initiators_.clear();
+  if (reply_.session.empty()) return;
+  try {
+    if (const auto closed = channel_.close({reply_.session}); !closed) log::debug(closed.error().detail);
+  } catch (const std::exception& failure) {
+    log::error(failure.what());
+  }
+}
+
+Attempt<void> Session::connect() {
+  // The caller may still have to wait for its own host's turn once the peer has said yes.
+  constexpr Duration kSetUp = std::chrono::seconds(2);
+  OpenRequest request{
+      .operation = plan_.workload.operation,
+      .layout = traffic::layout_for(plan_.workload),
+      .bulk = plan_.bulk,
+      .lease = plan_.timing.deadline() + kSetUp + (plan_.bulk ? kTurnWait : Duration::zero())};
+  for (const PortPair& pair : plan_.pairs) {
+    auto initiator = traffic::Endpoint::create(context_.library, pair.local, traffic::Role::initiator,
+                                               plan_.workload, request.layout);
+    RDMAWATCH_TRY(initiator);
+    request.offers.push_back({pair.remote, initiator->address()});
+    initiators_.push_back(std::move(*initiator));
+  }
+  auto reply = channel_.open(request, context_.stop);
+  RDMAWATCH_TRY(reply);
+  reply_ = std::move(*reply);
+  if (reply_.answers.size() != initiators_.size())
+    return fail(Reason::protocol, "the peer answered for other ports");
+  for (std::size_t index = 0; index < initiators_.size(); ++index) {
+    const Answer& answer = reply_.answers[index];
+    verbs::PortAddress& near = request.offers[index].caller.port;
+    std::erase_if(near.gids, [&](const verbs::Gid& gid) { return gid.index != answer.caller_gid_index; });
+    auto route = verbs::choose_route(near, answer.target.port);
+    RDMAWATCH_TRY(route);
+    RDMAWATCH_TRY(initiators_[index].connect(answer.target, *route));
+  }
+  return {};
+}
+
+RemoteRun Session::run() {
+  RemoteRun result{.run = traffic::drive(initiators_, plan_.timing, context_.clock, context_.stop)};
+  for (const Answer& answer : reply_.answers) result.capacities.push_back(answer.capacity);
+  initiators_.clear();
+
+  auto closed = channel_.close({std::exchange(reply_.session, {}), result.run.efforts});
+  Attempt<traffic::Measurement>& measurement = result.run.measurement;
+  if (!closed) {
+    // A peer that died takes its queue pairs along, which is no evidence against the RDMA path.
+    if (measurement || measurement.error().reason != Reason::stopped)
+      measurement = tl::unexpected(closed.error());
+    return result;
+  }
+  closed->aftermath.counters.resize(plan_.pairs.size());
+  result.aftermath = std::move(closed->aftermath);
+  if (measurement && !closed->data_intact) {
+    measurement = fail(Reason::data_mismatch, "the data that reached the peer is not what was sent");
+  }
+  return result;
+}
+
+}  // namespace rdmawatch::peer

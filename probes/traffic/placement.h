@@ -1,0 +1,18 @@
+#pragma once
+
+#include <optional>
+
+#include "probes/base/port_id.h"
+#include "probes/verbs/route.h"
+
+namespace rdmawatch::traffic {
+
+// A local port, and how to use it.
+struct Placement {
+  PortId port;
+  verbs::PathOptions path;
+  std::optional<int> numa_node;
+  bool software = false;  // Soft-RoCE answers in milliseconds, so it gets longer before a retransmission
+};
+
+}  // namespace rdmawatch::traffic

@@ -1,0 +1,1 @@
+rdmawatch_library(verbs base PkgConfig::ibverbs PkgConfig::numa)

@@ -1,0 +1,99 @@
+#include "probes/verbs/library.h"
+
+#include <fmt/format.h>
+#include <sys/resource.h>
+
+#include <cstdlib>
+
+#include "probes/base/log.h"
+#include "probes/base/text.h"
+#include "probes/base/units.h"
+
+namespace rdmawatch::verbs {
+namespace {
+
+class SystemLibrary final : public Library {
+ public:
+  // Without this, objects of a device that was removed can never be freed.
+  SystemLibrary() { setenv("RDMAV_ALLOW_DISASSOC_DESTROY", "1", 0); }
+
+  ibv_device** get_device_list(int* count) override { return ibv_get_device_list(count); }
+  ibv_context* open_device(ibv_device* device) override { return ibv_open_device(device); }
+  int query_device(ibv_context* context, ibv_device_attr* attributes) override {
+    return ibv_query_device(context, attributes);
+  }
+  int query_port(ibv_context* context, int port, ibv_port_attr* attributes) override {
+    return ibv_query_port(context, static_cast<std::uint8_t>(port), attributes);
+  }
+  ssize_t query_gid_table(ibv_context* context, ibv_gid_entry* entries, std::size_t room) override {
+    return ibv_query_gid_table(context, entries, room, 0);
+  }
+  int query_pkey(ibv_context* context, int port, int index, __be16* key) override {
+    return ibv_query_pkey(context, static_cast<std::uint8_t>(port), index, key);
+  }
+  ibv_pd* alloc_pd(ibv_context* context) override { return ibv_alloc_pd(context); }
+  ibv_mr* reg_mr(ibv_pd* domain, void* address, std::size_t length, unsigned access) override {
+    // Only this form takes optional flags, such as relaxed ordering.
+    return ibv_reg_mr_iova2(domain, address, length, reinterpret_cast<std::uintptr_t>(address), access);
+  }
+  ibv_cq* create_cq(ibv_context* context, int entries) override {
+    return ibv_create_cq(context, entries, nullptr, nullptr, 0);
+  }
+  ibv_qp* create_qp(ibv_pd* domain, ibv_qp_init_attr* attributes) override {
+    return ibv_create_qp(domain, attributes);
+  }
+  int modify_qp(ibv_qp* pair, ibv_qp_attr* attributes, int mask) override {
+    return ibv_modify_qp(pair, attributes, mask);
+  }
+
+  int release(ibv_device** list) override {
+    ibv_free_device_list(list);
+    return 0;
+  }
+  int release(ibv_context* context) override { return ibv_close_device(context) == 0 ? 0 : errno; }
+  int release(ibv_pd* domain) override { return ibv_dealloc_pd(domain); }
+  int release(ibv_mr* region) override { return ibv_dereg_mr(region); }
+  int release(ibv_cq* queue) override { return ibv_destroy_cq(queue); }
+  int release(ibv_qp* pair) override { return ibv_destroy_qp(pair); }
+};
+
+}  // namespace
+
+Library& system_library() {
+  static auto* const library = new SystemLibrary;
+  return *library;
+}
+
+void log_failed_release(int number) { log::warning("cannot free a verbs object: " + errno_text(number)); }
+
+tl::unexpected<Failure> verb_failed(std::string_view where, std::string_view verb, int number) {
+  const std::string what = fmt::format("{}: {}: {}", where, verb, errno_text(number));
+  const bool pins_memory = verb == "ibv_reg_mr" || verb == "ibv_create_cq" || verb == "ibv_create_qp";
+  rlimit memlock{};
+  // The kernel gives EPERM when the limit is zero, and ENOMEM when it is merely too low.
+  if (pins_memory && getrlimit(RLIMIT_MEMLOCK, &memlock) == 0 && memlock.rlim_cur != RLIM_INFINITY &&
+      (number == ENOMEM || (number == EPERM && memlock.rlim_cur == 0))) {
+    return fail(Reason::memlock_limit,
+                fmt::format("{}; locked memory is limited to {}: raise it with `ulimit -l unlimited`, "
+                            "LimitMEMLOCK=infinity in the systemd unit, or the IPC_LOCK capability",
+                            what, format_size(memlock.rlim_cur)));
+  }
+  switch (number) {
+    case EACCES:
+    case EPERM:
+      return fail(Reason::no_permission,
+                  what + "; this user needs to read and write /dev/infiniband/uverbs*");
+    case ENOSYS:
+      return fail(Reason::unsupported, what + "; load the ib_uverbs kernel module");
+    case EOPNOTSUPP:
+      return fail(Reason::unsupported, what);
+    case ETIMEDOUT:
+    case ENETUNREACH:
+    case EHOSTUNREACH:
+      return fail(Reason::timeout, what + "; the other end's address has no route or does not answer ARP");
+    default:
+      return fail(Reason::verbs_error, what);
+  }
+}
+
+}  // namespace rdmawatch::verbs

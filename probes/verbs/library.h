@@ -1,0 +1,64 @@
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <memory>
+#include <string_view>
+
+#include "probes/base/outcome.h"
+
+namespace rdmawatch::verbs {
+
+// The set-up calls of libibverbs, with its conventions for errors. Posting and polling are not here:
+// they go straight through the context's own table.
+class Library {
+ public:
+  virtual ~Library() = default;
+  virtual ibv_device** get_device_list(int* count) = 0;
+  virtual ibv_context* open_device(ibv_device* device) = 0;
+  virtual int query_device(ibv_context* context, ibv_device_attr* attributes) = 0;
+  virtual int query_port(ibv_context* context, int port, ibv_port_attr* attributes) = 0;
+  virtual ssize_t query_gid_table(ibv_context* context, ibv_gid_entry* entries, std::size_t room) = 0;
+  virtual int query_pkey(ibv_context* context, int port, int index, __be16* key) = 0;
+  virtual ibv_pd* alloc_pd(ibv_context* context) = 0;
+  virtual ibv_mr* reg_mr(ibv_pd* domain, void* address, std::size_t length, unsigned access) = 0;
+  virtual ibv_cq* create_cq(ibv_context* context, int entries) = 0;
+  virtual ibv_qp* create_qp(ibv_pd* domain, ibv_qp_init_attr* attributes) = 0;
+  virtual int modify_qp(ibv_qp* pair, ibv_qp_attr* attributes, int mask) = 0;
+
+  virtual int release(ibv_device** list) = 0;
+  virtual int release(ibv_context* context) = 0;
+  virtual int release(ibv_pd* domain) = 0;
+  virtual int release(ibv_mr* region) = 0;
+  virtual int release(ibv_cq* queue) = 0;
+  virtual int release(ibv_qp* pair) = 0;
+};
+
+// The real one. Call it before starting any thread, because it sets an environment variable.
+Library& system_library();
+
+void log_failed_release(int number);
+
+struct Release {
+  Library* library = nullptr;
+
+  template <typename T>
+  void operator()(T* object) const noexcept {
+    if (const int number = library->release(object); number != 0) log_failed_release(number);
+  }
+};
+
+template <typename T>
+using Handle = std::unique_ptr<T, Release>;
+
+// Turns a verb's errno into a reason and advice. `where` is "device" or "device:port".
+tl::unexpected<Failure> verb_failed(std::string_view where, std::string_view verb, int number);
+
+// Takes ownership of what a verb returned, or explains the errno that came with a null.
+template <typename T>
+Attempt<Handle<T>> own(Library& library, T* object, std::string_view where, std::string_view verb) {
+  if (object == nullptr) return verb_failed(where, verb, errno);
+  return Handle<T>(object, Release{&library});
+}
+
+}  // namespace rdmawatch::verbs

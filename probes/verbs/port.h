@@ -1,0 +1,23 @@
+#pragma once
+
+#include <memory>
+
+#include "probes/verbs/library.h"
+#include "probes/verbs/route.h"
+
+namespace rdmawatch::verbs {
+
+// An active port of an open device. An open device blocks a driver reload, so hold one only while probing.
+struct Port {
+  Library& library;
+  PortId id;
+  PathOptions options;
+  Handle<ibv_context> context;
+  PortAddress address;
+  int partition_index = 0;
+};
+
+Attempt<std::shared_ptr<const Port>> open_port(Library& library, const PortId& id,
+                                               const PathOptions& options);
+
+}  // namespace rdmawatch::verbs

@@ -1,0 +1,107 @@
+#include "probes/verbs/queue_pair.h"
+
+#include <bit>
+#include <cstring>
+
+#include "probes/base/random.h"
+
+namespace rdmawatch::verbs {
+namespace {
+
+Attempt<void> modify(const Port& port, const QueuePair& pair, ibv_qp_attr attributes, int mask,
+                     std::string_view step) {
+  const int number = port.library.modify_qp(pair.handle.get(), &attributes, mask | IBV_QP_STATE);
+  if (number != 0) return verb_failed(port.id.name(), step, number);
+  return {};
+}
+
+Attempt<void> to_init(const Port& port, const QueuePair& pair, unsigned remote_access) {
+  return modify(port, pair,
+                {.qp_state = IBV_QPS_INIT,
+                 .qp_access_flags = remote_access,
+                 .pkey_index = static_cast<std::uint16_t>(port.partition_index),
+                 .port_num = static_cast<std::uint8_t>(port.id.port)},
+                IBV_QP_ACCESS_FLAGS | IBV_QP_PKEY_INDEX | IBV_QP_PORT, "ibv_modify_qp to INIT");
+}
+
+ibv_ah_attr address_vector(const Port& port, const QueuePair& pair, const Route& route) {
+  ibv_ah_attr vector{.dlid = route.remote_lid,
+                     .sl = static_cast<std::uint8_t>(port.options.service_level),
+                     .is_global = static_cast<std::uint8_t>(route.global),
+                     .port_num = static_cast<std::uint8_t>(port.id.port)};
+  if (route.global) {
+    std::memcpy(vector.grh.dgid.raw, route.remote.bytes.data(), route.remote.bytes.size());
+    // RoCE v2 takes its UDP source port from the flow label. Queue pair numbers are reused, so only a
+    // random label gives each round another ECMP path.
+    vector.grh.flow_label = pair.address.first_sequence & 0xfffffU;
+    vector.grh.sgid_index = static_cast<std::uint8_t>(route.local.index);
+    vector.grh.hop_limit = 64;  // routed RoCE needs more than 1
+    vector.grh.traffic_class = static_cast<std::uint8_t>(port.options.traffic_class);
+  }
+  return vector;
+}
+
+Attempt<void> to_ready_to_receive(const Port& port, const QueuePair& pair, const QueuePairAddress& remote,
+                                  const Route& route) {
+  return modify(port, pair,
+                {.qp_state = IBV_QPS_RTR,
+                 .path_mtu = static_cast<ibv_mtu>(std::countr_zero(static_cast<unsigned>(route.mtu)) - 7),
+                 .rq_psn = remote.first_sequence,
+                 .dest_qp_num = remote.number,
+                 .ah_attr = address_vector(port, pair, route),
+                 .max_dest_rd_atomic = static_cast<std::uint8_t>(route.read_depth),
+                 .min_rnr_timer = 12},
+                IBV_QP_PATH_MTU | IBV_QP_RQ_PSN | IBV_QP_DEST_QPN | IBV_QP_AV | IBV_QP_MAX_DEST_RD_ATOMIC |
+                    IBV_QP_MIN_RNR_TIMER,
+                "ibv_modify_qp to RTR");
+}
+
+Attempt<void> to_ready_to_send(const Port& port, const QueuePair& pair, const Route& route, int ack_timeout) {
+  return modify(
+      port, pair,
+      {.qp_state = IBV_QPS_RTS,
+       .sq_psn = pair.address.first_sequence,
+       .max_rd_atomic = static_cast<std::uint8_t>(route.read_depth),
+       .timeout = static_cast<std::uint8_t>(ack_timeout),
+       .retry_cnt = 7,
+       .rnr_retry = 7},
+      IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY,
+      "ibv_modify_qp to RTS");
+}
+
+}  // namespace
+
+Attempt<QueuePair> create_queue_pair(const Port& port, ibv_pd* domain, ibv_cq* completions,
+                                     const QueuePairShape& shape) {
+  ibv_qp_init_attr attributes{};
+  const auto create = [&](std::uint32_t inline_bytes) {
+    attributes = {.send_cq = completions,
+                  .recv_cq = completions,
+                  .cap = {.max_send_wr = shape.depth,
+                          .max_recv_wr = 1,
+                          .max_send_sge = 1,
+                          .max_recv_sge = 1,
+                          .max_inline_data = inline_bytes},
+                  .qp_type = IBV_QPT_RC};
+    return port.library.create_qp(domain, &attributes);
+  };
+  // No verb tells the inline limit in advance.
+  ibv_qp* created = create(shape.inline_bytes);
+  if (created == nullptr && errno == EINVAL && shape.inline_bytes > 0) created = create(0);
+  auto handle = own(port.library, created, port.id.device, "ibv_create_qp");
+  RDMAWATCH_TRY(handle);
+
+  QueuePair pair{.handle = std::move(*handle), .inline_limit = attributes.cap.max_inline_data};
+  pair.address = {.number = pair.handle->qp_num,
+                  .first_sequence = static_cast<std::uint32_t>(random_number() & 0xffffffU)};
+  RDMAWATCH_TRY(to_init(port, pair, shape.remote_access));
+  return pair;
+}
+
+Attempt<void> connect(const Port& port, const QueuePair& pair, const QueuePairAddress& remote,
+                      const Route& route, int ack_timeout) {
+  RDMAWATCH_TRY(to_ready_to_receive(port, pair, remote, route));
+  return to_ready_to_send(port, pair, route, ack_timeout);
+}
+
+}  // namespace rdmawatch::verbs

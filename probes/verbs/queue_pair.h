@@ -1,0 +1,32 @@
+#pragma once
+
+#include "probes/verbs/port.h"
+
+namespace rdmawatch::verbs {
+
+struct QueuePairAddress {
+  std::uint32_t number = 0;
+  std::uint32_t first_sequence = 0;  // 24 bits
+};
+
+struct QueuePair {
+  Handle<ibv_qp> handle;
+  QueuePairAddress address;
+  std::uint32_t inline_limit = 0;  // as the adapter reported it
+};
+
+struct QueuePairShape {
+  std::uint32_t depth = 1;
+  std::uint32_t inline_bytes = 0;  // a wish: an adapter that refuses it gives a limit of 0
+  unsigned remote_access = 0;
+};
+
+// A reliable connected queue pair in the INIT state.
+Attempt<QueuePair> create_queue_pair(const Port& port, ibv_pd* domain, ibv_cq* completions,
+                                     const QueuePairShape& shape);
+
+// Takes it to ready-to-send. A lost packet is sent again after 4.096 us x 2^ack_timeout.
+Attempt<void> connect(const Port& port, const QueuePair& pair, const QueuePairAddress& remote,
+                      const Route& route, int ack_timeout);
+
+}  // namespace rdmawatch::verbs

@@ -1,0 +1,144 @@
+#include <algorithm>
+#include <cstddef>
+#include <cstring>
+#include <utility>
+
+#include "tests/fake/fabric.h"
+
+namespace rdmawatch::test {
+namespace {
+
+using namespace std::chrono_literals;
+using Fabric = FakeVerbs::Fabric;
+
+Fabric& fabric_of(ibv_context* context) { return *static_cast<FakeContext*>(context)->fabric; }
+
+bool is_addressed(const FakePair& from, const FakePair& to) {
+  const ibv_ah_attr& address = from.receive.ah_attr;
+  if (from.port().link_layer == LinkLayer::infiniband) return address.dlid == to.port().lid;
+  return std::ranges::any_of(to.port().gids, [&](const verbs::Gid& gid) {
+    return gid.index == to.receive.ah_attr.grh.sgid_index &&
+           std::memcmp(gid.bytes.data(), address.grh.dgid.raw, gid.bytes.size()) == 0;
+  });
+}
+
+// The queue pair that would answer, or null if packets would go unanswered.
+FakePair* far_end(Fabric& fabric, const FakePair& near) {
+  const auto found = fabric.pairs.find(near.receive.dest_qp_num);
+  if (found == fabric.pairs.end()) return nullptr;
+  FakePair& far = *found->second;
+  if (far.state < IBV_QPS_RTR || !near.port().active || !far.port().active) return nullptr;
+  const bool cut = &near.port() != &far.port() && (near.port().cut || far.port().cut);
+  const bool agreed =
+      far.receive.dest_qp_num == near.qp_num && far.receive.rq_psn == near.send.sq_psn &&
+      far.receive.path_mtu == near.receive.path_mtu &&
+      far.receive.max_dest_rd_atomic >= near.send.max_rd_atomic &&
+      near.port().partitions.at(near.init.pkey_index) == far.port().partitions.at(far.init.pkey_index);
+  return !cut && agreed && is_addressed(near, far) && is_addressed(far, near) ? &far : nullptr;
+}
+
+std::byte* reach(Fabric& fabric, const FakePair& pair, std::uint32_t key, std::uint64_t address,
+                 std::uint32_t length, unsigned access) {
+  const auto found = fabric.regions.find(key);
+  if (found == fabric.regions.end()) return nullptr;
+  const FakeRegion& region = *found->second;
+  const std::uint64_t offset = address - reinterpret_cast<std::uintptr_t>(region.addr);
+  const bool allowed = region.pd == pair.pd && (region.access & access) == access &&
+                       offset <= region.length && length <= region.length - offset;
+  return allowed ? static_cast<std::byte*>(region.addr) + offset : nullptr;
+}
+
+ibv_wc_status transfer(Fabric& fabric, FakePair& near, const ibv_send_wr& request) {
+  FakePair* far = far_end(fabric, near);
+  if (far == nullptr) return IBV_WC_RETRY_EXC_ERR;
+  const bool read = request.opcode == IBV_WR_RDMA_READ;
+  const ibv_sge& piece = *request.sg_list;
+  const unsigned needed = read ? IBV_ACCESS_REMOTE_READ : IBV_ACCESS_REMOTE_WRITE;
+  std::byte* local =
+      reach(fabric, near, piece.lkey, piece.addr, piece.length, read ? IBV_ACCESS_LOCAL_WRITE : 0);
+  std::byte* remote =
+      reach(fabric, *far, request.wr.rdma.rkey, request.wr.rdma.remote_addr, piece.length, needed);
+  if (local == nullptr) return IBV_WC_LOC_PROT_ERR;
+  if (remote == nullptr || (far->init.qp_access_flags & needed) == 0) return IBV_WC_REM_ACCESS_ERR;
+  // Copying the same large block again would change nothing, and would be most of a test's time.
+  if (piece.length <= 1024 || std::exchange(near.last_large_copy, piece.addr) != piece.addr) {
+    std::byte* to = read ? local : remote;
+    std::memcpy(to, read ? remote : local, piece.length);
+    if (near.model().corrupts) to[piece.length - 1] ^= std::byte{4};
+  }
+  (read ? far->port() : near.port()).sent_bytes += piece.length;
+  (read ? near.port() : far->port()).received_bytes += piece.length;
+  return IBV_WC_SUCCESS;
+}
+
+// A request waits for its port and for its card's PCIe link, each of which serves one at a time.
+TimePoint finish_time(Fabric& fabric, const FakePair& pair, std::uint32_t length) {
+  const TimePoint now = fabric.clock.now();
+  const auto occupy = [&](TimePoint& free, Bandwidth rate, Duration least) {
+    return free = std::max(free, now) + std::max(least, from_seconds(length / rate.bytes_per_second()));
+  };
+  const FakeDevice& model = pair.model();
+  return std::max(occupy(fabric.port_free[&pair.port()], pair.port().rate, model.per_message),
+                  occupy(fabric.card_free[model.card], model.pcie, {})) +
+         model.round_trip;
+}
+
+int post_one(Fabric& fabric, FakePair& pair, const ibv_send_wr& request) {
+  const bool inlined = (request.send_flags & IBV_SEND_INLINE) != 0;
+  const bool signaled = (request.send_flags & IBV_SEND_SIGNALED) != 0;
+  if (pair.state != IBV_QPS_RTS || (inlined && request.sg_list->length > pair.limits.max_inline_data))
+    return EINVAL;
+  if (pair.in_flight == pair.limits.max_send_wr) return ENOMEM;
+  ++pair.in_flight;
+  ++pair.unsignaled;
+  ++fabric.record.requests;
+  fabric.record.inlined += inlined ? 1 : 0;
+  fabric.record.signaled += signaled ? 1 : 0;
+  if (pair.model().never_completes) return 0;
+  const ibv_wc_status status = transfer(fabric, pair, request);
+  const TimePoint due = finish_time(fabric, pair, request.sg_list->length);
+  if (signaled || status != IBV_WC_SUCCESS) {
+    static_cast<FakeQueue*>(pair.send_cq)
+        ->entries.push_back({due,
+                             {.wr_id = request.wr_id, .status = status, .qp_num = pair.qp_num},
+                             std::exchange(pair.unsignaled, 0)});
+  }
+  return 0;
+}
+
+}  // namespace
+
+int fake_post_send(ibv_qp* pair, ibv_send_wr* request, ibv_send_wr** refused) {
+  Fabric& fabric = fabric_of(pair->context);
+  const std::scoped_lock lock(fabric.mutex);
+  int number = fabric.count_call("ibv_post_send");
+  for (; number == 0 && request != nullptr; request = request->next) {
+    *refused = request;
+    number = post_one(fabric, *static_cast<FakePair*>(pair), *request);
+  }
+  return number;
+}
+
+int fake_poll_cq(ibv_cq* handle, int room, ibv_wc* entries) {
+  Fabric& fabric = fabric_of(handle->context);
+  std::unique_lock lock(fabric.mutex);
+  if (fabric.count_call("ibv_poll_cq") != 0) return -1;
+  auto& waiting = static_cast<FakeQueue*>(handle)->entries;
+  const TimePoint now = fabric.clock.now();
+  int count = 0;
+  for (; count < room && !waiting.empty() && waiting.front().due <= now; waiting.pop_front()) {
+    entries[count++] = waiting.front().completion;
+    fabric.pairs.at(waiting.front().completion.qp_num)->in_flight -= waiting.front().retires;
+  }
+  if (count > 0) return count;
+  // An empty poll is what moves a fake clock on.
+  TimePoint next = now + 500us;
+  for (const FakeQueue* queue : fabric.queues) {
+    if (!queue->entries.empty()) next = std::min(next, queue->entries.front().due);
+  }
+  lock.unlock();
+  if (next > now) fabric.clock.sleep_for(next - now, {});
+  return 0;
+}
+
+}  // namespace rdmawatch::test

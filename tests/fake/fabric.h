@@ -1,0 +1,64 @@
+#pragma once
+
+#include <deque>
+#include <set>
+
+#include "tests/fake/fake_verbs.h"
+
+// The objects behind FakeVerbs, shared by its set-up calls and its data path.
+namespace rdmawatch::test {
+
+struct FakeContext : ibv_context {
+  FakeVerbs::Fabric* fabric = nullptr;
+  FakeDevice* model = nullptr;
+};
+
+struct FakeRegion : ibv_mr {
+  unsigned access = 0;
+};
+
+struct FakePair : ibv_qp {
+  ibv_qp_cap limits{};
+  ibv_qp_attr init{};
+  ibv_qp_attr receive{};
+  ibv_qp_attr send{};
+  std::uint32_t in_flight = 0;
+  std::uint32_t unsignaled = 0;
+  std::uint64_t last_large_copy = 0;
+
+  FakeDevice& model() const { return *static_cast<FakeContext*>(context)->model; }
+  FakePort& port() const { return model().ports.at(init.port_num - 1); }
+};
+
+struct FakeQueue : ibv_cq {
+  struct Entry {
+    TimePoint due;
+    ibv_wc completion;
+    std::uint32_t retires;
+  };
+  std::deque<Entry> entries;
+};
+
+struct FakeVerbs::Fabric {
+  Clock& clock;
+  std::vector<FakeDevice> devices;
+  std::vector<ibv_device> handles;
+  mutable std::mutex mutex;
+  FakeRecord record;
+  std::map<std::string, std::pair<int, int>> failures;
+  std::map<std::uint32_t, FakePair*> pairs;
+  std::map<std::uint32_t, FakeRegion*> regions;
+  std::set<FakeQueue*> queues;
+  std::map<const FakePort*, TimePoint> port_free;
+  std::map<std::string, TimePoint> card_free;
+  std::uint32_t next_number = 100;
+  int live = 0;
+
+  // The caller holds the mutex.
+  int count_call(const std::string& verb);
+};
+
+int fake_post_send(ibv_qp* pair, ibv_send_wr* request, ibv_send_wr** refused);
+int fake_poll_cq(ibv_cq* queue, int room, ibv_wc* entries);
+
+}  // namespace rdmawatch::test

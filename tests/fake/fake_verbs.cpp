@@ -1,0 +1,258 @@
+#include "tests/fake/fake_verbs.h"
+
+#include <arpa/inet.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "tests/fake/fabric.h"
+
+namespace rdmawatch::test {
+namespace {
+
+FakeDevice& model_of(ibv_context* context) { return *static_cast<FakeContext*>(context)->model; }
+
+template <typename T>
+T* born(FakeVerbs::Fabric& fabric, T* object) {
+  const std::scoped_lock lock(fabric.mutex);
+  ++fabric.live;
+  return object;
+}
+
+template <typename T>
+int bury(FakeVerbs::Fabric& fabric, T* object) {
+  const std::scoped_lock lock(fabric.mutex);
+  --fabric.live;
+  delete object;
+  return 0;
+}
+
+// The attributes that the specification demands for each step of a reliable connection.
+int required_mask(ibv_qp_state from, ibv_qp_state to) {
+  if (from == IBV_QPS_RESET && to == IBV_QPS_INIT)
+    return IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS;
+  if (from == IBV_QPS_INIT && to == IBV_QPS_RTR) {
+    return IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
+           IBV_QP_MIN_RNR_TIMER;
+  }
+  if (from == IBV_QPS_RTR && to == IBV_QPS_RTS) {
+    return IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_TIMEOUT;
+  }
+  return -1;
+}
+
+bool path_is_valid(const FakePair& pair, const ibv_qp_attr& attributes) {
+  const FakePort& port = pair.port();
+  return (128 << attributes.path_mtu) <= port.mtu &&
+         attributes.max_dest_rd_atomic <= pair.model().read_depth &&
+         attributes.ah_attr.port_num == pair.init.port_num &&
+         (port.link_layer == LinkLayer::infiniband || attributes.ah_attr.is_global != 0);
+}
+
+}  // namespace
+
+verbs::Gid roce_gid(int index, const std::string& address, verbs::GidType type) {
+  const std::string text = address.find(':') == std::string::npos ? "::ffff:" + address : address;
+  return {.bytes = verbs::parse_gid(text).value(), .type = type, .index = index};
+}
+
+int FakeVerbs::Fabric::count_call(const std::string& verb) {
+  const int count = ++record.calls[verb];
+  const auto planned = failures.find(verb);
+  return planned != failures.end() && planned->second.first == count ? planned->second.second : 0;
+}
+
+FakeVerbs::FakeVerbs(Clock& clock, std::vector<FakeDevice> devices)
+    : fabric_(new Fabric{.clock = clock, .devices = std::move(devices)}) {
+  for (FakeDevice& model : fabric_->devices) {
+    ibv_device& handle = fabric_->handles.emplace_back();
+    model.name.copy(handle.name, sizeof handle.name - 1);
+    handle.transport_type = model.transport;
+    for (FakePort& port : model.ports) {
+      if (port.link_layer != LinkLayer::infiniband || !port.gids.empty()) continue;
+      port.gids = {roce_gid(0, "fe80::2:" + std::to_string(port.lid), verbs::GidType::infiniband)};
+    }
+  }
+}
+
+FakeVerbs::~FakeVerbs() = default;
+
+void FakeVerbs::fail_call(const std::string& verb, int nth, int number) {
+  const std::scoped_lock lock(fabric_->mutex);
+  fabric_->failures[verb] = {fabric_->record.calls[verb] + nth, number};
+}
+
+FakeDevice& FakeVerbs::device(const std::string& name) {
+  return *std::ranges::find(fabric_->devices, name, &FakeDevice::name);
+}
+
+FakeRecord FakeVerbs::record() const {
+  const std::scoped_lock lock(fabric_->mutex);
+  return fabric_->record;
+}
+
+int FakeVerbs::live_objects() const {
+  const std::scoped_lock lock(fabric_->mutex);
+  return fabric_->live;
+}
+
+int FakeVerbs::enter(const std::string& verb) {
+  if (before_call) before_call(verb);
+  const std::scoped_lock lock(fabric_->mutex);
+  return errno = fabric_->count_call(verb);
+}
+
+ibv_device** FakeVerbs::get_device_list(int* count) {
+  if (enter("ibv_get_device_list") != 0) return nullptr;
+  *count = static_cast<int>(fabric_->handles.size());
+  auto* list = new ibv_device* [*count + 1] {};
+  for (int index = 0; index < *count; ++index) list[index] = &fabric_->handles[index];
+  return born(*fabric_, list);
+}
+
+ibv_context* FakeVerbs::open_device(ibv_device* handle) {
+  if (enter("ibv_open_device") != 0) return nullptr;
+  auto* context = new FakeContext{{.device = handle}, fabric_.get(), &device(handle->name)};
+  context->ops.post_send = fake_post_send;
+  context->ops.poll_cq = fake_poll_cq;
+  return born(*fabric_, context);
+}
+
+int FakeVerbs::query_device(ibv_context* context, ibv_device_attr* attributes) {
+  attributes->max_qp_rd_atom = attributes->max_qp_init_rd_atom = model_of(context).read_depth;
+  attributes->phys_port_cnt = static_cast<std::uint8_t>(model_of(context).ports.size());
+  return enter("ibv_query_device");
+}
+
+int FakeVerbs::query_port(ibv_context* context, int number, ibv_port_attr* attributes) {
+  if (number < 1 || number > std::ssize(model_of(context).ports)) return EINVAL;
+  const FakePort& port = model_of(context).ports[number - 1];
+  const bool ethernet = port.link_layer == LinkLayer::ethernet;
+  *attributes = {.state = port.active ? IBV_PORT_ACTIVE : IBV_PORT_DOWN,
+                 .active_mtu = static_cast<ibv_mtu>(std::countr_zero(static_cast<unsigned>(port.mtu)) - 7),
+                 .gid_tbl_len = 64,
+                 .pkey_tbl_len = static_cast<std::uint16_t>(port.partitions.size()),
+                 .lid = ethernet ? std::uint16_t{0} : port.lid,
+                 .link_layer = ethernet ? IBV_LINK_LAYER_ETHERNET : IBV_LINK_LAYER_INFINIBAND};
+  return enter("ibv_query_port");
+}
+
+ssize_t FakeVerbs::query_gid_table(ibv_context* context, ibv_gid_entry* entries, std::size_t room) {
+  if (const int number = enter("ibv_query_gid_table"); number != 0) return -number;
+  std::size_t count = 0;
+  std::uint32_t number = 0;
+  for (const FakePort& port : model_of(context).ports) {
+    ++number;
+    for (const verbs::Gid& gid : port.gids) {
+      if (count == room) return -EINVAL;
+      entries[count] = {.gid_index = static_cast<std::uint32_t>(gid.index),
+                        .port_num = number,
+                        .gid_type = static_cast<std::uint32_t>(gid.type)};
+      std::memcpy(entries[count++].gid.raw, gid.bytes.data(), gid.bytes.size());
+    }
+  }
+  return static_cast<ssize_t>(count);
+}
+
+int FakeVerbs::query_pkey(ibv_context* context, int port, int index, __be16* key) {
+  *key = htons(model_of(context).ports.at(port - 1).partitions.at(index));
+  return enter("ibv_query_pkey") == 0 ? 0 : -1;
+}
+
+ibv_pd* FakeVerbs::alloc_pd(ibv_context* context) {
+  return enter("ibv_alloc_pd") != 0 ? nullptr : born(*fabric_, new ibv_pd{.context = context});
+}
+
+ibv_mr* FakeVerbs::reg_mr(ibv_pd* domain, void* address, std::size_t length, unsigned access) {
+  if (enter("ibv_reg_mr") != 0) return nullptr;
+  auto* region = born(
+      *fabric_,
+      new FakeRegion{{.context = domain->context, .pd = domain, .addr = address, .length = length}, access});
+  const std::scoped_lock lock(fabric_->mutex);
+  region->lkey = region->rkey = fabric_->next_number++;
+  fabric_->record.region_access.push_back(access);
+  return fabric_->regions[region->lkey] = region;
+}
+
+ibv_cq* FakeVerbs::create_cq(ibv_context* context, int entries) {
+  if (enter("ibv_create_cq") != 0) return nullptr;
+  auto* queue = born(*fabric_, new FakeQueue{{.context = context, .cqe = entries}});
+  const std::scoped_lock lock(fabric_->mutex);
+  return *fabric_->queues.insert(queue).first;
+}
+
+ibv_qp* FakeVerbs::create_qp(ibv_pd* domain, ibv_qp_init_attr* attributes) {
+  if (enter("ibv_create_qp") != 0) return nullptr;
+  if (attributes->cap.max_inline_data > model_of(domain->context).inline_limit) {
+    errno = EINVAL;
+    return nullptr;
+  }
+  auto* pair = born(*fabric_, new FakePair{{.context = domain->context,
+                                            .pd = domain,
+                                            .send_cq = attributes->send_cq,
+                                            .recv_cq = attributes->recv_cq,
+                                            .state = IBV_QPS_RESET},
+                                           attributes->cap});
+  const std::scoped_lock lock(fabric_->mutex);
+  pair->qp_num = fabric_->next_number++;
+  return fabric_->pairs[pair->qp_num] = pair;
+}
+
+int FakeVerbs::modify_qp(ibv_qp* handle, ibv_qp_attr* attributes, int mask) {
+  if (const int number = enter("ibv_modify_qp"); number != 0) return number;
+  const std::scoped_lock lock(fabric_->mutex);
+  auto& pair = *static_cast<FakePair*>(handle);
+  const ibv_qp_state to = attributes->qp_state;
+  if (mask != (required_mask(pair.state, to) | IBV_QP_STATE)) return EINVAL;
+  if (to == IBV_QPS_RTR && !path_is_valid(pair, *attributes)) return EINVAL;
+  (to == IBV_QPS_INIT ? pair.init : to == IBV_QPS_RTR ? pair.receive : pair.send) = *attributes;
+  pair.state = to;
+  fabric_->record.transitions.push_back(*attributes);
+  return 0;
+}
+
+int FakeVerbs::release(ibv_device** list) {
+  delete[] list;
+  return bury<ibv_pd>(*fabric_, nullptr);
+}
+
+int FakeVerbs::release(ibv_context* context) { return bury(*fabric_, static_cast<FakeContext*>(context)); }
+
+int FakeVerbs::release(ibv_pd* domain) {
+  {
+    const std::scoped_lock lock(fabric_->mutex);
+    const auto uses = [domain](const auto& entry) { return entry.second->pd == domain; };
+    if (std::ranges::any_of(fabric_->pairs, uses) || std::ranges::any_of(fabric_->regions, uses))
+      return EBUSY;
+  }
+  return bury(*fabric_, domain);
+}
+
+int FakeVerbs::release(ibv_mr* region) {
+  {
+    const std::scoped_lock lock(fabric_->mutex);
+    fabric_->regions.erase(region->lkey);
+  }
+  return bury(*fabric_, static_cast<FakeRegion*>(region));
+}
+
+int FakeVerbs::release(ibv_cq* queue) {
+  {
+    const std::scoped_lock lock(fabric_->mutex);
+    const auto uses = [queue](const auto& entry) { return entry.second->send_cq == queue; };
+    if (std::ranges::any_of(fabric_->pairs, uses)) return EBUSY;
+    fabric_->queues.erase(static_cast<FakeQueue*>(queue));
+  }
+  return bury(*fabric_, static_cast<FakeQueue*>(queue));
+}
+
+int FakeVerbs::release(ibv_qp* pair) {
+  {
+    const std::scoped_lock lock(fabric_->mutex);
+    fabric_->pairs.erase(pair->qp_num);
+  }
+  return bury(*fabric_, static_cast<FakePair*>(pair));
+}
+
+}  // namespace rdmawatch::test

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "probes/base/units.h"
+#include "probes/verbs/library.h"
+#include "probes/verbs/route.h"
+
+namespace rdmawatch::test {
+
+struct FakePort {
+  LinkLayer link_layer = LinkLayer::infiniband;
+  bool active = true;
+  std::uint16_t lid = 1;
+  int mtu = 4096;
+  Bandwidth rate = Bandwidth::from_gbps(8);
+  std::vector<verbs::Gid> gids;  // empty on InfiniBand: one is made from the LID
+  std::vector<std::uint16_t> partitions{0xffff};
+  bool cut = false;  // nothing gets to or from another port
+  std::uint64_t sent_bytes = 0;
+  std::uint64_t received_bytes = 0;
+};
+
+struct FakeDevice {
+  std::string name;
+  std::vector<FakePort> ports{FakePort{}};
+  std::string card = name;
+  Bandwidth pcie = Bandwidth::from_gbps(1000);  // shared by the devices of a card
+  ibv_transport_type transport = IBV_TRANSPORT_IB;
+  std::uint32_t inline_limit = 220;
+  int read_depth = 16;
+  Duration per_message = std::chrono::microseconds(1);
+  Duration round_trip = std::chrono::microseconds(3);
+  bool corrupts = false;
+  bool never_completes = false;
+};
+
+verbs::Gid roce_gid(int index, const std::string& address, verbs::GidType type = verbs::GidType::roce_v2);
+
+// What the code under test asked of the devices.
+struct FakeRecord {
+  std::map<std::string, int> calls;
+  std::vector<ibv_qp_attr> transitions;
+  std::vector<unsigned> region_access;
+  std::uint64_t requests = 0;
+  std::uint64_t inlined = 0;
+  std::uint64_t signaled = 0;
+};
+
+// A fabric of made-up adapters that is as strict as a real one about states, keys and addresses, moves
+// real bytes, and takes time on the given clock.
+class FakeVerbs final : public verbs::Library {
+ public:
+  FakeVerbs(Clock& clock, std::vector<FakeDevice> devices);
+  ~FakeVerbs() override;
+
+  // The `nth` call from now to this verb, named as in libibverbs, fails with `number`.
+  void fail_call(const std::string& verb, int nth, int number);
+  // Called before each verb but posting and polling.
+  std::function<void(const std::string& verb)> before_call;
+
+  FakeDevice& device(const std::string& name);
+  FakePort& port(const PortId& id) { return device(id.device).ports.at(id.port - 1); }
+  FakeRecord record() const;
+  int live_objects() const;
+
+  ibv_device** get_device_list(int* count) override;
+  ibv_context* open_device(ibv_device* device) override;
+  int query_device(ibv_context* context, ibv_device_attr* attributes) override;
+  int query_port(ibv_context* context, int port, ibv_port_attr* attributes) override;
+  ssize_t query_gid_table(ibv_context* context, ibv_gid_entry* entries, std::size_t room) override;
+  int query_pkey(ibv_context* context, int port, int index, __be16* key) override;
+  ibv_pd* alloc_pd(ibv_context* context) override;
+  ibv_mr* reg_mr(ibv_pd* domain, void* address, std::size_t length, unsigned access) override;
+  ibv_cq* create_cq(ibv_context* context, int entries) override;
+  ibv_qp* create_qp(ibv_pd* domain, ibv_qp_init_attr* attributes) override;
+  int modify_qp(ibv_qp* pair, ibv_qp_attr* attributes, int mask) override;
+  int release(ibv_device** list) override;
+  int release(ibv_context* context) override;
+  int release(ibv_pd* domain) override;
+  int release(ibv_mr* region) override;
+  int release(ibv_cq* queue) override;
+  int release(ibv_qp* pair) override;
+
+  struct Fabric;
+
+ private:
+  // Counts the call, and returns and sets the errno that it must fail with, or 0.
+  int enter(const std::string& verb);
+  std::unique_ptr<Fabric> fabric_;
+};
+
+}  // namespace rdmawatch::test

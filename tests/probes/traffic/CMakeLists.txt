@@ -1,0 +1,1 @@
+rdmawatch_test(traffic_test traffic fake_verbs)
