@@ -1,0 +1,102 @@
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "exporter/cli/commands.h"
+#include "exporter/config/values.h"
+#include "exporter/report/report.h"
+#include "exporter/service/observer.h"
+#include "probes/base/text.h"
+#include "probes/http/client.h"
+
+namespace rdmawatch::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+// One line that each step overwrites, on a terminal only.
+void show_progress(std::string_view step) {
+  if (isatty(STDERR_FILENO) != 0) fmt::print(stderr, "\r\033[K{}", printable(step));
+}
+
+Result<std::string> fetch_status(const std::string& url) {
+  std::string_view rest = url;
+  if (rest.starts_with("http://")) rest.remove_prefix(7);
+  if (rest.find("://") != std::string_view::npos)
+    return error("--url: " + quote(url) + " does not start with http://");
+  const auto address = http::parse_address(rest.substr(0, rest.find('/')), config::Config().web_address.port);
+  if (!address) return error("--url: " + address.error());
+  const auto ips = http::resolve(address->host);
+  RDMAWATCH_TRY(ips);
+  auto response = http::exchange(*address, *ips, {"GET", "/api/v1/status"}, {10s, 16U << 20U});
+  RDMAWATCH_TRY(response);
+  if (response->status != 200) {
+    return error(
+        fmt::format("{} answered HTTP {}; is it rdmawatch's web port?", address->text(), response->status));
+  }
+  return std::move(response->body);
+}
+
+service::Observation watch_counters(service::Observer& observer, Duration window) {
+  Clock& clock = system_clock();
+  show_progress("Watching the counters for " + format_duration(window));
+  std::optional<TimePoint> end;
+  while (true) {
+    const bool last = end && clock.now() >= *end;
+    service::Observation seen = observer.observe(Duration::zero());
+    observer.station()->gate.observe(seen.snapshot.host);
+    if (last || seen.snapshot.host.devices.empty()) return seen;
+    if (!end) end = clock.now() + window;
+    clock.sleep_for(std::min<Duration>(500ms, *end - clock.now()), {});
+  }
+}
+
+Result<std::string> measure_status(const config::Origin& origin, const std::string& window_text,
+                                   verbs::Library& library) {
+  const auto window = config::duration(100ms, 1h)(window_text);
+  if (!window) return error("--window: " + window.error());
+  auto config = config::load(origin);
+  RDMAWATCH_TRY(config);
+  // The report says all that the log would.
+  log::configure(config->log_level == log::Level::debug ? log::Level::debug : log::Level::error,
+                 config->log_format);
+  config->probing.quiet = *window;
+  config->probing.budget = 1;
+  // Nothing seen in this one round may have aged out of the report by its end.
+  config->thresholds.hold = config->thresholds.probe_age = 24h;
+
+  service::Observer observer(*config, library, system_clock());
+  schedule::Station& station = *observer.station();
+  const schedule::PeerSettings& peers = config->probing.peers;
+  const bool with_peers = config->probing.enabled && !peers.sources.empty();
+  if (with_peers) RDMAWATCH_TRY(station.keyring->load(peers.secret_file));
+  service::Observation seen = watch_counters(observer, *window);
+  if (with_peers) {
+    show_progress("Asking the peers");
+    station.mesh.refresh(station.describe(), peers, {});
+  }
+  if (config->probing.enabled) {
+    observer.scheduler().run_round(seen.snapshot.host, [](const ProbeKey& key) {
+      show_progress(fmt::format("Probing {}: {}, {}", key.port.name(), name_of(key.probe), key.peer));
+    });
+    seen = observer.observe(Duration::zero());
+  }
+  return report::status_json(seen.snapshot, seen.diagnosis);
+}
+
+}  // namespace
+
+int check(const config::Origin& origin, const CheckOptions& options, verbs::Library& library) {
+  const auto status =
+      options.url.empty() ? measure_status(origin, options.window, library) : fetch_status(options.url);
+  show_progress("");
+  const bool colour = isatty(STDOUT_FILENO) != 0 && std::getenv("NO_COLOR") == nullptr;
+  const auto verdict =
+      status.and_then([colour](const std::string& json) { return report::check_report(json, colour); });
+  if (!verdict) return complain(verdict.error(), static_cast<int>(diagnosis::Status::unknown));
+  fmt::print("{}\n", trim(options.json ? *status : verdict->text));
+  return static_cast<int>(verdict->status);
+}
+
+}  // namespace rdmawatch::cli

@@ -1,0 +1,100 @@
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+
+#include "exporter/cli/commands.h"
+#include "exporter/config/keys.h"
+#include "probes/base/text.h"
+
+namespace rdmawatch::cli {
+namespace {
+
+constexpr int kUsageError = 2;
+// For `check`, 2 would mean a critical finding.
+constexpr int kUnknown = 3;
+
+void add_setting(CLI::App& command, const config::Key<config::Config>& key, config::Origin& origin) {
+  using config::Shape;
+  const std::string flag(key.flag);
+  const std::string help(key.help);
+  if (key.shape == Shape::switch_on || key.shape == Shape::switch_off) {
+    const bool on = key.shape == Shape::switch_on;
+    command.add_flag_function(
+        flag,
+        [&origin, &key, on](std::int64_t count) {
+          origin.flags[key.name] = {(count > 0) == on ? "true" : "false"};
+        },
+        on ? help : "Do not " + lower(help.substr(0, 1)) + help.substr(1));
+    return;
+  }
+  command
+      .add_option(
+          flag,
+          [&origin, &key](const CLI::results_t& values) {
+            return !(origin.flags[key.name] = values).empty();
+          },
+          help + (key.shape == Shape::list ? "; repeatable" : "") +
+              (key.fallback.empty() ? "" : " [" + key.fallback + "]"))
+      ->type_name("VALUE")
+      ->multi_option_policy(key.shape == Shape::list ? CLI::MultiOptionPolicy::TakeAll
+                                                     : CLI::MultiOptionPolicy::TakeLast);
+}
+
+// The settings whose keys start with one of `sections`, or all of them.
+void add_settings(CLI::App& command, config::Origin& origin,
+                  std::initializer_list<std::string_view> sections = {""}) {
+  command.add_option("--config.file", origin.file, "A YAML file; flags win over it")->type_name("FILE");
+  for (const auto& key : config::keys()) {
+    const auto wanted = [&key](std::string_view section) { return key.name.starts_with(section); };
+    if (!key.flag.empty() && std::ranges::any_of(sections, wanted)) add_setting(command, key, origin);
+  }
+}
+
+}  // namespace
+
+int complain(std::string_view message, int code) {
+  fmt::print(stderr, "rdmawatch: {}\n", printable(message));
+  return code;
+}
+
+int run(int count, const char* const* arguments, verbs::Library& library) {
+  CLI::App app("Watches RDMA ports: what each should reach, what it does reach, and why those differ.",
+               "rdmawatch");
+  app.set_version_flag("--version", "rdmawatch " RDMAWATCH_VERSION);
+  app.require_subcommand(0, 1);
+  app.get_formatter()->column_width(38);
+  config::Origin origin;
+
+  bool only_check = false;
+  for (CLI::App* command : {&app, app.add_subcommand("serve", "Run the exporter (the default)")}) {
+    add_settings(*command, origin);
+    command->add_flag("--config.check", only_check, "Check the configuration and exit");
+  }
+
+  CheckOptions check_options;
+  CLI::App* check_command =
+      app.add_subcommand("check", "One round and a report; exits 0 ok, 1 warning, 2 critical, 3 unknown");
+  check_command->add_option("--window", check_options.window, "How long to watch the counters [2s]");
+  check_command->add_option("--url", check_options.url,
+                            "Report a running exporter's state, like http://node7:14791");
+  check_command->add_flag("--json", check_options.json, "Print JSON");
+  add_settings(*check_command, origin);
+
+  std::string folder;
+  CLI::App* capture_command = app.add_subcommand("capture", "Save what the exporter reads, for a bug report");
+  capture_command->add_option("DIR", folder, "A new or empty folder")->required();
+  add_settings(*capture_command, origin, {"path.", "device.", "collector."});
+
+  try {
+    app.parse(count, arguments);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& failure) {
+    return complain(fmt::format("{}; see --help", failure.what()), *check_command ? kUnknown : kUsageError);
+  }
+  if (*check_command) return check(origin, check_options, library);
+  if (*capture_command) return capture(origin, folder);
+  return only_check ? check_configuration(origin) : serve(origin, library);
+}
+
+}  // namespace rdmawatch::cli

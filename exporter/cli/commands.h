@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+
+#include "exporter/config/config.h"
+
+namespace rdmawatch::verbs {
+class Library;
+}
+
+// Each command returns the program's exit code.
+namespace rdmawatch::cli {
+
+struct CheckOptions {
+  std::string window = "2s";
+  std::string url;
+  bool json = false;
+};
+
+int serve(const config::Origin& origin, verbs::Library& library);
+int check_configuration(const config::Origin& origin);
+int check(const config::Origin& origin, const CheckOptions& options, verbs::Library& library);
+int capture(const config::Origin& origin, const std::string& folder);
+
+// Parses the command line and runs the command. Threads may be left running, so end with _exit.
+int run(int count, const char* const* arguments, verbs::Library& library);
+
+// Prints the message on standard error, and returns `code`.
+int complain(std::string_view message, int code = 1);
+
+}  // namespace rdmawatch::cli

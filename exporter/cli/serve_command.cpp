@@ -1,0 +1,54 @@
+#include <fmt/format.h>
+#include <malloc.h>
+
+#include <csignal>
+
+#include "exporter/cli/commands.h"
+#include "exporter/service/service.h"
+#include "exporter/web/routes.h"
+
+namespace rdmawatch::cli {
+
+int check_configuration(const config::Origin& origin) {
+  const auto config = config::load(origin);
+  if (!config) return complain(config.error());
+  const schedule::PeerSettings& peers = config->probing.peers;
+  if (!peers.secret_file.empty()) {
+    if (const auto loaded = peer::Keyring().load(peers.secret_file); !loaded) return complain(loaded.error());
+  }
+  for (const std::string& path : peers.sources.files) {
+    const auto members = peer::read_peer_file(path);
+    if (!members) return complain(members.error());
+    fmt::print("A peer file lists {} peers.\n", members->size());
+  }
+  fmt::print("The configuration is valid.\n");
+  return 0;
+}
+
+int serve(const config::Origin& origin, verbs::Library& library) {
+  // Blocked before any thread starts, so that only this one ever takes them.
+  sigset_t signals{};
+  for (const int number : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&signals, number);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  std::signal(SIGPIPE, SIG_IGN);
+  // By default glibc keeps up to eight heaps a CPU, and each server thread would grow its own.
+  mallopt(M_ARENA_MAX, 2);
+
+  const auto config = config::load(origin);
+  if (!config) return complain(config.error());
+  log::configure(config->log_level, config->log_format);
+  const auto service = service::Service::start(*config, library, system_clock());
+  if (!service) return complain(service.error());
+  auto server = http::Server::start({config->web_address}, web::routes(**service, RDMAWATCH_VERSION));
+  if (!server) return complain(server.error() + "; choose another with --web.listen-address");
+  // Stopping CivetWeb would wait for its slowest client; the end of the process closes it at once.
+  static const http::Server* const listener = server->release();
+  log::info(fmt::format("rdmawatch {} is listening on {}", RDMAWATCH_VERSION, listener->address().text()));
+
+  for (int number = 0; sigwait(&signals, &number) == 0 && number == SIGHUP;) (*service)->reload(origin);
+  log::info("stopping");
+  (*service)->stop(system_clock().now() + std::chrono::milliseconds(1500));
+  return 0;
+}
+
+}  // namespace rdmawatch::cli

@@ -1,0 +1,154 @@
+#include "exporter/config/config.h"
+
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+
+#include <algorithm>
+#include <set>
+
+#include "exporter/config/keys.h"
+#include "probes/base/text.h"
+#include "probes/base/yaml.h"
+
+namespace rdmawatch::config {
+namespace {
+
+constexpr YamlLimits kConfigLimits{.bytes = 1U << 20U, .values = 20'000};
+
+// The names that may stand in the section `prefix`.
+template <typename Target>
+std::set<std::string_view> names_under(std::span<const Key<Target>> known, const std::string& prefix) {
+  std::set<std::string_view> names;
+  if (std::is_same_v<Target, Config> && prefix.empty()) names.insert("ports");
+  for (const Key<Target>& key : known) {
+    if (key.name.starts_with(prefix))
+      names.insert(split(std::string_view(key.name).substr(prefix.size()), '.').front());
+  }
+  return names;
+}
+
+template <typename Target>
+Result<void> apply_node(const Key<Target>& key, const YAML::Node& value, Target& target) {
+  const bool many = key.shape == Shape::list && value.IsSequence();
+  for (const YAML::Node& item :
+       many ? std::vector<YAML::Node>(value.begin(), value.end()) : std::vector{value}) {
+    const auto applied =
+        item.IsScalar() ? key.apply(target, item.Scalar()) : error("it takes a single value");
+    if (!applied) return error(at_line(item, fmt::format("{}: {}", key.name, applied.error())));
+  }
+  return {};
+}
+
+class FileReader {
+ public:
+  FileReader(const Origin& origin, Config& config) : origin_(origin), config_(config) {}
+
+  Result<void> read(const YAML::Node& root) { return read_section(keys(), root, "", config_); }
+
+ private:
+  template <typename Target>
+  Result<void> read_section(std::span<const Key<Target>> known, const YAML::Node& section,
+                            const std::string& prefix, Target& target) {
+    const std::string allowed = fmt::format("{}", fmt::join(names_under(known, prefix), ", "));
+    if (section.IsNull()) return {};
+    if (!section.IsMap())
+      return error(at_line(section, "expected `key: value` lines here, with keys from: " + allowed));
+    for (const auto& entry : section) {
+      const std::string name = prefix + entry.first.Scalar();
+      const auto key = std::ranges::find(known, name, &Key<Target>::name);
+      if (key != known.end()) {
+        RDMAWATCH_TRY(read_value(*key, entry.first, entry.second, target));
+      } else if (std::is_same_v<Target, Config> && name == "ports") {
+        RDMAWATCH_TRY(read_ports(entry.second));
+      } else if (!names_under(known, name + '.').empty()) {
+        RDMAWATCH_TRY(read_section(known, entry.second, name + '.', target));
+      } else {
+        return error(
+            at_line(entry.first, fmt::format("unknown key {}; the keys here are: {}", quote(name), allowed)));
+      }
+    }
+    return {};
+  }
+
+  template <typename Target>
+  Result<void> read_value(const Key<Target>& key, const YAML::Node& name, const YAML::Node& value,
+                          Target& target) {
+    if (std::is_same_v<Target, Config> && !seen_.insert(key.name).second) {
+      return error(at_line(name, key.name + " is given twice; keep one"));
+    }
+    if (value.IsNull()) return {};
+    // A value that a flag replaces is still checked.
+    Target unused;
+    return apply_node(key, value, origin_.flags.contains(key.name) ? unused : target);
+  }
+
+  Result<void> read_ports(const YAML::Node& list) {
+    if (list.IsNull()) return {};
+    if (!list.IsSequence())
+      return error(at_line(list, "ports is a list; start each entry with `- device: NAME`"));
+    for (const YAML::Node& item : list) {
+      PortEntry entry;
+      RDMAWATCH_TRY(read_section(port_keys(), item, "", entry));
+      if (entry.settings.device.empty()) return error(at_line(item, "this entry of ports needs a `device`"));
+      entry.expectation.device = entry.settings.device;
+      entry.expectation.port = entry.settings.port;
+      config_.probing.ports.push_back(entry.settings);
+      config_.probing.expectations.by_port.push_back(entry.expectation);
+    }
+    return {};
+  }
+
+  const Origin& origin_;
+  Config& config_;
+  std::set<std::string> seen_;
+};
+
+Result<void> check_folder(std::string_view key, const std::string& path) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode)) return {};
+  return error(fmt::format("{}: {} is not a folder", key, quote(path)));
+}
+
+// What no single key can say.
+Result<void> finish(Config& config) {
+  schedule::Settings& probing = config.probing;
+  if (utsname host{}; probing.node.empty() && uname(&host) == 0) probing.node = printable(host.nodename);
+  probing.expectations.traffic_class = probing.path.traffic_class;
+  probing.expectations.service_level = probing.path.service_level;
+  probing.peer_share = config.thresholds.peer_share;
+  probing.loopback_share = config.thresholds.loopback_share;
+  if (!probing.peers.sources.empty() && probing.peers.secret_file.empty()) {
+    return error(
+        "peers are listed but there is no secret; give --peer.secret-file, with the same secret on every "
+        "node");
+  }
+  RDMAWATCH_TRY(check_folder("path.sysfs", config.reading.sysfs));
+  if (!config.reading.ethtool_folder.empty())
+    RDMAWATCH_TRY(check_folder("path.ethtool", config.reading.ethtool_folder));
+  return {};
+}
+
+}  // namespace
+
+Result<Config> load(const Origin& origin) {
+  Config config;
+  if (!origin.file.empty()) {
+    const auto root = load_yaml(origin.file, kConfigLimits);
+    RDMAWATCH_TRY(root);
+    if (auto read = FileReader(origin, config).read(*root); !read)
+      return error(quote(origin.file) + ' ' + read.error());
+  }
+  for (const Key<Config>& key : keys()) {
+    const auto given = origin.flags.find(key.name);
+    if (given == origin.flags.end()) continue;
+    for (const std::string& value : given->second) {
+      if (auto applied = key.apply(config, value); !applied)
+        return error(fmt::format("{}: {}", key.flag, applied.error()));
+    }
+  }
+  RDMAWATCH_TRY(finish(config));
+  return config;
+}
+
+}  // namespace rdmawatch::config

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "exporter/diagnosis/thresholds.h"
+#include "exporter/metrics/exposition.h"
+#include "exporter/schedule/settings.h"
+#include "probes/base/log.h"
+#include "probes/host/options.h"
+#include "probes/peer/description.h"
+
+namespace rdmawatch::config {
+
+struct Config {
+  http::Address web_address{"", 14791};
+  http::Address peer_address{"", peer::kDefaultPort};
+  Duration scrape_deadline = std::chrono::seconds(1);
+  log::Level log_level = log::Level::info;
+  log::Format log_format = log::Format::text;
+  host::ReadOptions reading;
+  schedule::Settings probing;
+  diagnosis::Thresholds thresholds;
+  metrics::Options metrics;
+};
+
+// Where a configuration comes from. A reload reads the file again under the same flags.
+struct Origin {
+  std::string file;
+  std::map<std::string, std::vector<std::string>> flags;  // by key; a flag's values replace the file's
+};
+
+// An error names the key or flag, and for a file the line.
+Result<Config> load(const Origin& origin);
+
+}  // namespace rdmawatch::config

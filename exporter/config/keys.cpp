@@ -1,0 +1,219 @@
+#include "exporter/config/keys.h"
+
+#include <fmt/format.h>
+
+#include "exporter/config/values.h"
+
+namespace rdmawatch::config {
+namespace {
+
+using namespace std::chrono_literals;
+using Expect = Expectations;
+using Path = verbs::PathOptions;
+using Peers = schedule::PeerSettings;
+using Port = schedule::PortSettings;
+using Probing = schedule::Settings;
+using Reading = host::ReadOptions;
+
+// Parses a value into the member that the chain of member pointers leads to.
+template <typename Parse, typename... Members>
+auto into(Parse parse, Members... members) {
+  return [=](auto& target, std::string_view text) -> Result<void> {
+    auto value = parse(text);
+    RDMAWATCH_TRY(value);
+    auto& field = (target.*....*members);
+    if constexpr (requires { field = std::move(*value); }) {
+      field = std::move(*value);
+    } else {
+      field.push_back(std::move(*value));
+    }
+    return {};
+  };
+}
+
+template <typename Parse, typename... Members>
+auto probing(Parse parse, Members... members) {
+  return into(parse, &Config::probing, members...);
+}
+
+template <typename Parse, typename Member>
+auto reading(Parse parse, Member member) {
+  return into(parse, &Config::reading, member);
+}
+
+std::vector<Key<Config>> service_keys() {
+  return {
+      {"web.listen_address", "--web.listen-address", ":14791", "Where metrics and the status page are served",
+       into(http::parse_listen_address, &Config::web_address)},
+      {"node.name", "--node.name", "the host name", "What peers call this node",
+       probing(label_text, &Probing::node)},
+      {"log.level", "--log.level", "info", "debug, info, warn or error", into(log_level, &Config::log_level)},
+      {"log.format", "--log.format", "text", "text or json", into(log_format, &Config::log_format)},
+      {"scrape.deadline", "--scrape.deadline", "1s", "How long a scrape waits for a device",
+       into(duration(10ms, 1min), &Config::scrape_deadline)},
+      {"compat.node_exporter", "--compat.node-exporter", "false",
+       "Also publish node_exporter's node_infiniband_* metrics",
+       into(boolean, &Config::metrics, &metrics::Options::node_exporter_names), Shape::switch_on},
+  };
+}
+
+std::vector<Key<Config>> reading_keys() {
+  return {
+      {"path.sysfs", "--path.sysfs", "/sys", "Where the host's sysfs is", reading(any_text, &Reading::sysfs)},
+      {"path.procfs", "--path.procfs", "/proc", "Where the host's procfs is",
+       reading(any_text, &Reading::procfs)},
+      {"path.ethtool", "--path.ethtool", "",
+       "Read NETDEV.txt, as `ethtool -S` prints it, from this folder and not from the kernel",
+       reading(any_text, &Reading::ethtool_folder)},
+      {"device.include", "--device.include", "", "Read only devices that match this regular expression",
+       reading(pattern, &Reading::device_include)},
+      {"device.exclude", "--device.exclude", "", "Never open devices that match this regular expression",
+       reading(pattern, &Reading::device_exclude)},
+      {"collector.ethtool.enabled", "--no-collector.ethtool", "true", "Read ethtool counters and settings",
+       reading(boolean, &Reading::ethtool), Shape::switch_off},
+      {"collector.ethtool.include", "--collector.ethtool.include", "",
+       "Also publish ethtool counters that match this regular expression",
+       reading(pattern, &Reading::ethtool_include)},
+      {"collector.ethtool.exclude", "--collector.ethtool.exclude", "",
+       "Leave out ethtool counters that match this regular expression",
+       reading(pattern, &Reading::ethtool_exclude)},
+      {"collector.pcie", "--no-collector.pcie", "true", "Read the PCIe path",
+       reading(boolean, &Reading::pcie), Shape::switch_off},
+      {"collector.interrupts", "--no-collector.interrupts", "true", "Read interrupt counts",
+       reading(boolean, &Reading::interrupts), Shape::switch_off},
+      {"collector.vf_counters", "--collector.vf-counters", "false",
+       "Read the counters of virtual functions, each a firmware query",
+       reading(boolean, &Reading::vf_counters), Shape::switch_on},
+  };
+}
+
+std::vector<Key<Config>> probe_keys() {
+  return {
+      {"probe.enabled", "--no-probes", "true", "Send and answer probes", probing(boolean, &Probing::enabled),
+       Shape::switch_off},
+      {"probe.interval", "--probe.interval", "5m",
+       "Between bulk rounds; latency runs every 15s, or at this if it is shorter",
+       probing(duration(100ms, 24h), &Probing::interval)},
+      {"probe.duration", "--probe.duration", "20ms", "The length of one measurement",
+       probing(duration(1ms, 30s), &Probing::duration)},
+      {"probe.budget", "--probe.budget", "0.2%",
+       "The share of a port's time for bulk probes; there is no default once a duration or a shorter "
+       "interval is set",
+       probing(number(1e-6, 1), &Probing::budget)},
+      {"probe.inhibit_file", "--probe.inhibit-file", "", "No bulk probes while this file exists",
+       probing(any_text, &Probing::inhibit_file)},
+      {"probe.busy_share", "", "10%", "A card is busy once other traffic takes this share of a port",
+       probing(number(1e-4, 1), &Probing::busy_share)},
+      {"probe.quiet_period", "", "30s",
+       "How long a card must not have been busy; the interval, if that is shorter",
+       probing(duration(1s, 24h), &Probing::quiet)},
+      {"probe.gid_index", "--probe.gid-index", "chosen", "The GID to use",
+       probing(integer(0, 255), &Probing::path, &Path::gid_index)},
+      {"probe.traffic_class", "--probe.traffic-class", "0", "RoCE traffic class: DSCP x 4, plus 2 for ECN",
+       probing(integer(0, 255), &Probing::path, &Path::traffic_class)},
+      {"probe.service_level", "--probe.service-level", "0", "InfiniBand service level, or VLAN priority",
+       probing(integer(0, 15), &Probing::path, &Path::service_level)},
+      {"probe.partition", "--probe.partition", "the port's first", "InfiniBand P_Key, like 0x8001",
+       probing(integer(1, 0xffff), &Probing::path, &Path::partition)},
+      {"expect.ports", "--expect-ports", "", "How many ports must be up",
+       probing(integer(0, 4096), &Probing::expectations, &Expect::ports)},
+      {"expect.rate", "--expect-rate", "", "The rate that each port must have, like 400Gb/s",
+       probing(parse_bandwidth, &Probing::expectations, &Expect::rate)},
+  };
+}
+
+std::vector<Key<Config>> peer_keys() {
+  const auto source = [](auto parse, auto member) {
+    return probing(parse, &Probing::peers, &Peers::sources, member);
+  };
+  return {
+      {"peer.secret_file", "--peer.secret-file", "",
+       "The shared secret; turns on the responder and peer probes",
+       probing(any_text, &Probing::peers, &Peers::secret_file)},
+      {"peer.listen_address", "--peer.listen-address", ":14792", "Where the responder listens",
+       into(http::parse_listen_address, &Config::peer_address)},
+      {"peer.hosts", "--peer", "", "A peer, as host[:port]", source(peer_address, &peer::Sources::hosts),
+       Shape::list},
+      {"peer.dns", "--peer.dns", "", "A DNS name[:port] of which every address is a peer",
+       source(peer_address, &peer::Sources::dns_names), Shape::list},
+      {"peer.files", "--peer.file", "", "A list of peers in Prometheus's file_sd format",
+       source(any_text, &peer::Sources::files), Shape::list},
+      {"peer.count", "--peer.count", "3", "How many peers this node probes",
+       probing(integer(1, 64), &Probing::peers, &Peers::count)},
+      {"peer.group", "--peer.group", "", "Only nodes of the same group probe each other",
+       probing(label_text, &Probing::peers, &Peers::group)},
+      {"peer.bulk", "--no-peer.bulk", "true", "Send and answer peer probes other than latency",
+       probing(boolean, &Probing::peers, &Peers::bulk), Shape::switch_off},
+  };
+}
+
+std::vector<Key<Config>> threshold_section() {
+  const diagnosis::Thresholds defaults;
+  std::vector<Key<Config>> section;
+  for (const diagnosis::ThresholdKey& key : diagnosis::threshold_keys()) {
+    const std::string name = fmt::format("thresholds.{}", key.name);
+    if (const auto* field = std::get_if<double diagnosis::Thresholds::*>(&key.field)) {
+      section.push_back({name, "", fmt::format("{:g}", defaults.**field), key.help,
+                         into(number(key.least, key.most), &Config::thresholds, *field)});
+    } else {
+      const auto time = std::get<Duration diagnosis::Thresholds::*>(key.field);
+      section.push_back(
+          {name, "", format_duration(defaults.*time), key.help,
+           into(duration(from_seconds(key.least), from_seconds(key.most)), &Config::thresholds, time)});
+    }
+  }
+  return section;
+}
+
+}  // namespace
+
+std::span<const Key<Config>> keys() {
+  static const auto all = [] {
+    std::vector<Key<Config>> joined;
+    for (const auto& section :
+         {service_keys(), reading_keys(), probe_keys(), peer_keys(), threshold_section()}) {
+      joined.insert(joined.end(), section.begin(), section.end());
+    }
+    return joined;
+  }();
+  return all;
+}
+
+std::span<const Key<PortEntry>> port_keys() {
+  const auto own = [](auto parse, auto member) { return into(parse, &PortEntry::settings, member); };
+  static const std::vector<Key<PortEntry>> all{
+      {"device", "", "", "The device's name; required", own(label_text, &Port::device)},
+      {"port", "", "every port", "The port's number", own(integer(1, 255), &Port::port)},
+      {"rate", "", "expect.rate", "The rate that it must have",
+       into(parse_bandwidth, &PortEntry::expectation, &PortExpectation::rate)},
+      {"up", "", "", "true: it must be up; false: it is unused",
+       into(boolean, &PortEntry::expectation, &PortExpectation::up)},
+      {"fabric", "", "", "It is paired only with peers' ports of the same fabric",
+       own(label_text, &Port::fabric)},
+      {"rail", "", "", "It is paired only with peers' ports of the same rail", own(label_text, &Port::rail)},
+      {"gid_index", "", "probe.gid_index", "For this port", own(integer(0, 255), &Port::gid_index)},
+      {"traffic_class", "", "probe.traffic_class", "For this port",
+       own(integer(0, 255), &Port::traffic_class)},
+      {"service_level", "", "probe.service_level", "For this port",
+       own(integer(0, 15), &Port::service_level)},
+      {"partition", "", "probe.partition", "For this port", own(integer(1, 0xffff), &Port::partition)},
+  };
+  return all;
+}
+
+std::string reference() {
+  std::string text = "| Key | Flag | Default | Meaning |\n|---|---|---|---|\n";
+  for (const Key<Config>& key : keys()) {
+    text += fmt::format("| `{}` | {} | {} | {}{} |\n", key.name,
+                        key.flag.empty() ? "" : fmt::format("`{}`", key.flag), key.fallback, key.help,
+                        key.shape == Shape::list ? "; a list" : "");
+  }
+  text +=
+      "\nEach entry of `ports` takes these, and a later entry wins:\n\n| Key | Default | Meaning "
+      "|\n|---|---|---|\n";
+  for (const Key<PortEntry>& key : port_keys())
+    text += fmt::format("| `{}` | {} | {} |\n", key.name, key.fallback, key.help);
+  return text;
+}
+
+}  // namespace rdmawatch::config

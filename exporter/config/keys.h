@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "exporter/config/config.h"
+
+namespace rdmawatch::config {
+
+enum class Shape {
+  single,
+  list,        // a repeatable flag, or a YAML list
+  switch_on,   // the flag takes no value and means true
+  switch_off,  // the flag takes no value and means false
+};
+
+// One setting, for the file, the flags, --help and the manual alike.
+template <typename Target>
+struct Key {
+  std::string name;       // dotted; the file nests it
+  std::string_view flag;  // empty if only the file can set it
+  std::string fallback;   // the default, in words
+  std::string_view help;
+  std::function<Result<void>(Target&, std::string_view)> apply;
+  Shape shape = Shape::single;
+};
+
+// One entry of `ports`.
+struct PortEntry {
+  schedule::PortSettings settings;
+  PortExpectation expectation;
+};
+
+std::span<const Key<Config>> keys();
+std::span<const Key<PortEntry>> port_keys();
+
+// The tables of docs/configuration.md.
+std::string reference();
+
+}  // namespace rdmawatch::config

@@ -1,0 +1,162 @@
+#include "exporter/schedule/card_prober.h"
+
+#include <algorithm>
+
+#include "exporter/schedule/plan.h"
+
+namespace rdmawatch::schedule {
+namespace {
+
+// A fall to under this share of the last figure is checked before it can trip an alert.
+constexpr double kSuspiciousFall = 0.85;
+constexpr int kTriesForATurn = 3;
+
+// A peer that has never answered has no known ports. Its latency probe is what reports that.
+bool serves(const Peer& peer, const std::vector<PortId>& ports, bool bulk) {
+  if (!peer.description) return !bulk;
+  return std::ranges::all_of(ports, [&](const PortId& port) { return peer.counterparts.contains(port); });
+}
+
+}  // namespace
+
+CardProber::CardProber(std::shared_ptr<Station> station, std::string card, std::uint64_t seed)
+    : station_(std::move(station)), card_(std::move(card)), random_(seed) {}
+
+std::vector<CardProber::Task> CardProber::tasks() const {
+  std::vector<Task> all;
+  std::vector<PortId> active;
+  for (const PortView& view : ports_of(station_->world.readings.latest())) {
+    if (view.device->card != card_) continue;
+    if (view.port->active()) active.push_back(view.id());
+    // A port that has never been up is unused, and gets no series.
+    if (!view.port->active() && !station_->results.has({view.id()})) continue;
+    all.push_back({Kind::latency, {view.id()}});
+    all.push_back({Kind::bulk, {view.id()}});
+  }
+  if (active.size() > 1) all.emplace_back(Kind::bulk, std::move(active));
+  return all;
+}
+
+Duration CardProber::some_of(Duration length, double least, double most) {
+  return from_seconds(to_seconds(length) * std::uniform_real_distribution(least, most)(random_));
+}
+
+TimePoint CardProber::step(const std::stop_token& stop) {
+  const auto settings = station_->settings.get();
+  const Clock& clock = station_->world.clock;
+  const auto period = [&](const Task& task) {
+    return task.first == Kind::bulk ? settings->interval : settings->latency_interval();
+  };
+  std::map<Task, Slot> slots;
+  for (const Task& task : settings->enabled ? tasks() : std::vector<Task>()) {
+    const auto known = slots_.find(task);
+    // The first bulk round comes soon after the card can have proved quiet.
+    const Duration first =
+        task.first == Kind::bulk ? some_of(settings->quiet_period(), 1.1, 2) : some_of(period(task), 0, 0.2);
+    Slot slot = known != slots_.end() ? known->second : Slot{clock.now() + first, random_()};
+    // A reload may have shortened the interval.
+    slot.due = std::min(slot.due, clock.now() + 2 * period(task));
+    slots[task] = slot;
+  }
+  slots_ = std::move(slots);
+  if (slots_.empty()) return TimePoint::max();
+
+  auto& [task, slot] =
+      *std::ranges::min_element(slots_, {}, [](const auto& entry) { return entry.second.due; });
+  if (slot.due > clock.now()) return slot.due;
+  run_task(task, slot.round++, stop);
+  // From the end of the round, so that a slow one is never followed at once by the next.
+  slot.due = clock.now() + some_of(period(task), 0.9, 1.1);
+  return clock.now();
+}
+
+void CardProber::run_all(const std::stop_token& stop, Progress progress) {
+  progress_ = std::move(progress);
+  for (const Task& task : tasks()) run_task(task, std::nullopt, stop);
+}
+
+void CardProber::run_task(const Task& task, std::optional<std::uint64_t> round, const std::stop_token& stop) {
+  const bool bulk = task.first == Kind::bulk;
+  const auto mesh = station_->mesh.view();
+  std::vector<const Peer*> peers;
+  for (const Peer& peer : mesh->peers) {
+    if (serves(peer, task.second, bulk) && (!bulk || station_->settings.get()->peers.bulk))
+      peers.push_back(&peer);
+  }
+  if (bulk && round && !peers.empty()) peers = {peers[*round % peers.size()]};
+  // Once for the round, or the probes at its end would never get a share.
+  const Attempt<void> allowed = bulk ? station_->gate.check_budget(task.second) : Attempt<void>();
+  run_probes(task, nullptr, allowed, stop);
+  for (const Peer* peer : peers) run_probes(task, peer, allowed, stop);
+}
+
+void CardProber::run_probes(const Task& task, const Peer* peer, const Attempt<void>& allowed,
+                            const std::stop_token& stop) {
+  std::vector<Probe> probes(kBulkProbes.begin(), kBulkProbes.end());
+  if (task.first == Kind::latency) probes = {Probe::latency};
+  if (task.second.size() > 1) probes = {Probe::all_ports};
+  Attempt<void> open = allowed;
+  for (const Probe probe : probes) {
+    const Job job{probe, task.second, peer};
+    if (progress_) progress_(job.key());
+    const Trial trial = open ? confirmed(job, stop) : trial_of(*station_, job, open.error());
+    if (stop.stop_requested()) return;
+    for (std::size_t index = 0; index < job.ports.size(); ++index) {
+      station_->results.record(job.key(index), trial.by_port[index], trial.round_trips);
+    }
+    // Where the smallest messages get nowhere, each further probe would only hold the turn for seconds.
+    const Reason reason = trial.result().reason;
+    if (probe == probes.front() && (reason == Reason::retries_exceeded || reason == Reason::timeout ||
+                                    reason == Reason::control_channel)) {
+      open = fail(reason, "not tried, since 32-byte writes failed: " + trial.result().detail);
+    }
+  }
+}
+
+Trial CardProber::confirmed(const Job& job, const std::stop_token& stop) {
+  const Clock& clock = station_->world.clock;
+  const auto once = [&] {
+    Trial trial;
+    for (int tries = 0; tries == 0 || (tries < kTriesForATurn && trial.result().reason == Reason::host_busy);
+         ++tries) {
+      activity_.set({job.ports.front().device, clock.now(),
+                     clock.now() + longest_attempt(job, *station_->settings.get())});
+      trial = attempt(*station_, job, stop);
+      activity_.set({});
+    }
+    return trial;
+  };
+  Trial first = once();
+  // Wrong data is a fault even once.
+  if (!looks_bad(job, first.result()) || first.result().reason == Reason::data_mismatch) return first;
+  Trial second = once();
+  const auto& before = first.result().figures;
+  const auto& after = second.result().figures;
+  // If the repeat was skipped, so is the probe: the bad result stays unconfirmed.
+  const bool first_is_better = before && (after ? before->bandwidth > after->bandwidth
+                                                : second.result().outcome() == Outcome::failed &&
+                                                      second.result().reason != Reason::data_mismatch);
+  return first_is_better ? first : second;
+}
+
+bool CardProber::looks_bad(const Job& job, const ProbeResult& result) const {
+  if (!result.figures) return result.outcome() == Outcome::failed;
+  const auto settings = station_->settings.get();
+  const Bandwidth measured = result.figures->bandwidth;
+  const auto falls_short_of = [&](Probe probe) {
+    const auto other = station_->results.last_figures({job.key().port, job.key().peer, probe});
+    return other && measured < other->bandwidth * kSuspiciousFall;
+  };
+  const double share = job.peer != nullptr ? settings->peer_share : settings->loopback_share;
+  return falls_short_of(job.probe) || (is_large(job.probe) && falls_short_of(Probe::read_small)) ||
+         (result.figures->expected && measured < *result.figures->expected * share);
+}
+
+std::optional<StuckProbe> CardProber::stuck() const {
+  const auto activity = activity_.get();
+  const TimePoint now = station_->world.clock.now();
+  if (now <= activity->deadline) return std::nullopt;
+  return StuckProbe{activity->device, now - activity->since};
+}
+
+}  // namespace rdmawatch::schedule

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <random>
+
+#include "exporter/schedule/attempt.h"
+
+namespace rdmawatch::schedule {
+
+// Runs one card's probes, each port's on its own jittered schedule. One thread drives it.
+class CardProber {
+ public:
+  using Progress = std::function<void(const ProbeKey&)>;
+
+  CardProber(std::shared_ptr<Station> station, std::string card, std::uint64_t seed);
+
+  // Runs the task that is most overdue, if one is due, and returns when the next will be.
+  TimePoint step(const std::stop_token& stop);
+  // Runs everything once, with every chosen peer.
+  void run_all(const std::stop_token& stop, Progress progress);
+
+  // Set while a probe has outlived every deadline. Any thread may ask.
+  std::optional<StuckProbe> stuck() const;
+
+ private:
+  enum class Kind { latency, bulk };
+  using Task = std::pair<Kind, std::vector<PortId>>;  // several ports: all_ports
+  struct Slot {
+    TimePoint due;
+    std::uint64_t round = 0;
+  };
+  struct Activity {
+    std::string device;
+    TimePoint since;
+    TimePoint deadline = TimePoint::max();
+  };
+
+  std::vector<Task> tasks() const;
+  Duration some_of(Duration length, double least, double most);
+  // With no round, every peer takes part in a bulk task.
+  void run_task(const Task& task, std::optional<std::uint64_t> round, const std::stop_token& stop);
+  void run_probes(const Task& task, const Peer* peer, const Attempt<void>& allowed,
+                  const std::stop_token& stop);
+  Trial confirmed(const Job& job, const std::stop_token& stop);
+  bool looks_bad(const Job& job, const ProbeResult& result) const;
+
+  std::shared_ptr<Station> station_;
+  std::string card_;
+  std::mt19937_64 random_;
+  std::map<Task, Slot> slots_;
+  Progress progress_;
+  Current<Activity> activity_{{}};
+};
+
+}  // namespace rdmawatch::schedule

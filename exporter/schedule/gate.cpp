@@ -1,0 +1,202 @@
+#include "exporter/schedule/gate.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "probes/base/text.h"
+
+namespace rdmawatch::schedule {
+namespace {
+
+using host::Signal;
+
+CounterRise rise_between(const host::Signals& before, const host::Signals& after) {
+  const auto rise = [&](Signal signal) { return after.rise_since(before, signal); };
+  const auto received = rise(Signal::receive_discards);
+  const auto sent = rise(Signal::transmit_discards);
+  return {
+      .loss = rise(Signal::loss),
+      .discards = received || sent ? std::optional(received.value_or(0) + sent.value_or(0)) : std::nullopt,
+      .pause_seconds = std::max(rise(Signal::receive_pause_seconds), rise(Signal::transmit_pause_seconds))};
+}
+
+const host::DeviceReading* fresh_reading(const HostState& host, const std::string& name) {
+  const auto found = std::ranges::find(host.devices, name, &DeviceState::name);
+  return found != host.devices.end() && found->fresh ? found->reading.get() : nullptr;
+}
+
+}  // namespace
+
+Gate::Gate(const Current<Settings>& settings, Readings readings, Clock& clock, std::string lock_name)
+    : settings_(settings),
+      readings_(std::move(readings)),
+      clock_(clock),
+      lock_(std::move(lock_name), clock) {}
+
+void Gate::observe(const HostState& host) {
+  lock_.expire();
+  const std::scoped_lock lock(mutex_);
+  count_use(host);
+  std::erase_if(cards_, [&host](const auto& card) {
+    return card.second.turns == 0 && std::ranges::none_of(host.devices, [&](const DeviceState& device) {
+             return device.reading && device.reading->card == card.first;
+           });
+  });
+  std::erase_if(budgets_, [&host](const auto& budget) { return !find_port(host, budget.first); });
+}
+
+void Gate::count_use(const HostState& host) {
+  const auto settings = settings_.get();
+  for (const DeviceState& device : host.devices) {
+    if (!device.fresh || !device.reading) continue;
+    Card& card = cards_[device.reading->card];
+    if (card.turns == 0) card.use.observe(device.reading, *settings);
+  }
+}
+
+Gate::Budget* Gate::budget_of(const PortId& port) {
+  const auto settings = settings_.get();
+  const auto share = settings->budget_share();
+  if (!share) return nullptr;
+  const TimePoint now = clock_.now();
+  const double most = *share * to_seconds(settings->interval);
+  Budget& budget = budgets_.try_emplace(port, Budget{most, now}).first->second;
+  budget = {std::min(most, budget.seconds + *share * to_seconds(now - budget.updated)), now};
+  return &budget;
+}
+
+Attempt<void> Gate::check_budget(std::span<const PortId> ports) {
+  const std::scoped_lock lock(mutex_);
+  for (const PortId& port : ports) {
+    if (const Budget* budget = budget_of(port); budget != nullptr && budget->seconds <= 0) {
+      return fail(Reason::budget_spent,
+                  port.name() + ": probes have had their share of its time (probe.budget)");
+    }
+  }
+  return {};
+}
+
+Attempt<void> Gate::check_idle(std::span<const PortId> ports) {
+  const auto settings = settings_.get();
+  const auto views = find_active(readings_.latest(), ports);
+  RDMAWATCH_TRY(views);
+  // A file that cannot be looked for may be there.
+  if (!settings->inhibit_file.empty() &&
+      (access(settings->inhibit_file.c_str(), F_OK) == 0 || errno != ENOENT)) {
+    return fail(Reason::inhibited,
+                quote(settings->inhibit_file) + " exists, or its folder cannot be searched");
+  }
+  const std::scoped_lock lock(mutex_);
+  for (const PortView& view : *views)
+    RDMAWATCH_TRY(cards_[view.device->card].use.check_quiet(clock_.now(), *settings));
+  return {};
+}
+
+Attempt<std::unique_ptr<Turn>> Gate::admit(const std::vector<PortId>& ports, Duration wait, Duration lease,
+                                           const std::stop_token& stop) {
+  RDMAWATCH_TRY(check_idle(ports));
+  auto held = lock_.acquire(wait, lease, stop);
+  if (stop.stop_requested()) return fail(Reason::stopped, "told to stop");
+  if (!held) return fail(Reason::host_busy, "another bulk probe is running on the host");
+  std::unique_ptr<Turn> turn(new Turn(*this, ports, std::move(held)));
+
+  const HostState host = readings_.latest();
+  const auto views = find_active(host, ports);
+  RDMAWATCH_TRY(views);
+  std::set<std::string> cards;
+  for (const PortView& view : *views) cards.insert(view.device->card);
+  for (const DeviceState& device : host.devices) {
+    if (device.reading && cards.contains(device.reading->card) && !device.reading->ports.empty()) {
+      turn->devices_.push_back(device.name);
+    }
+  }
+  turn->before_ = readings_.read_now(turn->devices_);
+  for (const std::string& device : turn->devices_) {
+    if (fresh_reading(turn->before_, device) == nullptr) {
+      return fail(Reason::port_busy, device + " does not answer, so the card is not known to be idle");
+    }
+  }
+  {
+    const std::scoped_lock lock(mutex_);
+    count_use(turn->before_);
+  }
+  // Again: a job may have started during the wait.
+  RDMAWATCH_TRY(check_idle(ports));
+  const std::scoped_lock lock(mutex_);
+  turn->cards_ = std::move(cards);
+  for (const std::string& card : turn->cards_) ++cards_[card].turns;
+  return turn;
+}
+
+Turn::Turn(Gate& gate, std::vector<PortId> ports, std::shared_ptr<void> lock)
+    : gate_(gate), ports_(std::move(ports)), lock_(std::move(lock)) {}
+
+// What was sent in a turn that nobody finished is unknown, so it counts as use.
+Turn::~Turn() {
+  const std::scoped_lock lock(gate_.mutex_);
+  for (const std::string& card : cards_) --gate_.cards_[card].turns;
+}
+
+std::optional<std::string> Turn::disturbance(const HostState& before, const HostState& after,
+                                             std::span<const traffic::Effort> efforts) const {
+  const auto settings = gate_.settings_.get();
+  for (const std::string& name : devices_) {
+    const host::DeviceReading* first = fresh_reading(before, name);
+    const host::DeviceReading* last = fresh_reading(after, name);
+    if (first == nullptr || last == nullptr || first->ports.size() != last->ports.size()) continue;
+    for (std::size_t index = 0; index < last->ports.size(); ++index) {
+      const PortId id{name, last->ports[index].number};
+      traffic::Effort own;
+      for (std::size_t at = 0; at < efforts.size(); ++at) {
+        if (ports_[at] == id) own = {own.messages + efforts[at].messages, own.bytes + efforts[at].bytes};
+      }
+      const auto used = foreign_time(*last, first->ports[index], last->ports[index], *settings, own);
+      if (used && to_seconds(*used) > settings->busy_share * to_seconds(last->taken - first->taken)) {
+        return "other traffic used " + id.name() + " during a probe";
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+peer::Aftermath Turn::finish(std::span<const traffic::Effort> efforts) {
+  HostState after = gate_.readings_.read_now(devices_);
+  peer::Aftermath aftermath;
+  for (const PortId& port : ports_) {
+    const auto first = find_port(before_, port);
+    const auto last = find_port(after, port);
+    const bool read = first && last && fresh_reading(after, port.device) != nullptr;
+    aftermath.counters.push_back(read ? rise_between(first->port->signals, last->port->signals)
+                                      : CounterRise{});
+  }
+  auto why = disturbance(before_, after, efforts);
+  // Retransmissions look like other traffic, but end with the probe. Throwing such results away would
+  // hide the very faults that cause them.
+  if (why && std::ranges::any_of(aftermath.counters, [](const CounterRise& rise) { return rise.loss > 0; })) {
+    gate_.clock_.sleep_for(std::chrono::milliseconds(200), {});
+    HostState later = gate_.readings_.read_now(devices_);
+    why = disturbance(after, later, {});
+    after = std::move(later);
+  }
+  aftermath.disturbed = why.has_value();
+
+  const std::scoped_lock lock(gate_.mutex_);
+  for (const DeviceState& device : after.devices) {
+    if (device.reading) gate_.cards_[device.reading->card].use.skip_to(device.reading);
+  }
+  for (const std::string& name : std::exchange(cards_, {})) {
+    Gate::Card& card = gate_.cards_[name];
+    --card.turns;
+    if (why) card.use.mark_busy(gate_.clock_.now(), *why);
+  }
+  for (std::size_t index = 0; index < efforts.size(); ++index) {
+    if (Gate::Budget* budget = gate_.budget_of(ports_[index]))
+      budget->seconds -= to_seconds(efforts[index].time);
+  }
+  lock_.reset();
+  return aftermath;
+}
+
+}  // namespace rdmawatch::schedule

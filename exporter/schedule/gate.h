@@ -1,0 +1,77 @@
+#pragma once
+
+#include <set>
+
+#include "exporter/schedule/bulk_lock.h"
+#include "exporter/schedule/card_use.h"
+#include "exporter/schedule/ports.h"
+#include "probes/peer/messages.h"
+
+namespace rdmawatch::schedule {
+
+class Gate;
+
+// The host's one turn at bulk traffic. It must not outlive its gate.
+class Turn {
+ public:
+  Turn(const Turn&) = delete;
+  ~Turn();
+
+  // Reads the card again, charges the ports' budgets and ends the turn. `efforts` follow the ports.
+  peer::Aftermath finish(std::span<const traffic::Effort> efforts);
+
+ private:
+  friend class Gate;
+  Turn(Gate& gate, std::vector<PortId> ports, std::shared_ptr<void> lock);
+  std::optional<std::string> disturbance(const HostState& before, const HostState& after,
+                                         std::span<const traffic::Effort> efforts) const;
+
+  Gate& gate_;
+  std::vector<PortId> ports_;
+  std::shared_ptr<void> lock_;
+  std::set<std::string> cards_;  // set while the turn lasts
+  std::vector<std::string> devices_;
+  HostState before_;
+};
+
+// Decides when bulk traffic, sent or answered, can do no harm. Thread-safe.
+class Gate {
+ public:
+  Gate(const Current<Settings>& settings, Readings readings, Clock& clock, std::string lock_name);
+
+  // Call this with fresh readings every few seconds.
+  void observe(const HostState& host);
+
+  // Probes may overdraw a port's budget, since their length is not known in advance; the debt then holds
+  // back later ones.
+  Attempt<void> check_budget(std::span<const PortId> ports);
+  // The ports are up, no job has asked for silence, and their cards have been quiet. Reads no device.
+  Attempt<void> check_idle(std::span<const PortId> ports);
+  Attempt<std::unique_ptr<Turn>> admit(const std::vector<PortId>& ports, Duration wait, Duration lease,
+                                       const std::stop_token& stop);
+
+ private:
+  friend class Turn;
+  struct Card {
+    CardUse use;
+    int turns = 0;
+  };
+  struct Budget {
+    double seconds = 0;
+    TimePoint updated;
+  };
+
+  // The caller holds the mutex.
+  Budget* budget_of(const PortId& port);
+  void count_use(const HostState& host);
+
+  const Current<Settings>& settings_;
+  Readings readings_;
+  Clock& clock_;
+  BulkLock lock_;
+  std::mutex mutex_;
+  std::map<std::string, Card> cards_;
+  std::map<PortId, Budget> budgets_;
+};
+
+}  // namespace rdmawatch::schedule

@@ -1,0 +1,43 @@
+#include "exporter/schedule/ports.h"
+
+namespace rdmawatch::schedule {
+
+traffic::Placement PortView::placement(const Settings& settings) const {
+  return {.port = id(),
+          .path = settings.path_of(id()),
+          .numa_node = device->pcie ? device->pcie->numa_node : std::nullopt,
+          .software = device->software};
+}
+
+ceiling::Capacity PortView::capacity(const Settings& settings, int path_mtu) const {
+  return ceiling::capacity_of(*device, *port, settings.expectations.rate_of(id()), path_mtu);
+}
+
+std::vector<PortView> ports_of(const HostState& host) {
+  std::vector<PortView> ports;
+  for (const DeviceState& device : host.devices) {
+    if (!device.reading || device.reading->listed_only) continue;
+    for (const host::PortReading& port : device.reading->ports) ports.push_back({device.reading, &port});
+  }
+  return ports;
+}
+
+std::optional<PortView> find_port(const HostState& host, const PortId& id) {
+  for (PortView& view : ports_of(host)) {
+    if (view.id() == id) return std::move(view);
+  }
+  return std::nullopt;
+}
+
+Attempt<std::vector<PortView>> find_active(const HostState& host, std::span<const PortId> ids) {
+  std::vector<PortView> ports;
+  for (const PortId& id : ids) {
+    auto view = find_port(host, id);
+    if (!view) return fail(Reason::port_down, id.name() + ": there is no such port");
+    if (!view->port->active()) return fail(Reason::port_down, id.name() + ": the port is not active");
+    ports.push_back(std::move(*view));
+  }
+  return ports;
+}
+
+}  // namespace rdmawatch::schedule

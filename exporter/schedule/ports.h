@@ -1,0 +1,35 @@
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "exporter/schedule/settings.h"
+#include "exporter/snapshot/snapshot.h"
+#include "probes/traffic/placement.h"
+
+namespace rdmawatch::schedule {
+
+// How the schedule learns about the host.
+struct Readings {
+  std::function<HostState()> latest;  // reads nothing
+  std::function<HostState(const std::vector<std::string>& devices)> read_now;
+};
+
+// A port in one reading, which this keeps alive.
+struct PortView {
+  std::shared_ptr<const host::DeviceReading> device;
+  const host::PortReading* port = nullptr;
+
+  PortId id() const { return {device->name, port->number}; }
+  traffic::Placement placement(const Settings& settings) const;
+  ceiling::Capacity capacity(const Settings& settings, int path_mtu) const;
+};
+
+// The ports that may be probed, up or not.
+std::vector<PortView> ports_of(const HostState& host);
+std::optional<PortView> find_port(const HostState& host, const PortId& id);
+
+// Each of `ids`, or why one of them cannot be used.
+Attempt<std::vector<PortView>> find_active(const HostState& host, std::span<const PortId> ids);
+
+}  // namespace rdmawatch::schedule

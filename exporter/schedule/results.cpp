@@ -1,0 +1,79 @@
+#include "exporter/schedule/results.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace rdmawatch::schedule {
+namespace {
+
+// The other skips are the schedule working as it should, or are reported as findings.
+bool needs_the_operator(Reason reason) {
+  return outcome_of(reason) == Outcome::failed || reason == Reason::unsupported ||
+         reason == Reason::no_permission || reason == Reason::memlock_limit || reason == Reason::no_address;
+}
+
+std::string path_name(const ProbeKey& key) { return fmt::format("{} to {}", key.port.name(), key.peer); }
+
+}  // namespace
+
+void Results::record(const ProbeKey& key, const ProbeResult& result, std::span<const Duration> round_trips) {
+  const std::scoped_lock lock(mutex_);
+  ProbeSeries& series = series_[key];
+  series.key = key;
+  ++series.runs.at(static_cast<std::size_t>(result.outcome()));
+  series.last = result;
+  if (result.outcome() != Outcome::skipped) series.last_run = result;
+  for (const Duration trip : round_trips) {
+    const double seconds = to_seconds(trip);
+    ++series.round_trips.counts.at(std::ranges::lower_bound(RoundTrips::kBounds, seconds) -
+                                   RoundTrips::kBounds.begin());
+    series.round_trips.sum_seconds += seconds;
+  }
+  tell(key, result);
+}
+
+// One line for a port and peer, however many of its probes share the trouble.
+void Results::tell(const ProbeKey& key, const ProbeResult& result) {
+  const std::string path = path_name(key);
+  const std::string line =
+      fmt::format("probe {} from {}: {}{}", name_of(key.probe), path, name_of(result.outcome()),
+                  result.figures ? "" : fmt::format(" ({}): {}", name_of(result.reason), result.detail));
+  log::debug(line);
+  if (needs_the_operator(result.reason)) return problems_.report(path + '\n', "trouble", line);
+  if (result.outcome() != Outcome::success) return;
+  for (auto entry = series_.lower_bound({key.port, key.peer}); entry != series_.end(); ++entry) {
+    const ProbeSeries& other = entry->second;
+    if (other.key.port != key.port || other.key.peer != key.peer) break;
+    if (needs_the_operator(other.last.reason) || (other.last_run && !other.last_run->figures)) return;
+  }
+  problems_.resolve(path + '\n', "probes from " + path + " work again");
+}
+
+bool Results::has(const ProbeKey& key) const {
+  const std::scoped_lock lock(mutex_);
+  return series_.contains(key);
+}
+
+std::optional<Figures> Results::last_figures(const ProbeKey& key) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = series_.find(key);
+  return found != series_.end() && found->second.last_run ? found->second.last_run->figures : std::nullopt;
+}
+
+std::vector<ProbeSeries> Results::retain(const std::function<bool(const ProbeKey&)>& keep) {
+  const std::scoped_lock lock(mutex_);
+  std::vector<ProbeSeries> kept;
+  kept.reserve(series_.size());
+  for (auto entry = series_.begin(); entry != series_.end();) {
+    if (keep(entry->first)) {
+      kept.push_back((entry++)->second);
+    } else {
+      problems_.forget(path_name(entry->first) + '\n');
+      entry = series_.erase(entry);
+    }
+  }
+  return kept;
+}
+
+}  // namespace rdmawatch::schedule

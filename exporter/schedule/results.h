@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <mutex>
+#include <span>
+
+#include "exporter/snapshot/probe_results.h"
+#include "probes/base/log.h"
+
+namespace rdmawatch::schedule {
+
+// The latest result of every probe. It logs a change for the worse once, and the recovery. Thread-safe.
+class Results {
+ public:
+  void record(const ProbeKey& key, const ProbeResult& result, std::span<const Duration> round_trips = {});
+  bool has(const ProbeKey& key) const;
+  std::optional<Figures> last_figures(const ProbeKey& key) const;
+
+  // Drops the series that `keep` rejects, and returns the others.
+  std::vector<ProbeSeries> retain(const std::function<bool(const ProbeKey&)>& keep);
+
+ private:
+  void tell(const ProbeKey& key, const ProbeResult& result);
+
+  mutable std::mutex mutex_;
+  std::map<ProbeKey, ProbeSeries> series_;
+  log::Problems problems_;
+};
+
+}  // namespace rdmawatch::schedule

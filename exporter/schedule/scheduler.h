@@ -1,0 +1,37 @@
+#pragma once
+
+#include "exporter/schedule/card_prober.h"
+#include "probes/base/worker.h"
+
+namespace rdmawatch::schedule {
+
+// Keeps a probing thread for each card, so that one stuck in a driver stops no other. Thread-safe.
+class Scheduler {
+ public:
+  explicit Scheduler(std::shared_ptr<Station> station) : station_(std::move(station)) {}
+
+  // Starts and stops threads as cards come and go.
+  void follow(const HostState& host);
+  // One round on every card, for `check`. A card that is stuck is left behind.
+  void run_round(const HostState& host, const CardProber::Progress& progress);
+  // Returns by `deadline` even if a thread is stuck.
+  void stop(TimePoint deadline);
+
+  // Adds the results, peers and stuck probes. Series of ports and peers that are gone are dropped.
+  void complete(Snapshot& snapshot);
+
+ private:
+  struct Card {
+    std::shared_ptr<CardProber> prober;
+    std::shared_ptr<Worker> worker;
+  };
+  using Body = std::function<void(CardProber&, const std::stop_token&)>;
+  Card start(const std::string& card, Body body);
+
+  std::shared_ptr<Station> station_;
+  std::mutex mutex_;
+  std::map<std::string, Card> cards_;
+  bool stopped_ = false;
+};
+
+}  // namespace rdmawatch::schedule

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "exporter/snapshot/expectations.h"
+#include "probes/peer/discovery.h"
+#include "probes/verbs/route.h"
+
+namespace rdmawatch::schedule {
+
+inline constexpr Duration kDefaultInterval = std::chrono::minutes(5);
+
+// What the configuration says about one port, or all ports of a device.
+struct PortSettings {
+  std::string device;
+  std::optional<int> port;
+  std::optional<int> gid_index;
+  std::optional<int> traffic_class;
+  std::optional<int> service_level;
+  std::optional<int> partition;
+  std::optional<std::string> fabric;
+  std::optional<std::string> rail;
+};
+
+struct PeerSettings {
+  peer::Sources sources;
+  std::string secret_file;
+  std::string group;
+  int count = 3;
+  bool bulk = true;
+};
+
+struct Settings {
+  std::string node;
+  bool enabled = true;
+  Duration interval = kDefaultInterval;
+  std::optional<Duration> duration;
+  std::optional<double> budget;
+  std::string inhibit_file;
+  double busy_share = 0.1;
+  Duration quiet = std::chrono::seconds(30);
+  verbs::PathOptions path;
+  std::vector<PortSettings> ports;  // a later entry wins
+  Expectations expectations;
+  PeerSettings peers;
+  // A large transfer under these shares of its expected rate is repeated before it is reported.
+  double peer_share = 0.8;
+  double loopback_share = 0.5;
+
+  Duration latency_interval() const { return std::min<Duration>(interval, std::chrono::seconds(15)); }
+  Duration quiet_period() const { return std::min(interval, quiet); }
+  // The share of a port's time that bulk probes may take, if there is a limit.
+  std::optional<double> budget_share() const;
+  PortSettings of(const PortId& id) const;
+  verbs::PathOptions path_of(const PortId& id) const;
+};
+
+// A value that a reload replaces while other threads still use the old one.
+template <typename T>
+class Current {
+ public:
+  explicit Current(T value) { set(std::move(value)); }
+
+  std::shared_ptr<const T> get() const {
+    const std::scoped_lock lock(mutex_);
+    return value_;
+  }
+  void set(T value) {
+    const std::scoped_lock lock(mutex_);
+    value_ = std::make_shared<const T>(std::move(value));
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  std::shared_ptr<const T> value_;
+};
+
+}  // namespace rdmawatch::schedule

@@ -1,0 +1,51 @@
+#include "exporter/service/observer.h"
+
+namespace rdmawatch::service {
+namespace {
+
+schedule::Readings readings_from(const std::shared_ptr<monitor::HostMonitor>& monitor) {
+  return {.latest = [monitor] { return monitor->latest(); },
+          .read_now =
+              [monitor](const std::vector<std::string>& devices) {
+                return monitor->read_devices(devices, Duration::zero(), std::chrono::seconds(2));
+              }};
+}
+
+}  // namespace
+
+Observer::Observer(const config::Config& config, verbs::Library& library, Clock& clock)
+    : config_(config),
+      clock_(clock),
+      monitor_(std::make_shared<monitor::HostMonitor>(config.reading, clock)),
+      station_(
+          std::make_shared<schedule::Station>(schedule::Surroundings{.library = library,
+                                                                     .clock = clock,
+                                                                     .readings = readings_from(monitor_),
+                                                                     .peer_port = config.peer_address.port},
+                                              config.probing)),
+      scheduler_(station_) {}
+
+Observation Observer::observe(Duration max_age) {
+  const auto config = config_.get();
+  Observation seen{
+      .snapshot = {.node = config->probing.node, .host = monitor_->read(max_age, config->scrape_deadline)}};
+  const std::scoped_lock lock(mutex_);
+  scheduler_.complete(seen.snapshot);
+  seen.snapshot.taken = clock_.now();
+  seen.snapshot.wall = clock_.wall();
+  seen.diagnosis = diagnoser_.update(seen.snapshot, config->probing.expectations, config->thresholds);
+  return seen;
+}
+
+void Observer::reconfigure(const config::Config& config) {
+  const std::scoped_lock lock(mutex_);
+  if (config.reading != config_.get()->reading) {
+    monitor_->reconfigure(config.reading);
+    // A device that is now filtered out has not vanished.
+    diagnoser_ = {};
+  }
+  station_->settings.set(config.probing);
+  config_.set(config);
+}
+
+}  // namespace rdmawatch::service

@@ -1,0 +1,1 @@
+rdmawatch_library(web service metrics report ZLIB::ZLIB)

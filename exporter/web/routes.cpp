@@ -1,0 +1,73 @@
+#include "exporter/web/routes.h"
+
+#include <mutex>
+
+#include "exporter/report/report.h"
+#include "exporter/service/service.h"
+#include "exporter/web/gzip.h"
+
+namespace rdmawatch::web {
+namespace {
+
+class Routes {
+ public:
+  Routes(service::Service& service, std::string version) : service_(service), version_(std::move(version)) {}
+
+  http::Response answer(const http::Request& request) {
+    if (request.method != "GET" && request.method != "HEAD") {
+      http::Response refusal = http::plain_text(405, "Use GET.");
+      refusal.headers["allow"] = "GET, HEAD";
+      return refusal;
+    }
+    if (request.path == "/-/healthy") {
+      return service_.healthy() ? http::plain_text(200, "Healthy.")
+                                : http::plain_text(503, "The scheduler has stopped.");
+    }
+    if (request.path == "/-/ready") {
+      return service_.ready() ? http::plain_text(200, "Ready.")
+                              : http::plain_text(503, "The first reading is not in yet.");
+    }
+    if (request.path != "/metrics" && request.path != "/api/v1/status" && request.path != "/") {
+      return http::plain_text(404, "There is /, /metrics, /api/v1/status, /-/healthy and /-/ready.");
+    }
+    const service::Observation seen = service_.observe();
+    const std::scoped_lock lock(rendering_);
+    http::Response response = render(request.path, seen);
+    response.headers["cache-control"] = "no-store";
+    compress(response, request);
+    return response;
+  }
+
+ private:
+  http::Response render(const std::string& path, const service::Observation& seen) const {
+    if (path == "/metrics") {
+      const auto config = service_.config();
+      const metrics::ServiceState state{version_, service_.reload_succeeded(), config->probing.enabled};
+      return {200,
+              {{"content-type", "text/plain; version=0.0.4; charset=utf-8"}},
+              metrics::render(seen.snapshot, seen.diagnosis, state, config->metrics)};
+    }
+    if (path == "/") {
+      return {200,
+              {{"content-type", "text/html; charset=utf-8"},
+               {"content-security-policy", "default-src 'none'; style-src 'unsafe-inline'; img-src data:"}},
+              report::status_page(seen.snapshot, seen.diagnosis)};
+    }
+    return {200, {{"content-type", "application/json"}}, report::status_json(seen.snapshot, seen.diagnosis)};
+  }
+
+  service::Service& service_;
+  std::string version_;
+  // Rendering is what takes memory, so a crowd of scrapers does it in turn.
+  std::mutex rendering_;
+};
+
+}  // namespace
+
+http::Server::Handler routes(service::Service& service, std::string version) {
+  return [all = std::make_shared<Routes>(service, std::move(version))](const http::Request& request) {
+    return all->answer(request);
+  };
+}
+
+}  // namespace rdmawatch::web

@@ -1,0 +1,189 @@
+"""Two Linux guests joined by one cable, each with a Soft-RoCE device, rxe0.
+
+They need no RDMA hardware, no KVM and no module on the host. A guest sees the host's files read-only, and
+shares `Lab.folder` with it as /run/out. The cable is a Unix socket, so no packet leaves the guests.
+"""
+import json
+import re
+import secrets
+import shlex
+import shutil
+import socket
+import tempfile
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+from harness import RDMAWATCH, end, free_port, spawn, wait_for
+from harness.exporter import Endpoint
+from lab import image
+
+T = TypeVar("T")
+WEB_PORT = 14791
+
+# Faults go on the receiver's ingress, through `switch`, as a real switch's would. A drop in the sender's own
+# queue comes back to rxe as a local error, which no fabric produces.
+FIRST_SET_UP = """
+hostname {name}
+ip link set lo up
+for net in /sys/class/net/eth*; do
+  case $(cat $net/address) in 52:54:00:00:00:*) name=wire ;; *) name=manage ;; esac
+  ip link set ${{net##*/}} name $name
+done
+ip addr add 198.51.100.15/24 dev manage
+ip link set manage up
+ip link add switch mtu 4200 up type ifb
+"""
+REPAIR = """
+ip link set wire mtu 4200 up
+ip addr replace {address}/24 dev wire
+tc qdisc del dev wire ingress 2>/dev/null || true
+[ -e /sys/class/infiniband/rxe0 ] || rdma link add rxe0 type rxe netdev wire
+"""
+
+
+class Guest(Endpoint):
+    """Its Endpoint is the guest's port 14791, forwarded to the host's loopback."""
+
+    def __init__(self, number: int, folder: Path, boot: Path, port: int) -> None:
+        super().__init__(f"127.0.0.1:{port}")
+        self.name, self.ip, self.peer_ip = f"guest{number}", f"192.0.2.{number}", f"192.0.2.{3 - number}"
+        self.folder = folder
+        self.started: list[int] = []
+        self.exporter_pid = 0
+        self.console = folder / f"{self.name}.console"
+        agent = folder / f"{self.name}.agent"
+        self.process = spawn([
+            "qemu-system-x86_64", *"-M q35 -accel tcg -cpu max -smp 1 -m 1024 -nodefaults -display none".split(),
+            "-no-reboot", "-serial", f"file:{self.console}", "-kernel", boot / "kernel", "-initrd", boot / "initramfs",
+            "-append", "console=ttyS0 quiet mitigations=off panic=-1 cryptomgr.notests",
+            "-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap",
+            "-virtfs", f"local,path={folder},mount_tag=out,security_model=none",
+            "-netdev", f"stream,id=wire,server={'on' if number == 1 else 'off'},addr.type=unix,addr.path={folder}/wire",
+            "-device", "pcie-root-port,id=rootport,chassis=1,x-speed=5,x-width=16",
+            "-device", f"virtio-net-pci,bus=rootport,netdev=wire,mac=52:54:00:00:00:0{number},host_mtu=4200,romfile=",
+            "-netdev", "user,id=manage,restrict=on,ipv6=off,net=198.51.100.0/24,"
+                       f"hostfwd=tcp:{self.address}-198.51.100.15:{WEB_PORT}",
+            "-device", "virtio-net-pci,netdev=manage,mac=52:54:00:00:01:00,romfile=",
+            "-chardev", f"socket,id=agent,path={agent},server=on,wait=off",
+            "-device", "virtio-serial-pci", "-device", "virtserialport,chardev=agent"], self.console)
+        self.socket = socket.socket(socket.AF_UNIX)
+        wait_for(lambda: self.process.poll() is not None or self.socket.connect_ex(str(agent)) == 0, "QEMU to start")
+        if self.process.poll() is not None:
+            raise RuntimeError(f"QEMU did not start: {self.console.read_text()}")
+        self.answers = self.socket.makefile()
+
+    def attempt(self, command: str, seconds: float = 60) -> tuple[int, str]:
+        """Runs a shell command as root, and returns its exit code and output. One at a time in each guest."""
+        self.socket.settimeout(seconds + 120)
+        self.socket.sendall(json.dumps([command, seconds]).encode() + b"\n")
+        answer = self.answers.readline()
+        if not answer:
+            raise RuntimeError(f"{self.name} has stopped: {self.console.read_text()[-3000:]}")
+        code, output = json.loads(answer)
+        return code, output
+
+    def run(self, command: str, seconds: float = 60) -> str:
+        code, output = self.attempt(command, seconds)
+        assert code == 0, f"{self.name}: `{command}` gave {code}:\n{output}"
+        return output
+
+    def start(self, command: str, log: str = "/dev/null") -> int:
+        """Starts a program in the background and returns its process id. reset() ends it."""
+        self.started.append(int(self.run(f"{command} >{log} 2>&1 & echo $!")))
+        return self.started[-1]
+
+    def kill(self, pid: int, signal: str = "KILL") -> None:
+        """Returns once the process has ended."""
+        self.run(f"kill -{signal} {pid} 2>/dev/null || true\n"
+                 f"while grep -qs '^State:.[^Z]' /proc/{pid}/task/*/status; do sleep 0.05; done")
+        self.started.remove(pid)
+
+    def start_exporter(self, *flags: str, config: object = None) -> None:
+        if config is not None:
+            (self.folder / f"{self.name}.yml").write_text(json.dumps(config))
+            flags = (*flags, f"--config.file=/run/out/{self.name}.yml")
+        self.exporter_pid = self.start(shlex.join([str(RDMAWATCH), *flags]), f"/run/out/{self.name}.log")
+        try:
+            self.wait_until_ready()
+        except TimeoutError as late:
+            raise RuntimeError(f"rdmawatch did not start in {self.name}: {self.exporter_log()}") from late
+
+    def peer_flags(self) -> list[str]:
+        """Lists both guests, as a fleet's shared list would."""
+        return ["--peer.secret-file=/run/out/secret", "--peer=192.0.2.1", "--peer=192.0.2.2"]
+
+    def exporter_log(self) -> str:
+        log = self.folder / f"{self.name}.log"
+        return log.read_text() if log.exists() else ""
+
+    def shape(self, qdisc: str) -> None:
+        """Puts a queueing discipline, like `netem loss 2%`, on all that arrives here."""
+        self.run(f"""tc qdisc replace dev switch root handle 1: pfifo; tc qdisc replace dev switch root handle 2: {qdisc}
+            tc qdisc add dev wire ingress 2>/dev/null || exit 0
+            tc filter add dev wire ingress matchall action mirred egress redirect dev switch""")
+
+    def block_rdma(self) -> None:
+        """Drops the RoCE packets that arrive here, and nothing else."""
+        self.run("tc qdisc add dev wire ingress; tc filter add dev wire ingress protocol ip u32 "
+                 "match ip protocol 17 0xff match ip dport 4791 0xffff action drop")
+
+    def repair(self) -> None:
+        self.run(REPAIR.format(address=self.ip))
+
+    def counters(self) -> dict[str, int]:
+        """rxe0's counters, as `rdma statistic` gives them."""
+        return {name: int(value) for name, value in re.findall(r" (\w+) (\d+)", self.run("rdma statistic show link rxe0/1"))}
+
+    def user_resources(self) -> list[str]:
+        """The verbs objects that programs hold."""
+        lines = self.run("for kind in qp cq mr pd ctx; do rdma resource show $kind; done").splitlines()
+        return [line for line in lines if " pid " in line]
+
+    def reset(self) -> None:
+        for pid in list(self.started):
+            self.kill(pid)
+        (self.folder / f"{self.name}.log").unlink(missing_ok=True)
+        self.repair()
+
+
+class Lab:
+    def __init__(self, kernel: str = "6.12", ports: tuple[int, int] | None = None) -> None:
+        self.kernel, self.ports = kernel, ports or (free_port(), free_port())
+        self.guests: list[Guest] = []
+
+    def __enter__(self) -> "Lab":
+        boot = image.prepare(self.kernel)
+        self.folder = Path(tempfile.mkdtemp(prefix="rdmawatch-lab-"))
+        try:
+            shutil.copy(Path(__file__).with_name("agent.py"), self.folder)
+            (self.folder / "secret").write_text(secrets.token_hex(32))
+            for number, port in enumerate(self.ports, 1):
+                self.guests.append(Guest(number, self.folder, boot, port))
+                wait_for((self.folder / "wire").exists, "the cable")
+            self.each(lambda guest: guest.run(FIRST_SET_UP.format(name=guest.name)))
+            self.reset()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for guest in self.guests:
+            end(guest.process)
+        shutil.rmtree(self.folder)
+
+    def __iter__(self) -> Iterator[Guest]:
+        return iter(self.guests)
+
+    def each(self, action: Callable[[Guest], T]) -> list[T]:
+        """Does it in both guests at once."""
+        pool = ThreadPoolExecutor()
+        try:
+            return list(pool.map(action, self.guests))
+        finally:
+            pool.shutdown(wait=False)
+
+    def reset(self) -> None:
+        self.each(Guest.reset)
