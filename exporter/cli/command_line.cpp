@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "exporter/cli/commands.h"
+#include "exporter/cli/explain_command.h"
 #include "exporter/config/keys.h"
 #include "probes/base/text.h"
 
@@ -80,6 +81,9 @@ int run(int count, const char* const* arguments, verbs::Library& library) {
   check_command->add_flag("--json", check_options.json, "Print JSON");
   add_settings(*check_command, origin);
 
+  explain::Options explain_options;
+  const CLI::App* explaining = add_explain_command(app, explain_options);
+
   std::string folder;
   CLI::App* capture_command = app.add_subcommand("capture", "Save what the exporter reads, for a bug report");
   capture_command->add_option("DIR", folder, "A new or empty folder")->required();
@@ -93,6 +97,7 @@ int run(int count, const char* const* arguments, verbs::Library& library) {
     return complain(fmt::format("{}; see --help", failure.what()), *check_command ? kUnknown : kUsageError);
   }
   if (*check_command) return check(origin, check_options, library);
+  if (*explaining) return explain_command(explain_options);
   if (*capture_command) return capture(origin, folder);
   return only_check ? check_configuration(origin) : serve(origin, library);
 }

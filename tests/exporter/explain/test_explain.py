@@ -1,0 +1,397 @@
+"""rdmawatch explain, as a user runs it. UPDATE_GOLDEN=1 rewrites the examples in docs/explain.md."""
+
+import csv
+import json
+import os
+import random
+import re
+import subprocess
+
+import pytest
+
+from harness import BIN, ROOT
+
+PROGRAM = BIN / "rdmawatch"
+
+
+def run(flags, paste=""):
+    data = paste if isinstance(paste, bytes) else paste.encode()
+    words = flags.split() if isinstance(flags, str) else flags
+    return subprocess.run([PROGRAM, "explain", *words], input=data, capture_output=True, timeout=60)
+
+
+class Report(dict):
+    def gbps(self, which):
+        return self[f"{which}_bytes_per_second"] * 8 / 1e9
+
+    @property
+    def causes(self):
+        return {finding["cause"] for finding in self["findings"]}
+
+    @property
+    def inputs(self):
+        return {each["name"]: each["value"] for each in self["inputs"]}
+
+    @property
+    def missing(self):
+        return {each["flag"] for each in self["missing"]}
+
+    def says(self, text):
+        return text in json.dumps([self["findings"], self["notes"], self["missing"]])
+
+
+def explain(flags="", paste=""):
+    done = run(flags + " --json", paste)
+    assert done.returncode == 0, done.stderr
+    return Report(json.loads(done.stdout))
+
+
+def perftest(rows, title="RDMA_Write BW Test", layer="Ethernet", mtu=1024, more="", device="mlx5_0"):
+    table = "".join(f" {size}\t5000\t{gbps:.2f}\t{gbps:.2f}\t{gbps * 125 / size:.6f}\n" for size, gbps in rows)
+    return (f"-----\n  {title}\n Dual-port       : OFF\t\tDevice         : {device}\n Mtu : {mtu}[B]\n"
+            f" Link type       : {layer}\n{more}\n"
+            f" #bytes  #iterations  BW peak[Gb/sec]  BW average[Gb/sec]  MsgRate[Mpps]\n{table}-----\n")
+
+
+def lspci(address, capable, current, behind=None):
+    def link(state):
+        return "Speed {}GT/s, Width x{}".format(*state)
+    kind = f"PCI bridge: Some Bridge\n\tBus: primary=00, secondary={behind}, subordinate=ff" if behind else (
+        "Infiniband controller: Mellanox Technologies MT27800 Family [ConnectX-5]")
+    return (f"{address} {kind}\n\t\tDevCap:\tMaxPayload 512 bytes, PhantFunc 0\n"
+            f"\t\t\tMaxPayload 256 bytes, MaxReadReq 1024 bytes\n\t\tLnkCap:\tPort #0, {link(capable)}, ASPM L1\n"
+            f"\t\tLnkSta:\t{link(current)}\n\t\tLnkCtl2: Target Link Speed: 2.5GT/s\n\n")
+
+
+def devinfo(name, speed, layer="InfiniBand", state="PORT_ACTIVE (4)", mtu=4096):
+    return (f"hca_id:\t{name}\n\tmax_qp:\t262144\n\t\tport:\t1\n\t\t\tstate:\t{state}\n\t\t\tmax_mtu:\t4096 (5)\n"
+            f"\t\t\tactive_mtu:\t{mtu} (5)\n\t\t\tlink_layer:\t{layer}\n\t\t\tactive_width:\t4X (2)\n"
+            f"\t\t\tactive_speed:\t{speed}\n")
+
+
+def ethtool(**counters):
+    return "NIC statistics:\n" + "".join(f"     {name}: {value}\n" for name, value in counters.items())
+
+
+def iblinkinfo(state, node="n1 HCA-1", remark=""):
+    return f'CA: {node}:\n  0x0002c9030001 4 1[  ] ==( {state} Active/  LinkUp)==>  2 17[  ] "switch" ( {remark})\n'
+
+
+GEN3, GEN4 = (8, 16), (16, 16)
+MLNX_TUNE = """ConnectX-3 Device Status on PCI 04:00.0
+OK: PCI Width x8
+OK: PCI Speed 8GT/s
+ib0 (Port 1) Status
+Link Type ib
+Warning: Link status Down >>> Check your port configuration
+Speed N/A
+ConnectX-5 Device Status on PCI 81:00.0
+OK: PCI Width x16
+Warning: PCI Speed 5GT/s >>> PCI width status is below PCI capabilities. Check PCI configuration in BIOS.
+PCI Max Payload Size 128
+PCI Max Read Request 4096
+eth4 (Port 1) Status
+Link Type eth
+OK: Link status Up
+Speed 100GbE
+MTU 9000
+"""
+EVERYTHING = (ethtool(rx_packets_phy=10, rx_discards_phy=5)
+              + perftest([(16384, 87), (65536, 0.09)], "RDMA_Read BW Test")
+              + ethtool(rx_packets_phy=90000, rx_discards_phy=705) + lspci("03:00.0", GEN3, GEN3)
+              + devinfo("mlx5_0", "25.0 Gbps (32)", "Ethernet"))
+
+
+@pytest.mark.parametrize("flags, verdict, limit, causes, words", [
+    ("--pcie 2x8 --size 32 --measured 10.5Mpps", "below_ceiling", "pcie", {"below_ceiling"}, "does not explain"),
+    ("--pcie 2x8 --size 32 --inline --measured 20Mpps", "at_ceiling", "pcie", {"pcie_bound"}, "allows 20.4 M/s"),
+    ("--pcie 2x8 --size 32 --inbound --measured 22M/s", "below_ceiling", "pcie", {"below_ceiling"}, "64.0 M/s"),
+    ("--pcie 2x8 --size 32 --inline --measured 50Mpps", "above_bound", "pcie", set(), ""),
+    ("--link FDR10 --pcie 3x8 --measured 37.76Gb/s", "at_ceiling", "wire", set(), ""),
+    ("--link FDR10 --ports 2 --pcie 3x8 --measured 52.47Gb/s", "at_ceiling", "pcie", {"pcie_shared"}, "share one"),
+    ("--link FDR --pcie 3x8 --measured 49.58Gb/s", "at_ceiling", "both", set(), ""),
+    ("--link QDR --expect-rate 56Gb/s --measured 31.11Gb/s", "at_ceiling", "wire", {"link_below_expected"}, "FDR"),
+    ("--link FDR --expect-rate 56Gb/s --measured 53Gb/s", "at_ceiling", "wire", set(), ""),
+    ("--link FDR --pcie 3x8 --measured 31.11Gb/s", "below_ceiling", "both", {"below_ceiling"}, "what QDR carries"),
+    ("--link FDR --pcie 2x16 --mps 128 --measured 45.48Gb/s", "at_ceiling", "pcie", {"pcie_bound"}, "53.62 Gb/s"),
+    ("--link 100GbE --op read --measured 0.091Gb/s", "below_ceiling", "wire", {"below_ceiling"}, "flow control"),
+    ("--link 100GbE --mtu 1500 --measured 92Gb/s", "at_ceiling", "wire", {"mtu_small"}, "98.01 Gb/s"),
+    ("--link 100GbE --mtu 9000 --measured 97Gb/s", "at_ceiling", "wire", set(), ""),
+    ("--link 100GbE --mtu 1024 --measured 97Gb/s", "above_bound", "wire", set(), ""),
+    ("--link 100GbE --measured 97Gb/s", "at_ceiling", "wire", set(), "4096 was assumed"),
+    ("--link EDR --measured 11700MB/sec", "at_ceiling", "wire", set(), ""),
+    ("--link EDR --measured 190Gb/s --bidirectional", "at_ceiling", "wire", set(), ""),
+    ("--link EDR --measured 190Gb/s --loopback --pcie 4x16", "at_ceiling", "wire", set(), ""),
+    ("--link EDR --measured 190Gb/s --loopback --pcie 3x16", "above_bound", "both", set(), ""),
+    ("--link EDR", None, "wire", set(), "--measured"),
+])
+def test_flags_lead_to_the_verdict_and_advice(flags, verdict, limit, causes, words):
+    report = explain(flags)
+    assert (report["verdict"], report["limit"], report.causes) == (verdict, limit, causes)
+    assert report.says(words)
+
+
+@pytest.mark.parametrize("paste, link", [
+    (devinfo("mlx4_0", "10.0 Gbps (4)"), "QDR"),
+    (devinfo("mlx4_0", "10.0 Gbps (8)"), "FDR10"),
+    (devinfo("mlx4_0", "10.0 Gbps (4)", "Ethernet"), "40GbE"),
+    (devinfo("mlx5_0", "2.5 Gbps (1)", state="PORT_DOWN (1)") + devinfo("mlx5_1", "14.0 Gbps (16)"), "FDR"),
+    (devinfo("mlx5_0", "50.0 Gbps (64)") + devinfo("mlx5_1", "14.0 Gbps (16)") + perftest([], layer="IB"), "HDR"),
+    ("active_width: 2X (16)\nactive_speed: 100.0 Gbps (128)\n", "HDR"),
+    (iblinkinfo("4X 14.0625 Gbps"), "FDR"),
+    (iblinkinfo("4X 10.0 Gbps (FDR10)"), "FDR10"),
+    (iblinkinfo("4X 10.0 Gbps") + perftest([(65536, 37.76)], layer="IB"), "FDR10"),
+    (iblinkinfo("4X 10.0 Gbps") + perftest([(65536, 31.11)], layer="IB"), "QDR"),
+    ("OK: PCI Width x16\nSpeed FDR\n", "FDR"),
+    ("4X 106.25 Gbps Active/ LinkUp", "NDR"),
+    ("CA 'mlx4_0'\n\tPort 1:\n\t\tState: Active\n\t\tRate: 56\n\t\tLink layer: InfiniBand\n", "FDR"),
+    ("Infiniband device 'mlx4_0' port 1 status:\n rate: 40 Gb/sec (4X QDR)\n link_layer: InfiniBand\n", "QDR"),
+    ("Infiniband device 'mlx5_0' port 1 status:\n rate: 25 Gb/sec (1X EDR)\n link_layer: Ethernet\n", "25GbE"),
+])
+def test_the_link_is_read_from_each_tool(paste, link):
+    assert explain(paste=paste).inputs["link"] == link
+
+
+def test_a_software_devices_rate_is_not_believed():
+    report = explain(paste=devinfo("rxe0", "2.5 Gbps (1)", "Ethernet"))
+    assert report["expected_bytes_per_second"] is None and "--link" in report.missing
+
+
+def test_mlnx_tune_pairs_the_active_port_with_its_card():
+    report = explain(paste=MLNX_TUNE)
+    assert {"link": "100GbE", "MTU": "4096", "PCIe link": "Gen2 x16", "max payload": "128 B",
+            "max read request": "4096 B"}.items() <= report.inputs.items()
+    assert report.causes == {"pcie_bound"}
+
+
+@pytest.mark.parametrize("paste, causes", [
+    (iblinkinfo("4X 10.0 Gbps", remark="Could be 14.0625 Gbps"), {"link_below_expected"}),
+    (iblinkinfo("1X 25.78125 Gbps", remark="Could be 4X "), {"link_below_expected"}),
+    (devinfo("mlx5_0", "2.5 Gbps (1)", state="PORT_DOWN (1)"), {"port_down"}),
+    (lspci("00:02.0", GEN3, (8, 8), "03") + lspci("03:00.0", GEN3, (8, 8)), {"pcie_link_degraded"}),
+    (lspci("00:02.0", (8, 8), (8, 8), "03") + lspci("03:00.0", GEN3, (8, 8)), set()),
+    (lspci("03:00.0", GEN3, (8, 8)), set()),
+    (perftest([(16384, 87)]) + perftest([(32768, 0.09)]), {"large_transfer_collapse"}),
+    (perftest([(16384, 87)]) + perftest([(32768, 0.09)], "RDMA_Read BW Test"), set()),
+    (perftest([(16384, 87), (32768, 60)]), set()),
+    (ethtool(rx_discards_phy=7) + ethtool(rx_discards_phy=907), {"receive_discards"}),
+    (ethtool(rx_discards_phy=907) + ethtool(rx_discards_phy=907), set()),
+    (ethtool(rx_discards_phy=907) + ethtool(rx_discards_phy=7), set()),
+    (ethtool(rx_discards_phy=907), set()),
+    ("# ethtool -S a\nrx_discards_phy: 0\n# ethtool -S b\nrx_discards_phy: 900\n", set()),
+    (ethtool(rx_crc_errors_phy=0) + ethtool(rx_crc_errors_phy=50), {"physical_errors"}),
+    (ethtool(rx_corrected_bits_phy=0) + ethtool(rx_corrected_bits_phy=5000), set()),
+    (ethtool(rx_prio3_pause=0) + ethtool(rx_prio3_pause=5000), {"congestion"}),
+    (ethtool(link_down_events_phy=1) + ethtool(link_down_events_phy=4), {"link_flapping"}),
+    (ethtool(outbound_pci_stalled_wr_events=0) + ethtool(outbound_pci_stalled_wr_events=9), {"pcie_stalled"}),
+    (ethtool(rx_pci_signal_integrity=0) + ethtool(rx_pci_signal_integrity=90), {"pcie_errors"}),
+    (ethtool(tx_pause_storm_error_events=0) + ethtool(tx_pause_storm_error_events=1), {"pause_storm"}),
+    (EVERYTHING, {"large_transfer_collapse", "receive_discards", "mtu_small"}),
+], ids=lambda value: "+".join(sorted(value)) if isinstance(value, set) else "paste")
+def test_a_paste_raises_its_findings_and_no_others(paste, causes):
+    assert explain(paste=paste).causes == causes
+
+
+def test_missing_lanes_are_called_harmless_only_when_the_slot_lacks_them():
+    card = lspci("03:00.0", GEN3, (8, 8))
+    assert explain("--link EDR", card).says("reseat the card")
+    assert explain("--link EDR", lspci("00:02.0", (8, 8), (8, 8), "03") + card).says("Nothing is broken")
+
+
+def test_a_switchs_uplink_limits_host_memory_but_not_gpu_memory():
+    path = (lspci("00:01.0", GEN4, (16, 4), "01") + lspci("01:00.0", GEN4, (16, 4), "02")
+            + lspci("02:00.0", GEN4, GEN4, "03") + lspci("03:00.0", GEN4, GEN4))
+    report = explain("--link HDR", path)
+    assert report.inputs["PCIe link"] == "Gen4 x4, above the switch at 01:00.0"
+    assert report.says("Repair the degraded") and "repaired" in json.dumps(report["changes"])
+    gpu = "$ ib_write_bw --use_cuda=0 peer\n" + perftest([(65536, 195)], layer="IB", mtu=4096)
+    assert explain("--link HDR", path + gpu)["verdict"] == "at_ceiling"
+
+
+def test_unlike_ports_and_cards_are_named_with_the_flag_that_picks_one():
+    paste = (iblinkinfo("4X 14.0625 Gbps", "n1 HCA-1") + iblinkinfo("4X 25.78125 Gbps", "n2 HCA-1")
+             + lspci("03:00.0", GEN3, (8, 8)) + lspci("04:00.0", GEN3, GEN3))
+    assert "--device" in explain(paste=paste).missing
+    picked = explain("--device n2 --device 0000:04:00.0", paste)
+    assert (picked.inputs["link"], picked.inputs["PCIe link"], picked.missing) == ("EDR", "Gen3 x16", {"--measured"})
+
+
+@pytest.mark.parametrize("paste", [
+    perftest([(4096, 60), (65536, 92.57), (8388608, 85)]) + perftest([(8388608, 85)]),
+    perftest([(65536, 185.14)], "RDMA_Write Bidirectional BW Test"),
+    "#bytes #iterations BW peak[MiB/sec] BW average[MiB/sec]\n65536 5000 11100,00 11035,20\n",
+    "My result: \n 65536 5000 92.60 92.57 0.176563\nIs that good?",
+    '{"results": {"MsgSize": 65536, "BW_average": 92.57, "MsgRate": 0.176563}, "test_info": {"Mtu": 1024}}',
+    "test_info: {\ntest: RDMA_Write_BW_Test,\nMtu: 1024,\n},\nresults: {\nMsgSize: 65536,\nBW_average: 11035.20,\n"
+    "MsgRate: 0.176563,\n}\n",
+], ids=["client and server", "bidirectional", "MiB and commas", "a bare row", "JSON", "older JSON"])
+def test_the_measurement_is_found_in_each_form(paste):
+    report = explain("--link 100GbE", paste)
+    assert report.gbps("measured") == pytest.approx(92.57, abs=0.01)
+    assert (report["verdict"], report.missing) == ("at_ceiling", {"--pcie"})
+
+
+def test_flags_win_and_pick_among_runs():
+    paste = perftest([(32, 1.28), (65536, 92)]) + perftest([(65536, 40)], "RDMA_Read BW Test")
+    assert explain("", paste).gbps("measured") == pytest.approx(40)
+    assert explain("--op write", paste).gbps("measured") == pytest.approx(92)
+    assert explain("--size 32", paste)["measured_messages_per_second"] == pytest.approx(5e6)
+    assert explain("--link 100GbE --mtu 2048", paste).inputs["MTU"] == "2048"
+
+
+MANGLERS = {
+    "CRLF": lambda text: text.replace("\n", "\r\n"),
+    "CR": lambda text: text.replace("\n", "\r"),
+    "blank lines": lambda text: text.replace("\n", "\n \n"),
+    "upper case": str.upper,
+    "no indentation": lambda text: re.sub(r"(?m)^\s+", "", text),
+    "quoted": lambda text: re.sub(r"(?m)^", "> ", text),
+    "web spaces": lambda text: re.sub(r"[ \t]", "\u00a0", text),
+    "colour": lambda text: re.sub(r"(?m)^(.+)$", "\x1b[1;32m\\1\x1b[0m", text),
+    "forum post": lambda text: f"\ufeffHello, I see this:\n```\n[root@n1 ~]# ./collect\n{text}\n```\nThanks!",
+}
+
+
+@pytest.mark.parametrize("name", MANGLERS)
+def test_pasting_changes_nothing(name):
+    for paste in (EVERYTHING, MLNX_TUNE, iblinkinfo("4X 10.0 Gbps", remark="Could be 14.0625 Gbps")):
+        assert explain(paste=MANGLERS[name](paste)) == explain(paste=paste)
+
+
+@pytest.mark.parametrize("flags, paste, words", [
+    ("", "", "give --link and --pcie"),
+    ("--link FDR20", "", "--link: \"FDR20\" is not a link"),
+    ("--pcie 9x8", "", "like 3x8"),
+    ("--link EDR --mps 300", "", "--mps"),
+    ("--link EDR --ports 0", "", "--ports"),
+    ("--link EDR --mtu 1500", "", "InfiniBand has no MTU of 1500"),
+    ("--link EDR --measured 52", "", "52.47Gb/s"),
+    ("--link EDR --measured 20Mpps", "", "add --size"),
+    ("--link EDR --inline", "", "--inline"),
+    ("--link EDR --size 0", "", "--size"),
+    ("--link EDR -", "", "it is empty"),
+    ("/no/such/file", "", "cannot read"),
+    ("--size 1M", perftest([(65536, 90)]), "no row for 1 MiB"),
+    ("--device mlx5_9", perftest([(65536, 90)]), "it names mlx5_0"),
+    ("--link EDR", "Couldn't connect to the server", "nothing in it"),
+    ("", "lspci".encode("utf-16"), "UTF-16"),
+    ("", '{"results": {"MsgSize": 65536, "BW_average": 9', "cut short"),
+    ("", '{"results": {"MsgSize": 65536, "BW_average": 900, "MsgRate": 0.17}}', "names no unit"),
+    ("", "{" * 100_000, "nested over 32"),
+    ("", lspci("03:01.0", GEN3, GEN3, "03") + lspci("03:00.0", GEN3, GEN3), "loop"),
+    ("", "x" * (17 << 20), "16 MiB"),
+    ("", "x\n" * 500_001, "500000 lines"),
+    ("", perftest([(65536, 90)]) * 201, "200 perftest runs"),
+], ids=lambda value: str(value)[:24])
+def test_bad_input_is_refused_with_its_cause(flags, paste, words):
+    done = run(flags, paste)
+    assert (done.returncode, done.stdout) == (2, b"")
+    assert words in done.stderr.decode()
+
+
+def test_a_pasted_name_cannot_drive_the_terminal():
+    done = run("", perftest([(16384, 87), (65536, 1)], device="mlx\x9b2J\x7f"))
+    assert "on mlx\ufffd" in done.stdout.decode() and "\x9b" not in done.stdout.decode()
+
+
+def test_a_damaged_paste_gives_a_report_or_an_error():
+    chance = random.Random(1)
+    whole = EVERYTHING + MLNX_TUNE + iblinkinfo("4X 10.0 Gbps", remark="Could be 14.0625 Gbps")
+    words = re.split(r"(\s+)", whole)
+    for _ in range(200):
+        damaged = [chance.choice(["", "0", "1e300", "-1", "\n", ":", chance.choice(words)])
+                   if chance.random() < 0.05 else word for word in words]
+        done = run("", "".join(damaged))
+        assert done.returncode in (0, 2) and not re.search(rb"\b(nan|inf)\b", done.stdout), "".join(damaged)
+
+
+def test_a_whole_question_does_not_wait_for_a_silent_pipe():
+    flags = [PROGRAM, "explain", "--link", "EDR", "--measured", "98Gb/s"]
+    with subprocess.Popen(flags, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        assert process.wait(timeout=60) == 0
+        assert process.stdout.read().startswith(b"At the ceiling")
+
+
+def test_the_manuals_examples_are_true():
+    manual = ROOT / "docs/explain.md"
+    environment = {**os.environ, "PATH": f"{PROGRAM.parent}:{os.environ['PATH']}"}
+
+    def replay(block):
+        commands = re.findall(r"(?ms)^\$ ([^\n]*<<'END'\n.*?^END|[^\n]*)$", block[1])
+        shown = [f"$ {command}\n" + subprocess.check_output(["bash", "-c", command], stdin=subprocess.DEVNULL,
+                                                            env=environment, text=True) for command in commands]
+        return "```console\n" + "".join(shown) + "```"
+
+    replayed, blocks = re.subn(r"(?s)```console\n(.*?)```", replay, manual.read_text())
+    if os.environ.get("UPDATE_GOLDEN"):
+        manual.write_text(replayed)
+    assert blocks >= 4 and manual.read_text() == replayed
+
+
+def test_the_manuals_table_of_accuracy_is_true():
+    rows = re.findall(r"(?m)^\| `(--link [^`]*)` \| ([\d.]+) \| ([\d.]+) \|$", (ROOT / "docs/explain.md").read_text())
+    assert len(rows) > 10
+    for flags, measured, expected in rows:
+        report = explain(f"{flags} --measured {measured}Gb/s")
+        assert (report["verdict"], f"{report.gbps('expected'):.2f}") == ("at_ceiling", expected), flags
+        assert float(expected) == pytest.approx(float(measured), rel=0.07), flags
+
+
+def test_published_results_get_their_verdicts(shared):
+    rows = list(csv.DictReader((shared / "measurements.csv").read_text().splitlines()))
+    assert rows
+    for row in rows:
+        flags = " ".join(f"--{name} {row[name]}" for name in ("link", "ports", "mtu", "pcie", "mps") if row[name])
+        report = explain(f"{flags} --measured {row['measured_gbps']}Gb/s")
+        assert report["verdict"] == row["verdict"], row
+        if row["verdict"] == "at_ceiling":
+            assert report.gbps("expected") == pytest.approx(float(row["measured_gbps"]), rel=0.07), row
+
+
+def sample(shared, pattern):
+    (path,) = (shared / "samples").glob(pattern)
+    return path.read_text()
+
+
+@pytest.mark.parametrize("pattern, flags, gbps, verdict, words", [
+    ("aks-read_bw*", "--link HDR", 197.48, "at_ceiling", ""),
+    ("aks-read_lat*", "--link HDR", None, None, "5.49 us"),
+    ("doca*", "--link 25GbE", 18.70, "at_ceiling", ""),
+    ("dranet*", "--link 400GbE", 381.41, "at_ceiling", "failed with status 10"),
+    ("gillon*client*", "--link QDR --pcie 2x8", 24.62, "at_ceiling", ""),
+    ("gillon*server*", "--link QDR --pcie 2x8", 22.71, "at_ceiling", ""),
+    ("rocm*", "--link 200GbE", 102.30, "below_ceiling", "one queue pair"),
+    ("superbench*", "--link HDR --pcie 4x16", 201.80, "at_ceiling", ""),
+])
+def test_public_perftest_samples(shared, pattern, flags, gbps, verdict, words):
+    report = explain(flags, sample(shared, f"perftest/{pattern}"))
+    assert (report["measured_bytes_per_second"] and report.gbps("measured")) == pytest.approx(gbps, abs=0.01)
+    assert report["verdict"] == verdict and report.says(words) and "--op" not in report.missing
+
+
+@pytest.mark.parametrize("pattern, flags, link, mrrs", [
+    ("cx3pro*.txt", "--link 40GbE", "Gen3 x8", "512 B"),
+    ("cx5ex*", "--link EDR", "Gen3 x16", "4096 B"),
+    ("cx7*", "--link NDR", "Gen5 x16", "4096 B"),
+    ("cx7*", "--link 100GbE --device 1b:00.1", "Gen4 x16", "4096 B"),
+])
+def test_public_lspci_samples(shared, pattern, flags, link, mrrs):
+    report = explain(flags, sample(shared, f"lspci/{pattern}"))
+    assert {"PCIe link": link, "max payload": "256 B", "max read request": mrrs}.items() <= report.inputs.items()
+    assert report.causes == set()
+
+
+@pytest.mark.parametrize("pattern, counter, causes", [
+    ("mlx5*", "rx_discards_phy", {"receive_discards"}),
+    ("mlx4*", "rx_crc_errors", {"physical_errors"}),
+    ("bnxt*", "rx_stat_discard", {"receive_discards"}),
+    ("ice*", "rx_crc_errors.nic", {"physical_errors"}),
+    ("ena*", "queue_0_tx_cnt", set()),
+])
+def test_public_ethtool_samples(shared, pattern, counter, causes):
+    before = sample(shared, f"ethtool/{pattern}")
+    once = explain(paste=before)
+    assert once.causes == set() and once.says(f"({len(re.findall(r'(?m): [0-9]+$', before))} counters")
+    after = re.sub(rf"(?m)^(\s*{counter}): (\d+)", lambda match: f"{match[1]}: {int(match[2]) + 5000}", before)
+    twice = explain(paste=before + after)
+    assert twice.causes == causes and twice.says("rose by 5000" if causes else "1 of")
