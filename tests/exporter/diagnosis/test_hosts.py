@@ -1,0 +1,80 @@
+"""The whole program on made-up hosts."""
+import itertools
+import json
+import subprocess
+
+import pytest
+
+from harness import RDMAWATCH, wait_for
+from hosts.make_host import HOSTS, load, make_host
+
+STATUSES = ["ok", "warning", "critical"]
+
+
+def check_while_ticking(spec, folder):
+    flags = make_host(spec, folder)
+    with subprocess.Popen([RDMAWATCH, "check", "--no-probes", "--json", "--window=3s", *flags],
+                          stdout=subprocess.PIPE) as process:
+        for tick in range(1, 60):
+            try:
+                return json.loads(process.communicate(timeout=1)[0]), process.returncode
+            except subprocess.TimeoutExpired:
+                make_host(spec, folder, tick)
+        process.kill()
+    pytest.fail("check did not end")
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in HOSTS.glob("*.json")))
+def test_a_host_raises_what_it_must_and_nothing_forbidden(name, tmp_path):
+    spec = load(name)
+    status, code = check_while_ticking(spec, tmp_path)
+    causes = {finding["cause"] for finding in status["findings"]}
+    worst = max((STATUSES.index(each["severity"]) for each in status["findings"] if each["severity"] != "info"),
+                default=0)
+    assert causes >= set(spec["expect"])
+    assert not causes & set(spec["forbid"])
+    assert worst == 0 or "*" not in spec["forbid"], status["findings"]
+    assert (code, status["status"]) == (worst, STATUSES[worst])
+
+
+def test_old_totals_raise_nothing(tmp_path):
+    flags = make_host(load("roce-discards-without-pfc"), tmp_path, tick=1000)
+    done = subprocess.run([RDMAWATCH, "check", "--no-probes", "--window=200ms", *flags],
+                          capture_output=True, text=True, timeout=60)
+    assert done.returncode == 0, done.stdout
+    assert done.stdout.splitlines()[-1].startswith("OK: 1 of 2 ports up")
+
+
+def test_a_finding_shows_everywhere_then_clears_and_is_logged_once(start_exporter, tmp_path):
+    spec, config = load("switch-uplink-degraded"), tmp_path / "config.yml"
+    config.write_text("thresholds: {hold: 3s}\n")
+    exporter = start_exporter("--no-probes", f"--config.file={config}", *make_host(spec, tmp_path))
+    ticks = itertools.count(1)
+
+    def errors():
+        return exporter.metrics().value("finding", cause="pcie_errors", severity="warning", device="mlx5_0")
+
+    wait_for(lambda: make_host(spec, tmp_path, next(ticks)) and errors() == 1, "pcie_errors")
+    done = subprocess.run([RDMAWATCH, "check", "--url", exporter.url], capture_output=True, text=True, timeout=60)
+    assert done.returncode == 1
+    assert "WARNING pcie_link_degraded" in done.stdout
+    wait_for(lambda: errors() is None, "pcie_errors to clear")
+    assert [finding["cause"] for finding in exporter.findings()] == ["pcie_link_degraded"]
+    assert exporter.metrics().value("status") == 1
+    assert exporter.log().count("pcie_link_degraded (warning) started") == 1
+    assert exporter.log().count("pcie_errors (warning) started") == exporter.log().count("pcie_errors ended") > 0
+
+
+def test_ceilings_are_exported_for_each_port_and_for_the_card(start_exporter, tmp_path):
+    metrics = start_exporter("--no-probes", *make_host(load("dual-port-gen3-x8"), tmp_path)).metrics()
+
+    def gbps(name, **labels):
+        return metrics.value(name, device="mlx4_0", **labels) * 8 / 1e9
+
+    assert gbps("ceiling_bytes_per_second", port="2", limit="wire") == pytest.approx(39.3, abs=0.1)
+    assert gbps("ceiling_bytes_per_second", port="2", limit="pcie") == pytest.approx(52.9, abs=0.1)
+    assert gbps("card_ceiling_bytes_per_second", limit="wire") == pytest.approx(78.6, abs=0.1)
+    assert gbps("card_ceiling_bytes_per_second", limit="pcie") == pytest.approx(52.9, abs=0.1)
+    assert metrics.value("small_message_pcie_transactions", port="1", posting="plain") == 4
+    assert [labels for labels, _ in metrics.select("finding")] == [
+        {"device": "mlx4_0", "cause": "pcie_shared", "severity": "info", "peer": ""}]
