@@ -15,6 +15,17 @@ constexpr Duration kLoopbackTurnWait = 30s;
 // The most that the three control messages of a peer probe can take.
 constexpr Duration kControlTime = 25s;
 
+// Retransmissions look like other traffic at both ends, though only one may count the loss. Throwing
+// such results away would hide the very faults that cause them.
+Attempt<void> check_undisturbed(const peer::Aftermath& near, const peer::Aftermath& far) {
+  const auto lost = [](const CounterRise& rise) { return rise.loss > 0; };
+  const bool lossy = std::ranges::any_of(near.counters, lost) || std::ranges::any_of(far.counters, lost);
+  const auto spoiled = [lossy](const peer::Aftermath& end) { return end.disturbed || (end.crowded && !lossy); };
+  if (spoiled(near)) return fail(Reason::disturbed, "other traffic used the card meanwhile");
+  if (spoiled(far)) return fail(Reason::disturbed, "other traffic used the peer's card meanwhile");
+  return {};
+}
+
 class Runner {
  public:
   Runner(Station& station, const Job& job, const std::stop_token& stop)
@@ -29,14 +40,13 @@ class Runner {
     auto views = find_active(station_.world.readings.latest(), job_.ports);
     RDMAWATCH_TRY(views);
     ports_ = std::move(*views);
+    // Soft-RoCE is so slow that a full window would wait longer than a retransmission's time-out.
+    if (ports_.front().device->software && is_large(job_.probe)) workload_ = shallow(workload_);
     auto outcome = job_.peer != nullptr ? run_with_peer() : run_in_loopback();
     const auto near = turn_ ? turn_->finish(outcome ? outcome->run.efforts : std::vector<traffic::Effort>())
                             : peer::Aftermath{};
     RDMAWATCH_TRY(outcome);
-    if (near.disturbed) return fail(Reason::disturbed, "other traffic used the card meanwhile");
-    if (outcome->aftermath && outcome->aftermath->disturbed) {
-      return fail(Reason::disturbed, "other traffic used the peer's card meanwhile");
-    }
+    RDMAWATCH_TRY(check_undisturbed(near, outcome->aftermath.value_or(peer::Aftermath{})));
     return conclude(*outcome, near);
   }
 

@@ -172,9 +172,8 @@ peer::Aftermath Turn::finish(std::span<const traffic::Effort> efforts) {
                                       : CounterRise{});
   }
   auto why = disturbance(before_, after, efforts);
-  // Retransmissions look like other traffic, but end with the probe. Throwing such results away would
-  // hide the very faults that cause them.
-  if (why && std::ranges::any_of(aftermath.counters, [](const CounterRise& rise) { return rise.loss > 0; })) {
+  aftermath.crowded = why.has_value();
+  if (aftermath.crowded) {
     gate_.clock_.sleep_for(std::chrono::milliseconds(200), {});
     HostState later = gate_.readings_.read_now(devices_);
     why = disturbance(after, later, {});

@@ -27,6 +27,11 @@ traffic::Workload workload_of(Probe probe, const Settings& /*settings*/) {
   }
 }
 
+traffic::Workload shallow(traffic::Workload workload) {
+  workload.depth = workload.post_list = workload.signal_every = 1;
+  return workload;
+}
+
 traffic::Timing timing_of(Probe probe, const Settings& settings) {
   using namespace std::chrono_literals;
   if (probe == Probe::latency) return {.warmup = 0s, .duration = 0s, .least_transfers = 32, .longest = 250ms};

@@ -13,6 +13,8 @@ inline constexpr std::array kBulkProbes{Probe::message_rate, Probe::message_rate
                                         Probe::write, Probe::read};
 
 traffic::Workload workload_of(Probe probe, const Settings& settings);
+// The same with one request in flight on each queue pair.
+traffic::Workload shallow(traffic::Workload workload);
 traffic::Timing timing_of(Probe probe, const Settings& settings);
 
 }  // namespace rdmawatch::schedule

@@ -80,14 +80,15 @@ Result<Response> converse(const Fd& socket, std::string_view output, TimePoint d
   }
   std::string input;
   std::array<char, 16384> block{};
-  while (input.size() <= patience.largest_response) {
+  while (true) {
     RDMAWATCH_TRY(await(socket, POLLIN, deadline, patience.stop));
     const ssize_t count = recv(socket.get(), block.data(), block.size(), 0);
     if (count < 0 && errno != EAGAIN) return error(errno_text(errno));
     input.append(block.data(), std::max<ssize_t>(count, 0));
+    if (input.size() > patience.largest_response)
+      return error("the answer is over " + format_size(patience.largest_response));
     if (auto response = parse_response(input, count == 0)) return std::move(*response);
   }
-  return error("the answer is over " + format_size(patience.largest_response));
 }
 
 }  // namespace

@@ -79,6 +79,7 @@ class CivetServer final : public Server {
       return response.status;
     } catch (const std::exception& failure) {
       log::error(std::string("cannot answer a request: ") + failure.what());
+      mg_send_http_error(connection, 500, "%s", "See the log.");
       return 500;
     }
   }

@@ -115,6 +115,7 @@ void fields(auto& io, CounterRise& rise) {
 }
 void fields(auto& io, CloseReply& reply) {
   io("data_intact", reply.data_intact);
+  io("crowded", reply.aftermath.crowded);
   io("disturbed", reply.aftermath.disturbed);
   io("counters", reply.aftermath.counters);
 }

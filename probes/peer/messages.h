@@ -51,7 +51,8 @@ struct CloseRequest {
 
 // What one end saw around a probe.
 struct Aftermath {
-  bool disturbed = false;  // other traffic used the card meanwhile
+  bool crowded = false;    // the card carried more than the probe: other traffic, or retransmissions
+  bool disturbed = false;  // and that went on afterwards, so it was other traffic
   std::vector<CounterRise> counters;
 };
 

@@ -87,6 +87,11 @@ FakeDevice& FakeVerbs::device(const std::string& name) {
   return *std::ranges::find(fabric_->devices, name, &FakeDevice::name);
 }
 
+FakeDevice FakeVerbs::copy_of(const std::string& name) {
+  const std::scoped_lock lock(fabric_->mutex);
+  return device(name);
+}
+
 FakeRecord FakeVerbs::record() const {
   const std::scoped_lock lock(fabric_->mutex);
   return fabric_->record;

@@ -66,6 +66,7 @@ class FakeVerbs final : public verbs::Library {
 
   FakeDevice& device(const std::string& name);
   FakePort& port(const PortId& id) { return device(id.device).ports.at(id.port - 1); }
+  FakeDevice copy_of(const std::string& name);  // safe while other threads post
   FakeRecord record() const;
   int live_objects() const;
 

@@ -1,0 +1,1 @@
+rdmawatch_test(config_test config)

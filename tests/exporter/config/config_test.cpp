@@ -1,0 +1,111 @@
+#include "exporter/config/config.h"
+
+#include <gmock/gmock.h>
+
+#include <fstream>
+
+#include "exporter/config/keys.h"
+#include "probes/base/file.h"
+#include "tests/support/files.h"
+
+namespace rdmawatch::config {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::HasSubstr;
+
+Result<Config> from(const std::string& text, decltype(Origin::flags) flags = {}) {
+  const test::Tree tree{{"rdmawatch.yml", text}};
+  return load({tree.path("rdmawatch.yml"), std::move(flags)});
+}
+
+TEST(Config, AnEmptyFileGivesTheDefaults) {
+  for (const char* text : {"", "# nothing\n", "---\n", "probe:\nports:\n", "probe:\n  interval:\n---\n"}) {
+    const Config config = from(text).value();
+    EXPECT_EQ(config.web_address.text(), ":14791");
+    EXPECT_EQ(config.probing.interval, 5min);
+    EXPECT_NE(config.probing.node, "");
+  }
+}
+
+TEST(Config, ReadsSectionsListsAndPorts) {
+  const Config config = from(R"(
+probe: {interval: 1m, traffic_class: 106, budget: 1%}
+log.level: debug
+peer:
+  secret_file: /run/secret
+  hosts: [a, "b:99"]
+  dns: service
+thresholds: {hold: 10s, peer_share: 0.7}
+expect: {rate: 400Gb/s}
+ports:
+  - {device: mlx5_0, partition: 0x8001, rail: 0, rate: 200Gb/s}
+  - {device: mlx5_0, port: 2, traffic_class: 0, up: no}
+)")
+                            .value();
+  const schedule::Settings& probing = config.probing;
+  EXPECT_EQ(std::tuple(probing.interval, probing.budget, probing.peer_share), std::tuple(1min, 0.01, 0.7));
+  EXPECT_EQ(std::tuple(config.log_level, config.thresholds.hold), std::tuple(log::Level::debug, 10s));
+  EXPECT_THAT(probing.peers.sources.hosts,
+              testing::ElementsAre(http::Address{"a", 14792}, http::Address{"b", 99}));
+  EXPECT_EQ(probing.peers.sources.dns_names.size(), 1U);
+  EXPECT_EQ(probing.path_of({"mlx5_0", 1}).traffic_class, 106);
+  EXPECT_EQ(probing.path_of({"mlx5_0", 2}).traffic_class, 0);
+  EXPECT_EQ(probing.path_of({"mlx5_0", 2}).partition, 0x8001);
+  EXPECT_EQ(probing.of({"mlx5_0", 2}).rail, "0");
+  EXPECT_EQ(probing.expectations.rate_of({"mlx5_0", 1}), Bandwidth::from_gbps(200));
+  EXPECT_EQ(probing.expectations.rate_of({"mlx5_1", 1}), Bandwidth::from_gbps(400));
+  EXPECT_EQ(probing.expectations.up_of({"mlx5_0", 2}), false);
+}
+
+TEST(Config, FlagsWinAndReplaceLists) {
+  const Config config = from("probe: {interval: 1m}\npeer: {secret_file: s, hosts: [a, b]}",
+                             {{"probe.interval", {"2m"}}, {"peer.hosts", {"c"}}})
+                            .value();
+  EXPECT_EQ(config.probing.interval, 2min);
+  EXPECT_THAT(config.probing.peers.sources.hosts, testing::ElementsAre(http::Address{"c", 14792}));
+  EXPECT_THAT(from("", {{"probe.interval", {"soon"}}}).error(), HasSubstr("--probe.interval: \"soon\""));
+}
+
+TEST(Config, AMistakeIsNamedWithItsLine) {
+  std::string bomb = "a0: &a0 [x, x, x, x, x, x, x, x]\n";
+  for (char level = '1'; level <= '9'; ++level) {
+    const std::string below = std::string("*a") + static_cast<char>(level - 1);
+    bomb += std::string("a") + level + ": &a" + level + " [" + below + ", " + below + ", " + below + ", " +
+            below + "]\n";
+  }
+  for (const auto& [text, message] : std::initializer_list<std::pair<std::string, const char*>>{
+           {"probe:\n  intervall: 5m\n",
+            "line 2: unknown key \"probe.intervall\"; the keys here are: budget"},
+           {"probe:\n  interval: 300\n", "line 2: probe.interval: \"300\" is not a duration"},
+           {"probe:\n  interval: [5m]\n", "line 2: probe.interval: it takes a single value"},
+           {"probe:\n  service_level: 16\n", "from 0 to 15"},
+           {"probe:\n  budget: nan\n", "is not a number"},
+           {"probe: off\n", "line 1: expected `key: value`"},
+           {"log: {level: info}\nlog: {format: json}\n", "line 2: \"log\" is given twice"},
+           {"log: {level: info}\nlog.level: warn\n", "line 2: log.level is given twice"},
+           {"log: {}\n---\nprobe: {}\n", "second document"},
+           {"probe:\n\tinterval: 5m\n", "tabs"},
+           {"device:\n  include: mlx5_[\n", "not a regular expression"},
+           {"ports:\n  - port: 1\n", "line 2: this entry of ports needs a `device`"},
+           {"ports:\n  - device: a\n    speed: 1\n", "line 3: unknown key \"speed\""},
+           {"peer: {hosts: [a]}", "--peer.secret-file"},
+           {"path: {sysfs: /no/such/folder}", "is not a folder"},
+           {bomb, "limit of 20000 values"},
+           {std::string(2U << 20U, '#'), "limit of 1 MiB"}}) {
+    const auto config = from(text);
+    ASSERT_FALSE(config) << text;
+    EXPECT_THAT(config.error(), HasSubstr(message));
+  }
+}
+
+TEST(Config, TheManualListsEveryKey) {
+  const std::string path = test::source_path("docs/configuration.md");
+  const std::string manual = read_user_file(path, 1U << 20U).value();
+  const std::string current = manual.substr(0, manual.find("| Key | Flag |")) + reference();
+  if (std::getenv("UPDATE_GOLDEN") != nullptr) std::ofstream(path) << current;
+  EXPECT_EQ(manual, current) << "run again with UPDATE_GOLDEN=1";
+}
+
+}  // namespace
+}  // namespace rdmawatch::config

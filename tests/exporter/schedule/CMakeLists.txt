@@ -1,0 +1,1 @@
+rdmawatch_test(schedule_test schedule fake_verbs)

@@ -1,0 +1,241 @@
+#include <deque>
+
+#include "tests/exporter/schedule/rig.h"
+
+namespace rdmawatch::schedule {
+namespace {
+
+using namespace std::chrono_literals;
+using test::successes;
+using testing::HasSubstr;
+
+// Nodes "node0", "node1"... at 192.0.2.0 and up, each with one InfiniBand port on rail 0.
+class Fleet {
+ public:
+  Fleet(Clock& time, int size) : fake(time, models(size)) {
+    Settings settings;
+    for (int index = 0; index < size; ++index)
+      settings.peers.sources.hosts.push_back({ip_of(index), peer::kDefaultPort});
+    for (int index = 0; index < size; ++index) {
+      settings.node = "node" + std::to_string(index);
+      settings.ports = {{.device = port_of(index).device, .rail = "0"}};
+      const Network network{
+          .connect = [this](const http::Address& address) { return transport_to(address.host); },
+          .own_addresses = [index] { return std::vector{ip_of(index)}; }};
+      test::Node& node =
+          nodes.emplace_back(fake, time, std::vector{port_of(index).device}, settings, network);
+      by_host[ip_of(index)] = &node;
+      probers.emplace_back(node.station, port_of(index).device, index);
+    }
+  }
+
+  static PortId port_of(int index) { return {"ib" + std::to_string(index), 1}; }
+  static std::string ip_of(int index) { return "192.0.2." + std::to_string(index); }
+
+  void refresh() {
+    for (test::Node& node : nodes)
+      node.station->mesh.refresh(node.station->describe(), node.station->settings.get()->peers, {});
+  }
+
+  void pass(test::FakeClock& clock, Duration length) {
+    refresh();
+    std::vector<test::Node*> watched;
+    std::vector<CardProber*> probing;
+    for (std::size_t index = 0; index < nodes.size(); ++index) {
+      watched.push_back(&nodes[index]);
+      probing.push_back(&probers[index]);
+    }
+    test::pass_time(clock, length, watched, probing);
+  }
+
+  ProbeSeries first_to_second(Probe probe) { return nodes[0].series(probe, port_of(0), "node1"); }
+  PeerOverview overview() { return nodes[0].station->mesh.view()->overview; }
+
+  test::FakeVerbs fake;
+  std::deque<test::Node> nodes;
+  std::deque<CardProber> probers;
+  std::map<std::string, test::Node*> by_host;
+
+ private:
+  static std::vector<test::FakeDevice> models(int size) {
+    std::vector<test::FakeDevice> devices;
+    devices.reserve(size);
+    for (int index = 0; index < size; ++index) {
+      devices.push_back({.name = port_of(index).device,
+                         .ports = {{.lid = static_cast<std::uint16_t>(index + 1)}},
+                         .per_message = 10us});
+    }
+    return devices;
+  }
+
+  peer::Transport transport_to(const std::string& host) {
+    return [this, host](const http::Request& request, const http::Patience&) -> Result<http::Response> {
+      if (!by_host.contains(host)) return error("connection refused");
+      return by_host.at(host)->responder.handle(request);
+    };
+  }
+};
+
+class Peers : public testing::Test {
+ protected:
+  test::FakeClock clock;
+  Fleet pair{clock, 2};
+};
+
+TEST_F(Peers, LatencyGoesToThreeAndBulkToOneARoundWithinTheBudget) {
+  Fleet fleet(clock, 6);
+  fleet.pass(clock, 70s);
+  EXPECT_EQ(fleet.overview().listed, 5);
+  EXPECT_EQ(fleet.nodes[0].series().size(), 6U + 3 + 5);
+  fleet.pass(clock, 30min);
+  for (test::Node& node : fleet.nodes) {
+    EXPECT_EQ(node.series().size(), 6U * 4);
+    for (const ProbeSeries& series : node.series()) {
+      EXPECT_GE(successes(series), 2U);
+      EXPECT_EQ(series.runs[1] + series.runs[2], 0U) << series.last.detail;
+      if (series.key.peer != kLoopback && series.key.probe != Probe::latency) {
+        EXPECT_LE(successes(series), 3U);
+      }
+    }
+  }
+}
+
+TEST_F(Peers, TheResultCarriesTheSlowerEndsCeilingAndItsCounters) {
+  pair.nodes[1].adjust = [](auto&, host::PortReading& port) {
+    port.rate = Bandwidth::from_gbps(4);
+    port.signals[host::Signal::receive_discards] = port.signals[host::Signal::receive_bytes];
+  };
+  pair.pass(clock, 70s);
+  const ProbeResult write = pair.first_to_second(Probe::write).last;
+  EXPECT_NEAR(write.figures.value().expected.value().gbps(), 3.93, 0.02);
+  EXPECT_EQ(write.remote.value().port, Fleet::port_of(1));
+  EXPECT_GT(write.remote->counters.discards, 0);
+  EXPECT_EQ(pair.first_to_second(Probe::read).last.remote.value().counters.discards, 0);
+}
+
+TEST_F(Peers, ExtraTrafficAtThePeerSpoilsAResultUnlessLossExplainsIt) {
+  pair.nodes[1].adjust = [](auto&, host::PortReading& port) { *port.signals[host::Signal::receive_bytes] *= 3; };
+  pair.pass(clock, 70s);
+  EXPECT_EQ(pair.first_to_second(Probe::write).last.reason, Reason::disturbed);
+  pair.nodes[0].adjust = [](auto&, host::PortReading& port) {
+    port.signals[host::Signal::loss] = port.signals[host::Signal::transmit_bytes];
+  };
+  pair.pass(clock, 6min);
+  EXPECT_EQ(pair.first_to_second(Probe::write).last.reason, Reason::none);
+}
+
+TEST_F(Peers, AllPortsRunsAcrossTheFabric) {
+  test::FakeVerbs fake(clock, {{.name = "dual", .ports = {{.lid = 1}, {.lid = 2}}}});
+  test::Node far(fake, clock, {"dual"}, {.node = "far"});
+  const auto connect = [&far](const http::Address&) -> peer::Transport {
+    return
+        [&far](const http::Request& request, const http::Patience&) { return far.responder.handle(request); };
+  };
+  test::Node near(fake, clock, {"dual"}, {.node = "near"}, {.connect = connect});
+  test::pass_time(clock, 40s, {&near, &far}, {});
+  near.station->mesh.refresh(near.station->describe(), {.sources = {.hosts = {{"192.0.2.1", 1}}}}, {});
+  const auto view = near.station->mesh.view();
+  const Trial trial =
+      attempt(*near.station, {Probe::all_ports, {{"dual", 1}, {"dual", 2}}, &view->peers.at(0)}, {});
+  EXPECT_NEAR(trial.result().figures.value().bandwidth.gbps(), 16, 0.2);
+  EXPECT_NEAR(trial.result().figures->expected.value().gbps(), 15.7, 0.1);
+  EXPECT_EQ(trial.by_port.at(1).remote.value().port, (PortId{"dual", 2}));
+}
+
+TEST_F(Peers, ABusyPeerDeclinesBulkAndStillAnswersLatency) {
+  pair.nodes[1].adjust = [this](auto&, host::PortReading& port) {
+    port.signals[host::Signal::transmit_bytes] = 5e8 * to_seconds(clock.now().time_since_epoch());
+  };
+  pair.pass(clock, 70s);
+  EXPECT_EQ(pair.first_to_second(Probe::write).last.reason, Reason::declined);
+  EXPECT_THAT(pair.first_to_second(Probe::write).last.detail, HasSubstr("% used"));
+  EXPECT_EQ(pair.first_to_second(Probe::latency).last.reason, Reason::none);
+}
+
+TEST_F(Peers, AnsweredProbesAreChargedToTheRespondersBudget) {
+  pair.nodes[0].configure([](Settings& settings) { settings.interval = 2s; });
+  pair.pass(clock, 2min);
+  EXPECT_THAT(pair.first_to_second(Probe::read).last.detail, HasSubstr("probe.budget"));
+  EXPECT_GT(successes(pair.first_to_second(Probe::read)), 0U);
+}
+
+TEST_F(Peers, BulkCanBeTurnedOffAlone) {
+  pair.nodes[1].configure([](Settings& settings) { settings.peers.bulk = false; });
+  pair.pass(clock, 70s);
+  EXPECT_EQ(pair.first_to_second(Probe::write).last.reason, Reason::declined);
+  EXPECT_EQ(pair.nodes[1].series().size(), 6U + 1);
+}
+
+TEST_F(Peers, ADeadPathAndADeadPeerHaveTheirOwnReasons) {
+  pair.fake.port(Fleet::port_of(1)).cut = true;
+  pair.pass(clock, 70s);
+  EXPECT_EQ(pair.first_to_second(Probe::read).last.reason, Reason::retries_exceeded);
+  EXPECT_TRUE(pair.overview().chosen.at(0).reachable);
+  pair.by_host.erase(Fleet::ip_of(1));
+  pair.pass(clock, 20s);
+  EXPECT_EQ(pair.first_to_second(Probe::latency).last.reason, Reason::control_channel);
+  EXPECT_FALSE(pair.overview().chosen.at(0).reachable);
+}
+
+TEST_F(Peers, APairWithNoMatchIsCountedAndNotProbed) {
+  pair.nodes[1].configure([](Settings& settings) { settings.ports[0].fabric = "storage"; });
+  pair.pass(clock, 70s);
+  EXPECT_EQ(pair.overview().chosen.at(0).unmatched_ports, 1);
+  EXPECT_EQ(pair.nodes[0].series().size(), 6U);
+}
+
+TEST_F(Peers, AFormerPeersSeriesGo) {
+  pair.pass(clock, 70s);
+  ASSERT_EQ(pair.nodes[0].series().size(), 12U);
+  pair.nodes[0].configure([](Settings& settings) { settings.peers.sources.hosts.pop_back(); });
+  pair.refresh();
+  EXPECT_EQ(pair.nodes[0].series().size(), 6U);
+}
+
+TEST_F(Peers, ANodeRecognisesItselfBehindAnotherAddress) {
+  pair.by_host["198.51.100.1"] = &pair.nodes[0];
+  pair.nodes[0].configure(
+      [](Settings& settings) { settings.peers.sources.hosts.push_back({"198.51.100.1", 1}); });
+  pair.refresh();
+  EXPECT_THAT(pair.overview().chosen, testing::ElementsAre(testing::Field(&PeerState::name, "node1")));
+}
+
+TEST_F(Peers, APeerCannotCallItselfLoopback) {
+  pair.nodes[1].configure([](Settings& settings) { settings.node = "loopback"; });
+  pair.refresh();
+  EXPECT_EQ(pair.overview().chosen.at(0).name, "192.0.2.1:14792");
+}
+
+TEST_F(Peers, AMixedListStillGivesThreeOfTheSameGroup) {
+  Fleet fleet(clock, 12);
+  for (int index = 0; index < 12; index += 3)
+    fleet.nodes[index].configure([](Settings& settings) { settings.peers.group = "east"; });
+  fleet.refresh();
+  std::set<std::string> names;
+  for (const PeerState& peer : fleet.overview().chosen) names.insert(peer.name);
+  EXPECT_THAT(names, testing::ElementsAre("node3", "node6", "node9"));
+}
+
+TEST(Crossing, TwoNodesThatProbeEachOtherAtOnceBothGetTheirTurns) {
+  Fleet fleet(system_clock(), 2);
+  fleet.refresh();
+  std::vector<std::jthread> threads;
+  for (test::Node& node : fleet.nodes) {
+    node.configure([](Settings& settings) { settings.quiet = 0s, settings.duration = 2ms; });
+    node.station->gate.observe(node.read());
+  }
+  threads.reserve(2);
+  for (const int index : {0, 1}) {
+    threads.emplace_back([&station = *fleet.nodes[index].station, index] {
+      const auto view = station.mesh.view();
+      for (int round = 0; round < 20; ++round) {
+        const Trial trial =
+            attempt(station, {Probe::read_small, {Fleet::port_of(index)}, &view->peers.at(0)}, {});
+        EXPECT_EQ(trial.result().reason, Reason::none) << trial.result().detail;
+      }
+    });
+  }
+}
+
+}  // namespace
+}  // namespace rdmawatch::schedule

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include "exporter/schedule/admission.h"
+#include "exporter/schedule/scheduler.h"
+#include "tests/fake/fake_verbs.h"
+#include "tests/support/fake_clock.h"
+#include "tests/support/files.h"
+
+namespace rdmawatch::test {
+
+// A node whose readings come from some of a fake fabric's devices.
+struct Node {
+  Node(FakeVerbs& fabric, Clock& time, std::vector<std::string> names, schedule::Settings settings,
+       schedule::Network network = {}, const std::string& lock_name = random_token())
+      : fake(fabric),
+        clock(time),
+        devices(std::move(names)),
+        station(std::make_shared<schedule::Station>(
+            schedule::Surroundings{fake,
+                                   clock,
+                                   {[this] { return read(); }, [this](const auto&) { return read(); }},
+                                   std::move(network),
+                                   lock_name},
+            std::move(settings))),
+        responder(schedule::admission_for(station), station->keyring, fake, clock) {
+    const Tree tree{{"secret", "a secret for the tests"}};
+    EXPECT_TRUE(station->keyring->load(tree.path("secret")));
+  }
+
+  HostState read() const {
+    HostState state;
+    for (const std::string& name : devices) {
+      const FakeDevice model = fake.copy_of(name);
+      host::DeviceReading reading{.name = name, .taken = clock.now(), .card = model.card};
+      for (const FakePort& port : model.ports) {
+        host::PortReading& entry = reading.ports.emplace_back();
+        entry = {.number = static_cast<int>(reading.ports.size()),
+                 .state = port.active ? 4 : 1,
+                 .link_layer = port.link_layer,
+                 .rate = port.rate};
+        entry.signals[host::Signal::transmit_bytes] = static_cast<double>(port.sent_bytes);
+        entry.signals[host::Signal::receive_bytes] = static_cast<double>(port.received_bytes);
+        if (adjust) adjust(reading, entry);
+      }
+      state.devices.push_back({name, std::make_shared<const host::DeviceReading>(std::move(reading)), true});
+    }
+    return state;
+  }
+
+  template <typename Change>
+  void configure(Change change) {
+    schedule::Settings settings = *station->settings.get();
+    change(settings);
+    station->settings.set(settings);
+  }
+
+  std::vector<ProbeSeries> series() {
+    Snapshot snapshot{.host = read()};
+    scheduler.complete(snapshot);
+    return snapshot.probes;
+  }
+
+  // Empty if there is none.
+  ProbeSeries series(Probe probe, const PortId& port, std::string_view peer = kLoopback) {
+    const auto all = series();
+    const auto found = std::ranges::find(all, ProbeKey{port, std::string(peer), probe}, &ProbeSeries::key);
+    return found == all.end() ? ProbeSeries{} : *found;
+  }
+
+  FakeVerbs& fake;
+  Clock& clock;
+  std::vector<std::string> devices;
+  std::function<void(host::DeviceReading&, host::PortReading&)> adjust;
+  std::shared_ptr<schedule::Station> station;
+  schedule::Scheduler scheduler{station};
+  peer::Responder responder;
+};
+
+inline std::uint64_t successes(const ProbeSeries& series) { return series.runs[0]; }
+
+// Lets fake time pass as the service would: watching every five seconds, and probing what falls due.
+inline void pass_time(FakeClock& clock, Duration length, const std::vector<Node*>& nodes,
+                      const std::vector<schedule::CardProber*>& probers) {
+  for (const TimePoint end = clock.now() + length; clock.now() < end;) {
+    for (Node* node : nodes) node->station->gate.observe(node->read());
+    TimePoint next = std::min(end, clock.now() + std::chrono::seconds(5));
+    for (schedule::CardProber* prober : probers) next = std::min(next, prober->step({}));
+    clock.advance(std::max(next - clock.now(), Duration::zero()));
+  }
+}
+
+}  // namespace rdmawatch::test

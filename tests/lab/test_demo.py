@@ -1,0 +1,25 @@
+import os
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT
+
+
+@pytest.mark.full
+def test_the_demo_prints_measurements_and_ctrl_c_leaves_nothing():
+    with subprocess.Popen([sys.executable, "-m", "lab.demo"], cwd=ROOT / "tests", stdout=subprocess.PIPE, text=True,
+                          start_new_session=True) as demo:
+        output = ""
+        while "Ctrl-C" not in output and (line := demo.stdout.readline()):
+            output += line
+        children = Path(f"/proc/{demo.pid}/task/{demo.pid}/children").read_text().split()
+        os.killpg(demo.pid, signal.SIGINT)
+        assert demo.wait(60) == 0, output
+    assert re.search(r"guest2 +guest1 .* k/s.* Mb/s", output), output
+    assert set(re.findall(r"http://([^:]+)", output)) == {"127.0.0.1"}
+    assert len(children) == 3 and not any(Path(f"/proc/{child}").exists() for child in children)

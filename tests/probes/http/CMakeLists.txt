@@ -1,0 +1,1 @@
+rdmawatch_test(http_test http)

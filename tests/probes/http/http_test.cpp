@@ -1,0 +1,52 @@
+#include <gmock/gmock.h>
+
+#include "probes/http/client.h"
+#include "probes/http/server.h"
+
+namespace rdmawatch::http {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::HasSubstr;
+
+TEST(Address, EveryUsualSpellingGivesOneForm) {
+  for (const auto& [text, expected] :
+       std::initializer_list<std::pair<const char*, const char*>>{{"Node7", "node7:99"},
+                                                                  {" node7:80 ", "node7:80"},
+                                                                  {"192.0.2.1", "192.0.2.1:99"},
+                                                                  {"2001:DB8:0::7", "[2001:db8::7]:99"},
+                                                                  {"[2001:db8::7]", "[2001:db8::7]:99"},
+                                                                  {"[::1]:80", "[::1]:80"}}) {
+    EXPECT_EQ(parse_address(text, 99).value().text(), expected);
+  }
+  EXPECT_EQ(parse_listen_address(":0").value(), (Address{"", 0}));
+}
+
+TEST(Address, AnythingElseIsRefused) {
+  for (const char* text :
+       {"", ":80", "a:0", "a:65536", "a:b", "a b", "a,b", "http://a", "a\r\nx: y", "[::1", ":::"}) {
+    EXPECT_FALSE(parse_address(text, 99)) << text;
+  }
+  EXPECT_FALSE(parse_listen_address("14791"));
+}
+
+TEST(Server, AnswersWithinTheLimitsOfBothEnds) {
+  const auto server = Server::start({{"127.0.0.1", 0}, 1000}, [](const Request& request) {
+                        if (request.path == "/throw") throw std::runtime_error("as asked");
+                        return Response{201, {{"echo", request.headers.get("x-name")}}, request.body};
+                      }).value();
+  const Address address = server->address();
+  const auto send = [&](const Request& request, std::size_t limit = 4096) {
+    return exchange(address, {"not an address", address.host}, request, {30s, limit});
+  };
+  const Response echo = send({"POST", "/", {{"X-Name", "value"}}, std::string(1000, 'b')}).value();
+  EXPECT_EQ(std::tuple(echo.status, echo.headers.get("echo"), echo.body),
+            std::tuple(201, "value", std::string(1000, 'b')));
+  EXPECT_EQ(send({"POST", "/", {}, std::string(1001, 'b')}).value().status, 413);
+  EXPECT_THAT(send({"POST", "/", {}, std::string(1000, 'b')}, 512).error(), HasSubstr("over 512 B"));
+  EXPECT_EQ(send({"GET", "/throw"}).value().status, 500);
+  EXPECT_THAT(Server::start({address}, nullptr).error(), HasSubstr("Address already in use"));
+}
+
+}  // namespace
+}  // namespace rdmawatch::http

@@ -1,0 +1,1 @@
+rdmawatch_test(peer_test peer fake_verbs)

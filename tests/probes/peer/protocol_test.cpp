@@ -1,0 +1,239 @@
+#include <gmock/gmock.h>
+
+#include "probes/peer/responder.h"
+#include "probes/peer/session.h"
+#include "tests/fake/fake_verbs.h"
+#include "tests/support/fake_clock.h"
+#include "tests/support/files.h"
+
+namespace rdmawatch::peer {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::HasSubstr;
+using traffic::Operation;
+
+constexpr const char* kSecret = "the first shared secret";
+constexpr const char* kNextSecret = "the second shared secret";
+
+std::shared_ptr<Keyring> keyring_of(const std::string& text) {
+  const test::Tree tree{{"secret", text}};
+  auto keyring = std::make_shared<Keyring>();
+  EXPECT_TRUE(keyring->load(tree.path("secret")));
+  return keyring;
+}
+
+struct OpenGrant final : Grant {
+  traffic::Placement placement(std::size_t /*index*/) const override { return {.port = {"far", 1}}; }
+  ceiling::Capacity capacity(std::size_t /*index*/, int path_mtu) const override {
+    return {.wire = Bandwidth::from_gbps(path_mtu)};
+  }
+  Aftermath finish(std::span<const traffic::Effort> /*efforts*/) override {
+    return {.counters = {{.loss = 7}}};
+  }
+};
+
+struct OpenHost final : Host {
+  Description describe() override { return {.node = "far\x1b[2J"}; }
+  Attempt<std::unique_ptr<Grant>> admit(const std::vector<PortId>& /*ports*/, bool /*bulk*/,
+                                        Duration /*lease*/) override {
+    ++asked;
+    if (refusal) return tl::unexpected(*refusal);
+    return std::make_unique<OpenGrant>();
+  }
+  std::optional<Failure> refusal;
+  int asked = 0;
+};
+
+class Protocol : public testing::Test {
+ protected:
+  Channel channel_with(const std::string& secrets) {
+    return {[this](const http::Request& request, const http::Patience&) -> Result<http::Response> {
+              if (!responder) return error("connection refused");
+              sent.push_back(request);
+              http::Response response = responder->handle(request);
+              if (tamper) tamper(response);
+              return response;
+            },
+            keyring_of(secrets)};
+  }
+
+  void restart(const std::string& secrets = kSecret) {
+    responder.emplace(host, keyring_of(secrets), fake, clock);
+  }
+  void SetUp() override { restart(); }
+
+  Attempt<std::unique_ptr<Session>> open(const traffic::Workload& workload, bool bulk = true) {
+    return Session::open({fake, clock, {}}, channel,
+                         {{{{.port = {"near", 1}}, {"far", 1}}}, workload, timing, bulk});
+  }
+
+  test::FakeClock clock;
+  test::FakeVerbs fake{
+      clock,
+      {{.name = "near",
+        .ports = {{.link_layer = LinkLayer::ethernet,
+                   .gids = {test::roce_gid(1, "192.0.2.1"), test::roce_gid(2, "2001:db8::1")}}}},
+       {.name = "far",
+        .ports =
+            {{.link_layer = LinkLayer::ethernet, .mtu = 1024, .gids = {test::roce_gid(4, "2001:db8::2")}}},
+        .read_depth = 2}}};
+  std::shared_ptr<OpenHost> host = std::make_shared<OpenHost>();
+  std::optional<Responder> responder;
+  std::vector<http::Request> sent;
+  std::function<void(http::Response&)> tamper;
+  Channel channel = channel_with(kSecret);
+  traffic::Timing timing;
+};
+
+TEST_F(Protocol, NegotiatesFamilyMtuAndReadDepthAndBringsBackTheOtherEnd) {
+  for (const Operation operation : {Operation::write, Operation::read}) {
+    const RemoteRun result = open({.operation = operation, .queue_pairs = 2, .depth = 4}).value()->run();
+    EXPECT_EQ(result.run.measurement.value().path_mtu, 1024);
+    EXPECT_EQ(result.capacities.at(0).wire, Bandwidth::from_gbps(1024));
+    EXPECT_EQ(result.aftermath.value().counters.at(0).loss, 7);
+    EXPECT_EQ(fake.live_objects(), 0);
+  }
+}
+
+TEST_F(Protocol, EachEndGrantsOnlyTheAccessThatIsNeeded) {
+  constexpr unsigned kAny = IBV_ACCESS_RELAXED_ORDERING;
+  ASSERT_TRUE(open({.operation = Operation::write}));
+  ASSERT_TRUE(open({.operation = Operation::read}));
+  EXPECT_THAT(fake.record().region_access,
+              testing::ElementsAre(kAny, kAny | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_LOCAL_WRITE,
+                                   kAny | IBV_ACCESS_LOCAL_WRITE, kAny | IBV_ACCESS_REMOTE_READ));
+}
+
+TEST_F(Protocol, ThePeerVerifiesWhatWasWritten) {
+  fake.device("near").corrupts = true;
+  EXPECT_EQ(open({}).value()->run().run.measurement.error().reason, Reason::data_mismatch);
+}
+
+TEST_F(Protocol, ADeadPathAndADeadControlChannelAreDifferentReasons) {
+  fake.port({"far", 1}).cut = true;
+  EXPECT_EQ(open({}).value()->run().run.measurement.error().reason, Reason::retries_exceeded);
+  const auto session = open({}).value();
+  responder.reset();
+  EXPECT_EQ(session->run().run.measurement.error().reason, Reason::control_channel);
+}
+
+TEST_F(Protocol, DeclinedIsNotFailed) {
+  host->refusal = Failure{Reason::port_busy, "a job is running"};
+  const Failure failure = open({}).error();
+  EXPECT_EQ(failure.reason, Reason::declined);
+  EXPECT_THAT(failure.detail, HasSubstr("a job is running"));
+}
+
+TEST_F(Protocol, AWrongSecretGetsNothingAllocated) {
+  Channel stranger = channel_with(kNextSecret);
+  EXPECT_EQ(stranger.open({}, {}).error().reason, Reason::authentication);
+  EXPECT_EQ(host->asked, 0);
+  EXPECT_THAT(fake.record().calls, testing::IsEmpty());
+}
+
+TEST_F(Protocol, SecretsRotateInAnyOrder) {
+  const std::string both = std::string(kNextSecret) + "\r\n" + kSecret + "\r\n";
+  EXPECT_TRUE(channel_with(both).describe({}));
+  restart(both);
+  EXPECT_TRUE(channel.describe({}));
+  EXPECT_TRUE(channel_with(kNextSecret).describe({}));
+  restart(kNextSecret);
+  EXPECT_FALSE(channel.describe({}));
+}
+
+TEST_F(Protocol, ARequestWorksOnceAndNeverCarriesTheSecret) {
+  ASSERT_TRUE(channel.describe({}));
+  const http::Request captured = sent.back();
+  for (const auto& [name, value] : captured.headers) EXPECT_THAT(value, testing::Not(HasSubstr(kSecret)));
+  EXPECT_EQ(responder->handle(captured).status, 401);
+  clock.advance(1h);
+  ASSERT_TRUE(channel.describe({}));
+  EXPECT_EQ(responder->handle(captured).status, 401);
+  restart();
+  EXPECT_EQ(responder->handle(captured).status, 401);
+}
+
+TEST_F(Protocol, AChangedRequestIsRefused) {
+  http::Request request{"POST", std::string(kDescribePath), {}, "{}"};
+  keyring_of(kSecret)->sign(request, responder->handle(request).headers.get(kTicketHeader));
+  http::Request changed = request;
+  changed.body = "{ }";
+  EXPECT_EQ(responder->handle(changed).status, 401);
+  changed = request;
+  changed.path = kClosePath;
+  EXPECT_EQ(responder->handle(changed).status, 401);
+  EXPECT_EQ(responder->handle(request).status, 200);
+}
+
+TEST_F(Protocol, AChangedOrReplayedReplyIsRefused) {
+  http::Response genuine;
+  tamper = [&genuine](http::Response& response) { genuine = response; };
+  EXPECT_EQ(channel.describe({}).value().node, "far\uFFFD[2J");
+  tamper = [&genuine](http::Response& response) { response = genuine; };
+  EXPECT_EQ(channel.describe({}).error().reason, Reason::authentication);
+  tamper = [](http::Response& response) { response.body += ' '; };
+  EXPECT_EQ(channel.describe({}).error().reason, Reason::authentication);
+}
+
+TEST_F(Protocol, AnotherVersionIsNamed) {
+  const http::Response refusal = responder->handle({"POST", "/v2/describe"});
+  EXPECT_THAT(refusal.body, HasSubstr("version 1"));
+  tamper = [&refusal](http::Response& response) { response = refusal; };
+  EXPECT_EQ(channel.describe({}).error().reason, Reason::protocol);
+}
+
+TEST_F(Protocol, RequestsPastALimitAreRefusedBeforeAdmission) {
+  EXPECT_THAT(open({.size = 32U << 20U}).error().detail, HasSubstr("16 MiB"));
+  EXPECT_THAT(open({.queue_pairs = 17}).error().detail, HasSubstr("16 queue pairs"));
+  EXPECT_THAT(open({.size = 4096}, false).error().detail, HasSubstr("latency probe"));
+  timing.duration = 2min;
+  EXPECT_THAT(open({}).error().detail, HasSubstr("1 min"));
+  EXPECT_EQ(host->asked, 0);
+}
+
+TEST_F(Protocol, SessionsAreLimitedAndComeBackWhenClosed) {
+  std::vector<std::unique_ptr<Session>> sessions;
+  while (sessions.size() < 8) sessions.push_back(open({.size = 8}, false).value());
+  EXPECT_THAT(open({.size = 8}, false).error().detail, HasSubstr("8 on one device"));
+  sessions.pop_back();
+  EXPECT_TRUE(open({.size = 8}, false));
+}
+
+TEST_F(Protocol, ASessionEndsOnItsLease) {
+  const auto session = open({}).value();
+  const int both_ends = fake.live_objects();
+  responder->expire();
+  EXPECT_EQ(fake.live_objects(), both_ends);
+  clock.advance(1min);
+  responder->expire();
+  while (fake.live_objects() > both_ends / 2) std::this_thread::yield();
+  EXPECT_THAT(session->run().run.measurement.error().detail, HasSubstr("lease"));
+}
+
+TEST(Messages, MalformedOnesAreRefusedAndUnknownFieldsIgnored) {
+  EXPECT_TRUE(decode<CloseRequest>(R"({"session": "a", "efforts": [], "later": {"field": 1}})"));
+  for (const std::string& text :
+       {std::string(), std::string("[]"), std::string(60000, '['),
+        std::string(R"({"session": 1, "efforts": []})"), std::string(R"({"session": "a", "efforts": {}})"),
+        std::string(R"({"session": "a", "efforts": [{"messages": -1, "bytes": 0, "seconds": 0}]})"),
+        std::string(R"({"session": "a", "efforts": [{"messages": 1, "bytes": 0, "seconds": 1e300}]})")}) {
+    EXPECT_EQ(decode<CloseRequest>(text).error().reason, Reason::protocol) << text.substr(0, 80);
+  }
+  std::string offer = encode(OpenRequest{.offers = {{.caller = {.port = {.mtu = 1024, .read_depth = 1}}}}});
+  EXPECT_TRUE(decode<OpenRequest>(offer));
+  EXPECT_THAT(decode<OpenRequest>(offer.replace(offer.find("1024"), 4, "1500")).error().detail, HasSubstr("mtu"));
+}
+
+TEST(Keyring, ABadFileIsRefusedWithoutShowingIt) {
+  const test::Tree tree;
+  for (const char* text : {"", "hunter2\n", "# hunter2 hunter2 hunter2\n",
+                           "hunter2hunter2hunter2\nhunter2hunter2hunter3\nhunter2hunter2hunter4\n"}) {
+    const auto loaded = Keyring().load(tree.write("secret", text));
+    ASSERT_FALSE(loaded) << text;
+    EXPECT_THAT(loaded.error(), testing::Not(HasSubstr("hunter")));
+  }
+}
+
+}  // namespace
+}  // namespace rdmawatch::peer
