@@ -42,7 +42,7 @@ bool degraded(const host::PcieReading& pcie) {
                              [&](const auto& link) { return missed_state(pcie, link).has_value(); });
 }
 
-void describe_path(const host::PcieReading& pcie, Finding& finding) {
+void describe_links(const host::PcieReading& pcie, Finding& finding) {
   for (const host::PcieLink& link : pcie.links) {
     const bool own = &link == &pcie.links.front();
     if (!link.current || (pcie.emulated_bridges && !own)) continue;
@@ -54,6 +54,10 @@ void describe_path(const host::PcieReading& pcie, Finding& finding) {
       line += fmt::format(" and the slot {}", pcie_name(*link.upper->capable));
     finding.evidence.push_back(line + '.');
   }
+}
+
+void describe_path(const host::PcieReading& pcie, Finding& finding) {
+  describe_links(pcie, finding);
   const auto mps = pcie.links.front().lower.mps;
   finding.evidence.push_back(
       mps ? fmt::format("The maximum payload size is {} bytes.", *mps)
@@ -72,7 +76,7 @@ void pcie_link_degraded(const CardView& card, Findings& findings) {
             fmt::format("The PCIe link {} {} trained at {}, although both its ends support {}.",
                         own ? "of" : "between the host and the switch above", card.assessment.devices.front(),
                         pcie_name(*link->current), pcie_name(*missed_state(pcie, *link))));
-  describe_path(pcie, finding);
+  describe_links(pcie, finding);
   host::PcieReading repaired = pcie;
   for (host::PcieLink& each : repaired.links) {
     if (const auto state = missed_state(pcie, each)) each.current = state;
@@ -183,7 +187,10 @@ void pcie_errors(const Scene& scene, const CardView& card, Findings& findings) {
   Finding& finding =
       raise(findings, Cause::pcie_errors, worst.severity, card,
             fmt::format("The PCIe path of {} has errors: {}.", card.assessment.devices.front(), worst.text));
-  for (const Source& source : sources) finding.evidence.push_back(fmt::format("Rising: {}.", source.text));
+  for (const Source& source : sources) {
+    if (&source != &worst) finding.evidence.push_back(fmt::format("Also, {}.", source.text));
+  }
+  if (const auto& pcie = card.active.front()->device.pcie) describe_links(*pcie, finding);
   finding.advice =
       "Reseat the card and its riser, then try another slot to tell the card from the board. The kernel log "
       "names each kind of error.";

@@ -33,7 +33,8 @@ std::string describe(Probe probe, const Path& path) {
   const std::string reached =
       fmt::format("{} reached {}", start, format_bandwidth(result.figures->bandwidth));
   const auto share = share_of_expected(result);
-  if (!share) return reached + '.';
+  // Loopback can pass the line rate many times over.
+  if (!share || (path.loopback() && *share > 1)) return reached + '.';
   return fmt::format("{}, {} of the expected {}.", reached, format_share(*share),
                      format_bandwidth(*result.figures->expected));
 }

@@ -88,7 +88,7 @@ void fill(Row& row, const PeerProbes& probes) {
   row[peer] = probes.peer;
   if (large["bytes_per_second"].number()) row[expected] = large["expected_bytes_per_second"].bandwidth();
   row[measured] = figure(large, large["bytes_per_second"].bandwidth());
-  row[share] = large["share_of_expected"].percent();
+  row[share] = share_text(large);
   row[round_trip] = figure(latency, latency["round_trip_seconds"].duration());
   row[messages] = figure(rate, rate["messages_per_second"].message_rate());
 }

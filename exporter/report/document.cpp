@@ -88,6 +88,12 @@ std::string limit_text(const Node& port) {
   return limit == "pcie" ? "PCIe" : limit;
 }
 
+std::string share_text(const Node& probe) {
+  const Node share = probe["share_of_expected"];
+  // Loopback never crosses the wire, so how far it passes the line rate means nothing.
+  return probe["peer"].text() == kLoopback && share.number() > 1.1 ? ">100%" : share.percent();
+}
+
 std::string count_findings(const Node& status) {
   const std::vector<Node> findings = status["findings"].items();
   if (findings.empty()) return "no findings";
@@ -101,9 +107,12 @@ std::string count_findings(const Node& status) {
                      fmt::join(parts, ", "));
 }
 
-std::string_view idle_note(const Node& status) {
+std::string idle_note(const Node& status) {
   const std::vector<Node> ports = status["ports"].items();
-  if (!status["silent_devices"].items().empty()) return "Not every device has answered.";
+  std::string silent;
+  for (const Node& device : status["silent_devices"].items())
+    silent += (silent.empty() ? "" : ", ") + device.text();
+  if (!silent.empty()) return fmt::format("No answer in time from {}; the kernel log may say why.", silent);
   if (ports.empty())
     return "No RDMA port was found. Check that the driver is loaded, and the device filters and "
            "--path.sysfs.";

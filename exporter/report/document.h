@@ -41,9 +41,10 @@ class Node {
 std::string port_name(const Node& port_or_finding);  // "mlx5_0:1", "mlx5_0" or ""
 std::string link_text(const Node& port);             // "FDR", "100GbE", "down"
 std::string limit_text(const Node& port);            // "wire", "PCIe"
+std::string share_text(const Node& probe);           // "84%", ">100%"
 std::string count_findings(const Node& status);      // "1 critical, 2 info"
 // Why there is nothing to show, if there is nothing.
-std::string_view idle_note(const Node& status);
+std::string idle_note(const Node& status);
 
 // Findings that differ only in their subject, as on a host with eight like cards, are shown together.
 std::vector<std::vector<Node>> group_findings(const Node& status);

@@ -38,7 +38,7 @@ article { margin-bottom: 10px; padding: 14px 16px; background: var(--card); bord
 .finding p { margin-top: 6px; }
 .finding .summary { font-size: 15px; font-weight: 600; }
 .finding ul { margin-top: 4px; padding-left: 18px; color: var(--dim); }
-.bars { display: grid; grid-template-columns: 12em 1fr 8.5em 9.5em; gap: 5px 12px;
+.bars { display: grid; grid-template-columns: 12em 1fr 8.5em 10.5em; gap: 5px 12px;
   align-items: center; margin-top: 12px; }
 .bars .value { text-align: right; font-weight: 600; }
 .bars .value.warning { color: var(--tone); }

@@ -107,7 +107,7 @@ std::vector<Bar> bars_of(const Node& port) {
     for (const auto& [name, label] :
          {std::pair{"write", "Write"}, {"read", "Read"}, {"all_ports", "All ports"}}) {
       const Node probe = peer.current(name);
-      const std::string share = probe["share_of_expected"].percent();
+      const std::string share = share_text(probe);
       bars.push_back({fmt::format("{}, {}", label, peer.peer), probe["bytes_per_second"],
                       probe["slow"].flag() == true ? "warning" : "",
                       share.empty() ? "" : share + " of expected",
@@ -127,8 +127,15 @@ std::vector<Bar> bars_of(const Node& port) {
 Html bars(const Node& port) {
   const std::vector<Bar> all = bars_of(port);
   double scale = 1;
-  for (const Bar& bar : all) scale = std::max({scale, *bar.value.number(), bar.mark.value_or(0)});
-  const auto percent = [scale](double value) { return fmt::format("{:.1f}%", 100 * value / scale); };
+  // Ceilings set the scale where there are any, or a fast loopback would flatten every other bar.
+  const bool has_ceiling = !all.empty() && all.front().kind == "ceiling";
+  for (const Bar& bar : all) {
+    if (!has_ceiling || bar.kind == "ceiling") scale = std::max(scale, *bar.value.number());
+    scale = std::max(scale, bar.mark.value_or(0));
+  }
+  const auto percent = [scale](double value) {
+    return fmt::format("{:.1f}%", 100 * std::min(1.0, value / scale));
+  };
   Html rows;
   for (const Bar& bar : all) {
     rows += html(
@@ -281,7 +288,7 @@ std::string status_page(const Snapshot& snapshot, const diagnosis::Diagnosis& di
   if (!status["findings"].items().empty()) body += html("<h2>Findings</h2>\n");
   for (const auto& group : group_findings(status)) body += finding_card(group);
   body += html("<h2>Ports</h2>\n");
-  if (const std::string_view note = idle_note(status); !note.empty())
+  if (const std::string note = idle_note(status); !note.empty())
     body += html("<article>{}</article>\n", note);
   for (const Node& port : status["ports"].items()) body += port_card(port, status);
   body += html("<h2>Peers</h2>\n{}", peers(status["peers"]));

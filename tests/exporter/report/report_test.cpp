@@ -88,6 +88,8 @@ TEST_F(Report, AHostWithNoDeviceIsUnknownAndSaysWhy) {
   rig.devices.clear();
   EXPECT_THAT(check(), AllOf(HasSubstr("No RDMA port was found"), HasSubstr("UNKNOWN")));
   EXPECT_THAT(page(), HasSubstr("No RDMA port was found"));
+  rig.snapshot.host.devices = {{.name = "mlx5_7"}};
+  EXPECT_THAT(report::status_page(rig.snapshot, rig.again()), HasSubstr("No answer in time from mlx5_7"));
 }
 
 TEST_F(Report, AResultFromBeforeALinkChangeIsNotShownAsMeasured) {
@@ -107,6 +109,15 @@ TEST_F(Report, PageDrawsBarsToScaleAfterTheFindings) {
   // The wire is the longest bar; PCIe is 45.04 of its 53.62.
   EXPECT_THAT(html, AllOf(HasSubstr("width:100.0%"), HasSubstr("width:84.0%"), HasSubstr("left:84.0%"),
                           HasSubstr("Write, node2")));
+}
+
+TEST_F(Report, ALoopbackFarPastTheLineRateDoesNotSetTheScale) {
+  rig.device().software = true;
+  rig.expectations.rate = gbps(0.02);
+  rig.round("loopback", 0.2, 0.4, 0.4);
+  rig.round("a", 0.0098, 0.0098, 0.0098);
+  EXPECT_THAT(page(), HasSubstr("width:50.0%"));
+  EXPECT_THAT(check(), HasSubstr("400.00 Mb/s  >100%"));
 }
 
 TEST_F(Report, OutsideTextStaysText) {
