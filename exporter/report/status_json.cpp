@@ -152,6 +152,13 @@ Json port_json(const Snapshot& snapshot, const Diagnosis& diagnosis, const Devic
   put_device(json, *device.reading);
   const PortAssessment* assessment = diagnosis.port(id);
   if (assessment) put_assessment(json, *assessment);
+  if (assessment && assessment->up) {
+    if (const auto wire =
+            ceiling::wire_of(*device.reading, port, assessment->configured_rate, assessment->mtu)) {
+      json["mtu"] = wire->mtu;
+      json["mtu_assumed"] = wire->mtu_assumed;
+    }
+  }
   json["probes"] = Json::array();
   for (const ProbeSeries& series : snapshot.probes) {
     if (series.key.port == id) json["probes"].push_back(probe_json(snapshot, series, assessment));

@@ -238,12 +238,13 @@ std::string tone_of(const Node& port, const std::vector<Node>& findings) {
 
 Html port_card(const Node& port, const Node& status) {
   const bool up = port["up"].flag() == true;
-  const std::string mps = port["pcie_mps"].integer();
-  const std::string facts =
-      joined({up ? link_text(port) : "", port["link_layer"].text(), port["netdev"].text(),
-              labelled("MTU", port["mtu"].integer()),
-              labelled("MPS", mps + (port["pcie_mps_assumed"].flag() == true ? " (assumed)" : "")),
-              labelled("NUMA", port["numa_node"].integer())});
+  const auto size = [&](const char* value, const char* assumed) {
+    return port[value].integer() + (port[assumed].flag() == true ? " (assumed)" : "");
+  };
+  const std::string facts = joined({up ? link_text(port) : "", port["link_layer"].text(),
+                                    port["netdev"].text(), labelled("MTU", size("mtu", "mtu_assumed")),
+                                    labelled("MPS", size("pcie_mps", "pcie_mps_assumed")),
+                                    labelled("NUMA", port["numa_node"].integer())});
   return html(
       "<article class=port><header><h3>{}</h3><span class=\"badge {}\">{}</span><span>{}</span>"
       "<span class=\"end dim\">{}</span></header>{}</article>\n",

@@ -120,6 +120,15 @@ TEST_F(Report, ALoopbackFarPastTheLineRateDoesNotSetTheScale) {
   EXPECT_THAT(check(), HasSubstr("400.00 Mb/s  >100%"));
 }
 
+TEST_F(Report, AnAssumedSizeSaysSoUntilItIsKnown) {
+  rig.infiniband("EDR", 100);
+  rig.port().mtu.reset();
+  rig.link().lower.mps.reset();
+  EXPECT_THAT(page(), AllOf(HasSubstr("MTU 4096 (assumed)"), HasSubstr("MPS 256 (assumed)")));
+  rig.measure("loopback", Probe::write, 90).figures->path_mtu = 2048;
+  EXPECT_THAT(page(), HasSubstr("MTU 2048 ·"));
+}
+
 TEST_F(Report, OutsideTextStaysText) {
   const std::string hostile = "<img src=x>\"'`<u>`{}\x1b[2J\xff\n";
   rig.device().name = rig.device().driver = rig.device().firmware = rig.port().netdev->name = hostile;
