@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "exporter/cli/commands.h"
@@ -46,9 +47,14 @@ service::Observation watch_counters(service::Observer& observer, Duration window
     const bool last = end && clock.now() >= *end;
     service::Observation seen = observer.observe(Duration::zero());
     observer.station()->gate.observe(seen.snapshot.host);
-    if (last || seen.snapshot.host.devices.empty()) return seen;
+    // A device that has not answered gets long enough to be called stalled.
+    const bool undecided = std::ranges::any_of(seen.snapshot.host.devices, [&](const DeviceState& device) {
+      return !device.fresh && device.blocked_for <= observer.config()->thresholds.stall;
+    });
+    if (seen.snapshot.host.devices.empty()) return seen;
+    if (last && (!undecided || clock.now() > *end + observer.config()->thresholds.stall)) return seen;
     if (!end) end = clock.now() + window;
-    clock.sleep_for(std::min<Duration>(500ms, *end - clock.now()), {});
+    clock.sleep_for(last ? 500ms : std::min<Duration>(500ms, *end - clock.now()), {});
   }
 }
 

@@ -118,6 +118,9 @@ Result<void> finish(Config& config) {
   probing.expectations.service_level = probing.path.service_level;
   probing.peer_share = config.thresholds.peer_share;
   probing.loopback_share = config.thresholds.loopback_share;
+  // A finding must not lapse between two rounds, and each peer's turn comes once in `count` of them.
+  config.thresholds.probe_age =
+      std::max(config.thresholds.probe_age, probing.interval * (probing.peers.count + 2));
   if (!probing.peers.sources.empty() && probing.peers.secret_file.empty()) {
     return error(
         "peers are listed but there is no secret; give --peer.secret-file, with the same secret on every "

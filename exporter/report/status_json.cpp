@@ -43,6 +43,7 @@ Json finding_json(const Finding& finding) {
 
 void put_figures(Json& json, Probe probe, const ProbeResult& result) {
   const Figures& figures = *result.figures;
+  json["path_mtu"] = figures.path_mtu;
   if (probe == Probe::latency) {
     if (figures.median_round_trip) json["round_trip_seconds"] = to_seconds(*figures.median_round_trip);
     return;

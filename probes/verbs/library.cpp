@@ -78,7 +78,9 @@ tl::unexpected<Failure> verb_failed(std::string_view where, std::string_view ver
                             "LimitMEMLOCK=infinity in the systemd unit, or the IPC_LOCK capability",
                             what, format_size(memlock.rlim_cur)));
   }
-  switch (number) {
+  // When the node will not open, libibverbs waits for one in /dev/char, and reports how that ended.
+  const bool node_closed = verb == "ibv_open_device" && (number == ENOENT || number == ETIMEDOUT);
+  switch (node_closed ? EACCES : number) {
     case EACCES:
     case EPERM:
       return fail(Reason::no_permission,

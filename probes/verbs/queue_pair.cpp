@@ -63,7 +63,7 @@ Attempt<void> to_ready_to_send(const Port& port, const QueuePair& pair, const Ro
        .sq_psn = pair.address.first_sequence,
        .max_rd_atomic = static_cast<std::uint8_t>(route.read_depth),
        .timeout = static_cast<std::uint8_t>(ack_timeout),
-       .retry_cnt = 7,
+       .retry_cnt = 6,  // Soft-RoCE takes 7 to mean for ever
        .rnr_retry = 7},
       IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY,
       "ibv_modify_qp to RTS");

@@ -69,10 +69,10 @@ def test_unequal_mtus_use_the_smaller_and_check_reaches_a_peer(lab):
     first.start_exporter(first.peer_flags()[0], config={"probe": {"quiet_period": "1s", "budget": 1}})
     before = first.counters()["rcvd_pkts"]
     status = json.loads(second.run(shlex.join([str(RDMAWATCH), "check", "--json", *second.peer_flags()]), 120))
-    across = {probe["probe"]: probe for probe in status["probes"] if probe["peer"] == "guest1"}
+    across = {probe["probe"]: probe for probe in status["ports"][0]["probes"] if probe["peer"] == "guest1"}
     assert {name: probe["result"] for name, probe in across.items()} == dict.fromkeys(("latency", *BULK), "success")
+    assert first.counters()["rcvd_pkts"] - before >= 32 * 128, "32 writes of 128 KiB, in packets of 1 KiB"
     assert across["write"]["path_mtu"] == 1024
-    assert first.counters()["rcvd_pkts"] > before
     nothing_is_left(lab)
 
 

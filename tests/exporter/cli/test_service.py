@@ -2,6 +2,7 @@
 import gzip
 import http.client
 import json
+import os
 import signal
 import socket
 import subprocess
@@ -123,6 +124,15 @@ def test_a_hundred_idle_or_dripping_clients_do_not_keep_a_scrape_out(start_expor
     assert time.monotonic() - started < 10, "Prometheus would have given up"
     for client in clients:
         client.close()
+
+
+@pytest.mark.full
+def test_check_waits_long_enough_to_call_a_device_stalled(host, tmp_path):
+    counter = tmp_path / "host/sys/class/infiniband/mlx4_0/ports/1/counters/symbol_error"
+    counter.unlink()
+    os.mkfifo(counter)
+    done = rdmawatch("check", "--json", "--window=200ms", *host)
+    assert [finding["cause"] for finding in json.loads(done.stdout)["findings"]] == ["device_stalled"]
 
 
 def test_check_reports_a_running_exporter(start_exporter, host):

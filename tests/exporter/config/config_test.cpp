@@ -58,6 +58,10 @@ ports:
   EXPECT_EQ(probing.expectations.up_of({"mlx5_0", 2}), false);
 }
 
+TEST(Config, AProbesResultIsJudgedUntilItsPeersNextTurn) {
+  EXPECT_EQ(from("probe: {interval: 1h}").value().thresholds.probe_age, 5h);
+}
+
 TEST(Config, FlagsWinAndReplaceLists) {
   const Config config = from("probe: {interval: 1m}\npeer: {secret_file: s, hosts: [a, b]}",
                              {{"probe.interval", {"2m"}}, {"peer.hosts", {"c"}}})

@@ -132,8 +132,10 @@ TEST_F(Engine, ASilentDeviceTimesOutAtTheDeadline) {
 }
 
 TEST_F(Engine, WhatCannotRunIsSkippedWithItsReason) {
-  fake.fail_call("ibv_open_device", 1, EACCES);
-  EXPECT_EQ(run({}).error().reason, Reason::no_permission);
+  for (const int number : {EACCES, EPERM, ENOENT, ETIMEDOUT}) {
+    fake.fail_call("ibv_open_device", 1, number);
+    EXPECT_EQ(run({}).error().reason, Reason::no_permission);
+  }
   fake.port({"ib0", 1}).active = false;
   EXPECT_EQ(run({}).error().reason, Reason::port_down);
   for (const char* device : {"efa0", "iwarp0"}) {
