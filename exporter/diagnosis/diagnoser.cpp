@@ -115,7 +115,14 @@ Diagnosis Diagnoser::update(const Snapshot& snapshot, const Expectations& expect
   std::ranges::sort(diagnosis.findings, [](const Finding& a, const Finding& b) {
     return a.severity != b.severity ? a.severity > b.severity : key_of(a) < key_of(b);
   });
-  for (PortView& view : scene.ports) diagnosis.ports.push_back(std::move(view.assessment));
+  for (const PortExpectation& entry : expectations.by_port) {
+    diagnosis.unused.insert({entry.device, entry.port.value_or(1)});
+  }
+  for (PortView& view : scene.ports) {
+    diagnosis.unused.insert(view.id());
+    diagnosis.ports.push_back(std::move(view.assessment));
+  }
+  std::erase_if(diagnosis.unused, [&](const PortId& id) { return !scene.unused(id); });
   diagnosis.status = status_of(snapshot, diagnosis.findings);
   log_changes(diagnosis.findings);
   return diagnosis;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -73,6 +74,7 @@ struct Diagnosis {
   std::vector<Finding> findings;  // the most severe first
   std::vector<PortAssessment> ports;
   std::vector<CardAssessment> cards;
+  std::set<PortId> unused;  // marked `up: false`, whether or not they are there
 
   const PortAssessment* port(const PortId& id) const;
   const CardAssessment* card_of(std::string_view device) const;

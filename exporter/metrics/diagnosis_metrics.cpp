@@ -13,6 +13,7 @@ constexpr Metric kDiagnosis[] = {
   {"rdmawatch_ceiling_bytes_per_second", gauge, "device port limit",
    "Expected one-way payload rate of this port alone, as limited by the wire or by pcie."},
   {"rdmawatch_port_configured_rate_bytes_per_second", gauge, "device port", "The rate that the port is expected to have."},
+  {"rdmawatch_port_unused", gauge, "device port", "1 for each port that the configuration marks `up: false`."},
   {"rdmawatch_port_utilization_ratio", gauge, "device port direction",
    "All traffic to receive or transmit over the line rate, as a mean over the diagnosis window."},
   {"rdmawatch_card_ceiling_bytes_per_second", gauge, "device limit",
@@ -63,6 +64,8 @@ void write_diagnosis(const diagnosis::Diagnosis& diagnosis, Writer& out) {
             1);
   }
   for (const diagnosis::PortAssessment& port : diagnosis.ports) write_port(port, out);
+  for (const PortId& id : diagnosis.unused)
+    out.add(metric("port_unused"), {id.device, std::to_string(id.port)}, 1);
   for (const diagnosis::CardAssessment& card : diagnosis.cards) write_card(card, out);
 }
 

@@ -16,6 +16,7 @@ using enum Type;
 
 constexpr Metric kService[] = {
     {"rdmawatch_build_info", gauge, "version", "Always 1."},
+    {"rdmawatch_node_info", gauge, "name", "Always 1. `name` is what other nodes put in their `peer` label."},
     {"rdmawatch_config_last_reload_successful", gauge, "",
      "0 if the last reload was refused and the old configuration stands."},
     {"rdmawatch_probes_enabled", gauge, "", "0 with --no-probes."},
@@ -141,6 +142,7 @@ std::string render(const Snapshot& snapshot, const diagnosis::Diagnosis& diagnos
                    const ServiceState& service, const Options& options) {
   Writer out;
   out.add(metric("build_info"), {service.version}, 1);
+  out.add(metric("node_info"), {snapshot.node}, 1);
   out.add(metric("config_last_reload_successful"), {}, service.config_reload_ok);
   out.add(metric("probes_enabled"), {}, service.probes_enabled);
   write_host(snapshot.host, out);

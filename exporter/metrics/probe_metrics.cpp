@@ -28,6 +28,8 @@ constexpr Metric kProbes[] = {
    "What a large transfer should reach, allowing for its direction and the other end."},
   {"rdmawatch_probe_expected_ratio", gauge, "device port probe peer", "A large transfer's rate over its expected rate."},
   {"rdmawatch_probe_round_trip_seconds", histogram, "device port peer", "Round trips of the latency probe."},
+  {"rdmawatch_probe_median_round_trip_seconds", gauge, "device port probe peer",
+   "The median of the last latency probe, which is finer than the histogram's buckets."},
   {"rdmawatch_probe_loss_events", gauge, "device port peer end",
    "Loss at the local or remote end during the last write and read with a peer, if there was any."},
   {"rdmawatch_probe_discards", gauge, "device port peer end", "The same for receive discards."},
@@ -57,6 +59,8 @@ bool is_up(const HostState& host, const PortId& id) {
 }
 
 void write_figures(Probe probe, const Figures& figures, Writer::Labels labels, Writer& out) {
+  if (figures.median_round_trip)
+    out.add(metric("probe_median_round_trip_seconds"), labels, to_seconds(*figures.median_round_trip));
   if (probe == Probe::latency) return;
   if (!is_large(probe)) out.add(metric("probe_messages_per_second"), labels, figures.messages_per_second);
   if (is_large(probe) || probe == Probe::read_small) {

@@ -33,8 +33,9 @@ DeviceState device_with_port(int state, bool fresh = true) {
 }
 
 ProbeSeries succeeded(Probe probe, const std::string& peer) {
+  const auto trip = probe == Probe::latency ? std::optional<Duration>(250ms) : std::nullopt;
   const ProbeResult result{.wall = WallTime(1000s),
-                           .figures = Figures{Bandwidth::from_gbps(72), 2e6, {}, Bandwidth::from_gbps(96)},
+                           .figures = Figures{Bandwidth::from_gbps(72), 2e6, trip, Bandwidth::from_gbps(96)},
                            .counters = {.loss = 3, .discards = 0},
                            .remote = RemoteEnd{.counters = {.pause_seconds = 0.25}}};
   return {{{"mlx5_0", 1}, peer, probe}, {5, 0, 0}, result, result};
