@@ -61,7 +61,8 @@ Gate::Budget* Gate::budget_of(const PortId& port) {
   const auto share = settings->budget_share();
   if (!share) return nullptr;
   const TimePoint now = clock_.now();
-  const double most = *share * to_seconds(settings->interval);
+  // Room for a whole round's burst, however short the interval.
+  const double most = *share * to_seconds(std::max(settings->interval, kDefaultInterval));
   Budget& budget = budgets_.try_emplace(port, Budget{most, now}).first->second;
   budget = {std::min(most, budget.seconds + *share * to_seconds(now - budget.updated)), now};
   return &budget;

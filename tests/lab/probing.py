@@ -14,7 +14,7 @@ def start_pair(lab: Lab, *flags: str, first_probes: bool = True) -> list[Guest]:
         peers = guest.peer_flags()
         # A long interval leaves the host's turn free for the other guest.
         role = ["--probe.interval=1s", *peers] if first_probes or guest is lab.guests[1] else [peers[0]]
-        guest.start_exporter(f"--expect-rate={LINK_RATE}", *role, *flags,
+        guest.start_exporter(f"--expect-rate={LINK_RATE}", "--log.level=debug", *role, *flags,
                              config={**QUICK, "probe": {"quiet_period": "1s", "budget": 1}})
 
     lab.each(start)
@@ -27,12 +27,12 @@ def runs(guest: Guest, probe: str, peer: str = "loopback", result: str = "succes
 
 def next_run(guest: Guest, probe: str, peer: str = "loopback", result: str = "success", count: int = 1) -> None:
     goal = runs(guest, probe, peer, result) + count
-    wait_for(lambda: runs(guest, probe, peer, result) >= goal, f"{probe} to {peer}: {result}", 120 * count, 0.5)
+    wait_for(lambda: runs(guest, probe, peer, result) >= goal, f"{probe} to {peer}: {result}", 60 * count, 0.5)
 
 
 def wait_for_reason(guest: Guest, probe: str, peer: str, reason: str) -> None:
     wait_for(lambda: guest.metrics().select("probe_problem_info", probe=probe, peer=peer, reason=reason),
-             f"{probe} to {peer}: {reason}", 120, 0.5)
+             f"{probe} to {peer}: {reason}", 60, 0.5)
 
 
 def megabits(guest: Guest, probe: str, peer: str = "loopback") -> float:

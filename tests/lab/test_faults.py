@@ -20,7 +20,7 @@ def test_each_fault_raises_its_finding_and_clears(lab):
         assert small > 10 and megabits(guest, "read") > small
 
     def loss_is_in_the_result():
-        wait_for(lambda: guest.metrics().total("probe_loss_events", peer="guest1") > 0, "loss in a result", 120, 1)
+        wait_for(lambda: guest.metrics().total("probe_loss_events", peer="guest1") > 0, "loss in a result", 90, 1)
 
     evidence = {"shallow-buffer": large_reads_alone_collapse, "loss": loss_is_in_the_result}
     next_run(guest, "read", "guest1")
@@ -28,11 +28,11 @@ def test_each_fault_raises_its_finding_and_clears(lab):
     for name, fault in FAULTS.items():
         assert causes() == set(), f"before {name}"
         fault.apply(guest)
-        wait_for(lambda: fault.cause in causes(), f"{name} to raise {fault.cause}", 120, 1)
+        wait_for(lambda: fault.cause in causes(), f"{name} to raise {fault.cause}", 90, 1)
         if name in evidence:
             evidence[name]()
         heal(guest)
-        wait_for(lambda: not causes(), f"the findings of {name} to clear", 120, 1)
+        wait_for(lambda: not causes(), f"the findings of {name} to clear", 90, 1)
         assert f"finding {fault.cause}" in guest.exporter_log()
 
 

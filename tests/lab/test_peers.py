@@ -19,7 +19,7 @@ def nothing_is_left(lab):
 def test_two_nodes_probe_each_other_and_neither_starves(lab):
     first, second = start_pair(lab)
     for guest, peer in ((first, "guest2"), (second, "guest1")):
-        wait_for(lambda: all(runs(guest, probe, peer) for probe in ("latency", *BULK)), "a whole round", 120, 1)
+        wait_for(lambda: all(runs(guest, probe, peer) for probe in ("latency", *BULK)), "a whole round", 60, 1)
         metrics = guest.metrics()
         assert {labels["peer"] for labels, _ in metrics.select("probe_success")} == {"loopback", peer}
         assert metrics.total("probe_runs_total", result="failed") == 0
