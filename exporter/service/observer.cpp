@@ -11,18 +11,25 @@ schedule::Readings readings_from(const std::shared_ptr<monitor::HostMonitor>& mo
               }};
 }
 
+// A responder that listens on one address is known by that one only.
+schedule::Network network_for(const http::Address& responder) {
+  if (!responder.is_numeric() || responder.host == "0.0.0.0" || responder.host == "::") return {};
+  return {.own_addresses = [host = responder.host] { return std::vector{host}; }};
+}
+
 }  // namespace
 
 Observer::Observer(const config::Config& config, verbs::Library& library, Clock& clock)
     : config_(config),
       clock_(clock),
       monitor_(std::make_shared<monitor::HostMonitor>(config.reading, clock)),
-      station_(
-          std::make_shared<schedule::Station>(schedule::Surroundings{.library = library,
-                                                                     .clock = clock,
-                                                                     .readings = readings_from(monitor_),
-                                                                     .peer_port = config.peer_address.port},
-                                              config.probing)),
+      station_(std::make_shared<schedule::Station>(
+          schedule::Surroundings{.library = library,
+                                 .clock = clock,
+                                 .readings = readings_from(monitor_),
+                                 .network = network_for(config.peer_address),
+                                 .peer_port = config.peer_address.port},
+          config.probing)),
       scheduler_(station_) {}
 
 Observation Observer::observe(Duration max_age) {

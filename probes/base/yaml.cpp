@@ -87,11 +87,29 @@ class Inspector final : public YAML::EventHandler {
   int documents_ = 0;
 };
 
+// yaml-cpp's own words for these are no help, and it takes a no-break space for part of a key.
+Result<void> check_pasting(std::string_view text) {
+  int number = 0;
+  for (const std::string_view line : split(text, '\n')) {
+    ++number;
+    const std::string_view content = trim(line.substr(0, line.find('#')));
+    const char* mistake =
+        content.find("\xc2\xa0") != std::string_view::npos ? "replace the no-break space with a plain one"
+        : trim(line).find('\r') != std::string_view::npos  ? "lines end in CR alone; save it with LF or CRLF"
+        : content.starts_with("```")                       ? "remove the Markdown fence"
+        : content.starts_with("//")                        ? "a comment starts with #, not //"
+                                                           : nullptr;
+    if (mistake != nullptr) return error(fmt::format("line {}: {}", number, mistake));
+  }
+  return {};
+}
+
 }  // namespace
 
 Result<YAML::Node> load_yaml(const std::string& path, const YamlLimits& limits) {
   const auto text = read_user_file(path, limits.bytes);
   RDMAWATCH_TRY(text);
+  if (const auto clean = check_pasting(*text); !clean) return error(quote(path) + ' ' + clean.error());
   // The scanner holds all of a bracketed list before it reports any of it, so those are counted first.
   if (std::cmp_greater(
           std::ranges::count_if(*text,

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "probes/base/file.h"
 #include "probes/base/text.h"
 #include "probes/base/yaml.h"
 #include "probes/peer/description.h"
@@ -72,6 +73,16 @@ Result<std::vector<Member>> Discovery::look_up(const http::Address& name) const 
   return members;
 }
 
+// Parsing a large fleet's list costs far more than reading it.
+Result<std::vector<Member>> Discovery::read_if_changed(const std::string& path) {
+  const auto text = read_user_file(path, kPeerFileLimits.bytes);
+  RDMAWATCH_TRY(text);
+  const std::size_t hash = std::hash<std::string>()(*text);
+  auto [known, added] = files_.try_emplace(path);
+  if (added || known->second.first != hash) known->second = {hash, read_peer_file(path)};
+  return known->second.second;
+}
+
 Discovery::Listing Discovery::list(const Sources& sources) {
   Listing listing;
   std::map<std::string, std::vector<Member>> current;
@@ -80,7 +91,7 @@ Discovery::Listing Discovery::list(const Sources& sources) {
     const auto& members = current[source] = found ? std::move(*found) : last_[source];
     listing.members.insert(listing.members.end(), members.begin(), members.end());
   };
-  for (const std::string& path : sources.files) take("file " + path, read_peer_file(path));
+  for (const std::string& path : sources.files) take("file " + path, read_if_changed(path));
   for (const http::Address& name : sources.dns_names) take("dns " + name.text(), look_up(name));
   for (const http::Address& host : sources.hosts) listing.members.push_back({.address = host});
   last_ = std::move(current);

@@ -34,7 +34,10 @@ class Discovery {
  private:
   Result<std::vector<Member>> look_up(const http::Address& name) const;
 
+  Result<std::vector<Member>> read_if_changed(const std::string& path);
+
   Resolver resolver_;
+  std::map<std::string, std::pair<std::size_t, Result<std::vector<Member>>>> files_;  // by path, with a hash
   std::map<std::string, std::vector<Member>> last_;
 };
 

@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from harness import RDMAWATCH, ROOT, wait_for
+from harness import RDMAWATCH, ROOT, free_port, wait_for
 from hosts.make_host import make_host
 
 
@@ -133,6 +133,30 @@ def test_check_waits_long_enough_to_call_a_device_stalled(host, tmp_path):
     os.mkfifo(counter)
     done = rdmawatch("check", "--json", "--window=200ms", *host)
     assert [finding["cause"] for finding in json.loads(done.stdout)["findings"]] == ["device_stalled"]
+
+
+def test_peers_find_each_other_through_a_file_that_changes(start_exporter, host, tmp_path):
+    port, peers, secret = free_port(), tmp_path / "peers.json", tmp_path / "secret"
+    secret.write_text("sixteen or more characters\n")
+
+    def list_peers(*numbers):
+        peers.write_text(json.dumps([{"targets": [f"127.0.0.{number}:{port}" for number in numbers]}]))
+
+    def reachable(exporter):
+        return {labels["peer"] for labels, value in exporter.metrics().select("peer_reachable") if value}
+
+    list_peers(1, 2)
+    first, second = (start_exporter(*host, f"--node.name=node{number}", f"--peer.listen-address=127.0.0.{number}:{port}",
+                                    "--peer.file", peers, "--peer.secret-file", secret, "--probe.interval=500ms")
+                     for number in (1, 2))
+    wait_for(lambda: (reachable(first), reachable(second)) == ({"node2"}, {"node1"}), "each to find the other")
+    assert first.metrics().value("peer_matched_ports") == 2
+    peers.write_text("[{")
+    wait_for(lambda: first.metrics().value("peer_discovery_success") == 0, "the broken list to be noticed")
+    assert reachable(first) == {"node2"}
+    list_peers(1)
+    wait_for(lambda: 'peer="node2"' not in "".join(line for line in first.metrics().text.splitlines()
+                                                   if not line.startswith("rdmawatch_finding")), "its series to go")
 
 
 def test_check_reports_a_running_exporter(start_exporter, host):
