@@ -6,7 +6,7 @@ BUILD_PACKAGES=(g++ cmake ninja-build pkgconf libibverbs-dev ibverbs-providers p
   libssl-dev zlib1g-dev libgtest-dev libgmock-dev librapidcheck-dev)
 LAB_PACKAGES=(python3 qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 prometheus)
 TEST_PACKAGES=(python3-pytest ethtool pciutils)
-FULL_TEST_PACKAGES=(perftest chromium)
+FULL_TEST_PACKAGES=(prometheus-node-exporter perftest chromium)
 BENCH_PACKAGES=(perftest prometheus-node-exporter)
 LINT_PACKAGES=(git python3 clang-format-19 clang-tidy-19 shellcheck flake8 mypy)
 

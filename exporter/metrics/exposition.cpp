@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include <ctime>
 
@@ -28,13 +29,13 @@ constexpr Metric kService[] = {
     {"process_start_time_seconds", gauge, "", "When the process started, in Unix time."},
 };
 
-consteval const Metric& metric(std::string_view name) { return declared(kService, name); }
+consteval const Metric& service_metric(std::string_view name) { return declared(kService, name); }
 
 const WallTime kStarted = std::chrono::system_clock::now();
 
 void write_process(Writer& out) {
   if (timespec used{}; ::clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used) == 0) {
-    out.add(metric("process_cpu_seconds_total"), {},
+    out.add(service_metric("process_cpu_seconds_total"), {},
             to_seconds(std::chrono::seconds(used.tv_sec) + Duration(used.tv_nsec)));
   }
   // Always the real procfs: --path.procfs may be a capture.
@@ -43,16 +44,19 @@ void write_process(Writer& out) {
     const auto bytes = [](std::string_view count) {
       return static_cast<double>(parse_integer<long>(count).value_or(0) * ::sysconf(_SC_PAGESIZE));
     };
-    out.add(metric("process_virtual_memory_bytes"), {}, bytes(pages[0]));
-    out.add(metric("process_resident_memory_bytes"), {}, bytes(pages[1]));
+    out.add(service_metric("process_virtual_memory_bytes"), {}, bytes(pages[0]));
+    out.add(service_metric("process_resident_memory_bytes"), {}, bytes(pages[1]));
   }
-  if (const host::Folder files("/proc/self/fd", nullptr); files) {
-    out.add(metric("process_open_fds"), {}, static_cast<double>(files.entries().size()));
+  // Since Linux 6.2 the folder's size is the count, which is far cheaper than listing it.
+  if (struct stat status{}; ::stat("/proc/self/fd", &status) == 0 && status.st_size > 0) {
+    out.add(service_metric("process_open_fds"), {}, static_cast<double>(status.st_size));
+  } else if (const host::Folder files("/proc/self/fd", nullptr); files) {
+    out.add(service_metric("process_open_fds"), {}, static_cast<double>(files.entries().size()));
   }
   if (rlimit limit{}; ::getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-    out.add(metric("process_max_fds"), {}, static_cast<double>(limit.rlim_cur));
+    out.add(service_metric("process_max_fds"), {}, static_cast<double>(limit.rlim_cur));
   }
-  out.add(metric("process_start_time_seconds"), {}, to_seconds(kStarted.time_since_epoch()));
+  out.add(service_metric("process_start_time_seconds"), {}, to_seconds(kStarted.time_since_epoch()));
 }
 
 struct Section {
@@ -141,10 +145,10 @@ std::string counter_table(const Section& section) {
 std::string render(const Snapshot& snapshot, const diagnosis::Diagnosis& diagnosis,
                    const ServiceState& service, const Options& options) {
   Writer out;
-  out.add(metric("build_info"), {service.version}, 1);
-  out.add(metric("node_info"), {snapshot.node}, 1);
-  out.add(metric("config_last_reload_successful"), {}, service.config_reload_ok);
-  out.add(metric("probes_enabled"), {}, service.probes_enabled);
+  out.add(service_metric("build_info"), {service.version}, 1);
+  out.add(service_metric("node_info"), {snapshot.node}, 1);
+  out.add(service_metric("config_last_reload_successful"), {}, service.config_reload_ok);
+  out.add(service_metric("probes_enabled"), {}, service.probes_enabled);
   write_host(snapshot.host, out);
   write_diagnosis(diagnosis, out);
   write_probes(snapshot, out);

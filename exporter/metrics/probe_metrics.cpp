@@ -44,7 +44,7 @@ constexpr Metric kProbes[] = {
 };
 // clang-format on
 
-consteval const Metric& metric(std::string_view name) { return declared(kProbes, name); }
+consteval const Metric& probe_metric(std::string_view name) { return declared(kProbes, name); }
 
 double unix_time(WallTime time) {
   return static_cast<double>(std::chrono::floor<std::chrono::seconds>(time.time_since_epoch()).count());
@@ -60,15 +60,16 @@ bool is_up(const HostState& host, const PortId& id) {
 
 void write_figures(Probe probe, const Figures& figures, Writer::Labels labels, Writer& out) {
   if (figures.median_round_trip)
-    out.add(metric("probe_median_round_trip_seconds"), labels, to_seconds(*figures.median_round_trip));
+    out.add(probe_metric("probe_median_round_trip_seconds"), labels, to_seconds(*figures.median_round_trip));
   if (probe == Probe::latency) return;
-  if (!is_large(probe)) out.add(metric("probe_messages_per_second"), labels, figures.messages_per_second);
+  if (!is_large(probe))
+    out.add(probe_metric("probe_messages_per_second"), labels, figures.messages_per_second);
   if (is_large(probe) || probe == Probe::read_small) {
-    out.add(metric("probe_bandwidth_bytes_per_second"), labels, figures.bandwidth.bytes_per_second());
+    out.add(probe_metric("probe_bandwidth_bytes_per_second"), labels, figures.bandwidth.bytes_per_second());
   }
   if (is_large(probe) && figures.expected > Bandwidth()) {
-    out.add(metric("probe_expected_bytes_per_second"), labels, figures.expected);
-    out.add(metric("probe_expected_ratio"), labels, figures.bandwidth / *figures.expected);
+    out.add(probe_metric("probe_expected_bytes_per_second"), labels, figures.expected);
+    out.add(probe_metric("probe_expected_ratio"), labels, figures.bandwidth / *figures.expected);
   }
 }
 
@@ -79,22 +80,22 @@ void write_series(const ProbeSeries& series, bool port_up, Writer& out) {
   const Writer::Labels labels{id.device, port, name, peer};
   for (const Outcome outcome : {Outcome::success, Outcome::skipped, Outcome::failed}) {
     if (const std::uint64_t runs = series.runs.at(static_cast<std::size_t>(outcome)); runs > 0) {
-      out.add(metric("probe_runs_total"), {id.device, port, name, peer, name_of(outcome)},
+      out.add(probe_metric("probe_runs_total"), {id.device, port, name, peer, name_of(outcome)},
               static_cast<double>(runs));
     }
   }
   if (series.last.outcome() != Outcome::success) {
-    out.add(metric("probe_problem_info"),
+    out.add(probe_metric("probe_problem_info"),
             {id.device, port, name, peer, name_of(series.last.outcome()), name_of(series.last.reason)}, 1);
   }
   if (!series.last_run) return;
   const bool success = series.last_run->outcome() == Outcome::success;
-  out.add(metric("probe_success"), labels, success);
-  out.add(metric("probe_last_run_timestamp_seconds"), labels, unix_time(series.last_run->wall));
+  out.add(probe_metric("probe_success"), labels, success);
+  out.add(probe_metric("probe_last_run_timestamp_seconds"), labels, unix_time(series.last_run->wall));
   if (success && port_up && series.last_run->figures)
     write_figures(probe, *series.last_run->figures, labels, out);
   if (probe == Probe::latency)
-    out.add(metric("probe_round_trip_seconds"), {id.device, port, peer}, series.round_trips);
+    out.add(probe_metric("probe_round_trip_seconds"), {id.device, port, peer}, series.round_trips);
 }
 
 // What the probes between one port and one peer have in common.
@@ -111,20 +112,20 @@ void accumulate(CounterRise& sum, const CounterRise& rise) {
 }
 
 void write_rise(const CounterRise& rise, Writer::Labels labels, Writer& out) {
-  out.add(metric("probe_loss_events"), labels, rise.loss);
-  out.add(metric("probe_discards"), labels, rise.discards);
-  out.add(metric("probe_pause_seconds"), labels, rise.pause_seconds);
+  out.add(probe_metric("probe_loss_events"), labels, rise.loss);
+  out.add(probe_metric("probe_discards"), labels, rise.discards);
+  out.add(probe_metric("probe_pause_seconds"), labels, rise.pause_seconds);
 }
 
 void write_peers(const PeerOverview& peers, Writer& out) {
-  out.add(metric("peer_discovery_success"), {}, peers.discovery_ok);
-  out.add(metric("peers_listed"), {}, peers.listed);
-  out.add(metric("peers_chosen"), {}, static_cast<double>(peers.chosen.size()));
+  out.add(probe_metric("peer_discovery_success"), {}, peers.discovery_ok);
+  out.add(probe_metric("peers_listed"), {}, peers.listed);
+  out.add(probe_metric("peers_chosen"), {}, static_cast<double>(peers.chosen.size()));
   for (const PeerState& peer : peers.chosen) {
-    out.add(metric("peer_reachable"), {peer.name}, peer.reachable);
+    out.add(probe_metric("peer_reachable"), {peer.name}, peer.reachable);
     if (!peer.reachable) continue;
-    out.add(metric("peer_matched_ports"), {peer.name}, peer.matched_ports);
-    out.add(metric("peer_unmatched_ports"), {peer.name}, peer.unmatched_ports);
+    out.add(probe_metric("peer_matched_ports"), {peer.name}, peer.matched_ports);
+    out.add(probe_metric("peer_unmatched_ports"), {peer.name}, peer.unmatched_ports);
   }
 }
 
@@ -147,13 +148,13 @@ void write_probes(const Snapshot& snapshot, Writer& out) {
   for (const auto& [key, path] : paths) {
     const auto& [id, peer] = key;
     const std::string port = std::to_string(id.port);
-    out.add(metric("probe_last_attempt_timestamp_seconds"), {id.device, port, peer},
+    out.add(probe_metric("probe_last_attempt_timestamp_seconds"), {id.device, port, peer},
             unix_time(path.last_attempt));
     write_rise(path.local, {id.device, port, peer, "local"}, out);
     write_rise(path.remote, {id.device, port, peer, "remote"}, out);
   }
   for (const StuckProbe& stuck : snapshot.stuck_probes) {
-    out.add(metric("probe_blocked_seconds"), {stuck.device}, to_seconds(stuck.blocked_for));
+    out.add(probe_metric("probe_blocked_seconds"), {stuck.device}, to_seconds(stuck.blocked_for));
   }
   if (snapshot.peers.enabled) write_peers(snapshot.peers, out);
 }

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <initializer_list>
-#include <memory>
 #include <span>
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "exporter/snapshot/probe_results.h"
 
@@ -39,9 +39,6 @@ class Writer {
   // In the order of the metric's row. Any text is safe.
   using Labels = std::initializer_list<std::string_view>;
 
-  Writer();
-  ~Writer();
-
   void add(const Metric& metric, Labels labels, double value);
   // Absent is not zero.
   template <typename T>
@@ -56,8 +53,11 @@ class Writer {
   std::string text() const;
 
  private:
-  struct Families;
-  std::unique_ptr<Families> families_;
+  void start(const Metric& metric, Labels labels);
+
+  std::vector<const Metric*> series_;
+  std::string labels_;  // for each series, how many it has and then their values
+  std::vector<double> values_;
 };
 
 }  // namespace rdmawatch::metrics

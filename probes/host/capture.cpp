@@ -5,6 +5,7 @@
 #include <deque>
 #include <filesystem>
 #include <fstream>
+#include <map>
 #include <set>
 
 #include "probes/base/worker.h"
@@ -28,26 +29,38 @@ class Mirror final : public Recorder {
         ethtool_(folder / "ethtool") {}
 
   void file(const std::string& path, std::string_view content) override {
-    guarded([&] {
-      if (const auto copy = reproduce(path)) write(*copy, content);
-    });
+    const std::scoped_lock lock(mutex_);
+    seen_.host[path] = content;
   }
 
   void entry(const std::string& path) override {
-    guarded([&] {
-      if (const auto copy = reproduce(path); copy && !fs::exists(*copy)) write(*copy, "");
-    });
+    const std::scoped_lock lock(mutex_);
+    seen_.host.try_emplace(path);
   }
 
   void ethtool(const std::string& name, std::string_view content) override {
-    guarded([&] { write(ethtool_ / name, content); });
+    const std::scoped_lock lock(mutex_);
+    seen_.ethtool[name] = content;
   }
 
-  // The number of files. A device that wakes after this writes nothing.
-  Result<int> close() {
-    const std::scoped_lock lock(mutex_);
-    closed_ = true;
-    if (!failure_.empty()) return error(failure_);
+  // Returns the number of files. Nothing is written before this, or a slow disk would look like a stuck
+  // device.
+  Result<int> save() {
+    const Seen seen = [this] {
+      const std::scoped_lock lock(mutex_);
+      return std::exchange(seen_, {});
+    }();
+    try {
+      for (const auto& [name, content] : seen.ethtool) write(ethtool_ / name, content);
+      for (const auto& [path, content] : seen.host) {
+        const auto copy = reproduce(path);
+        if (copy && (content || (!made_.contains(*copy) && !written_.contains(*copy))))
+          write(*copy, content.value_or(""));
+      }
+    } catch (const fs::filesystem_error& failure) {
+      return error(
+          fmt::format("cannot write {}: {}", quote(failure.path1().string()), failure.code().message()));
+    }
     return static_cast<int>(written_.size());
   }
 
@@ -56,18 +69,10 @@ class Mirror final : public Recorder {
     fs::path source;
     fs::path copy;
   };
-
-  template <typename Action>
-  void guarded(Action action) {
-    const std::scoped_lock lock(mutex_);
-    if (closed_ || !failure_.empty()) return;
-    try {
-      action();
-    } catch (const fs::filesystem_error& failure) {
-      failure_ =
-          fmt::format("cannot write {}: {}", quote(failure.path1().string()), failure.code().message());
-    }
-  }
+  struct Seen {
+    std::map<std::string, std::optional<std::string>> host;  // with no content if it was not read
+    std::map<std::string, std::string> ethtool;
+  };
 
   void write(const fs::path& path, std::string_view content) {
     std::ofstream file(path, std::ios::binary);
@@ -86,7 +91,7 @@ class Mirror final : public Recorder {
 
   // Makes the folders and links on the way, and returns where the path ends in the copy. A link
   // that leaves the tree is not followed, so nothing is ever written outside the capture.
-  static std::optional<fs::path> follow(const Tree& tree, const fs::path& relative, int links_left) {
+  std::optional<fs::path> follow(const Tree& tree, const fs::path& relative, int links_left) {
     fs::path copy = tree.copy;
     for (const fs::path& part : relative) {
       if (part == "." || part.empty()) continue;
@@ -95,13 +100,13 @@ class Mirror final : public Recorder {
       std::error_code absent;
       const fs::file_status status = fs::symlink_status(parent / part, absent);
       if (fs::is_directory(status)) {
-        fs::create_directory(copy);
+        if (made_.insert(copy).second) fs::create_directory(copy);
       } else if (fs::is_symlink(status)) {
         const fs::path target = (parent / fs::read_symlink(parent / part, absent))
                                     .lexically_normal()
                                     .lexically_relative(tree.source);
         if (!is_inside(target) || links_left == 0) return std::nullopt;
-        if (!fs::is_symlink(fs::symlink_status(copy))) {
+        if (made_.insert(copy).second) {
           fs::create_symlink((tree.copy / target).lexically_relative(copy.parent_path()), copy);
         }
         const auto end = follow(tree, target, links_left - 1);
@@ -117,9 +122,9 @@ class Mirror final : public Recorder {
   std::array<Tree, 2> trees_;
   fs::path ethtool_;
   std::mutex mutex_;
+  Seen seen_;
+  std::set<fs::path> made_{trees_[0].copy, trees_[1].copy};  // folders and links
   std::set<fs::path> written_;
-  std::string failure_;
-  bool closed_ = false;
 };
 
 Result<fs::path> prepare(const std::string& folder) {
@@ -166,6 +171,8 @@ Result<CaptureSummary> capture(const ReadOptions& options, const std::string& fo
   std::deque<Worker> workers;
   std::vector<std::string> names;
   for (const DeviceEntry& device : *devices) {
+    // Even a link that leads nowhere is a device to the exporter.
+    mirror.entry(real.sysfs + "/class/infiniband/" + device.name);
     if (listing_of(*host, device.name)) continue;
     names.push_back(device.name);
     workers.emplace_back("capture", [host, name = device.name](const std::stop_token&) {
@@ -173,12 +180,11 @@ Result<CaptureSummary> capture(const ReadOptions& options, const std::string& fo
     });
   }
   CaptureSummary summary{folder, static_cast<int>(devices->size())};
+  const TimePoint deadline = std::chrono::steady_clock::now() + kDeadline;
   for (std::size_t index = 0; index < workers.size(); ++index) {
-    // The copying is serial, so each device has its own deadline until one misses it.
-    const auto wait = summary.stuck.empty() ? Duration(kDeadline) : Duration(kDeadline) / 50;
-    if (!workers[index].stop(std::chrono::steady_clock::now() + wait)) summary.stuck.push_back(names[index]);
+    if (!workers[index].stop(deadline)) summary.stuck.push_back(names[index]);
   }
-  const auto files = mirror.close();
+  const auto files = mirror.save();
   if (!files) return error(files.error());
   summary.files = *files;
   return summary;

@@ -131,7 +131,7 @@ std::pair<CounterBank::Tracked&, bool> CounterBank::track(std::string_view name)
 
 void CounterBank::read_files(const Folder& folder, bool signals_only, TimePoint now,
                              std::vector<std::string>& unreadable) {
-  for (const Folder::Entry& entry : folder.entries()) {
+  for (const Folder::Entry& entry : folder.all_entries()) {
     if (entry.folder) continue;
     Tracked& tracked = track(entry.name).first;
     const CounterSpec* spec = tracked.counter.spec;

@@ -141,7 +141,7 @@ class DeviceReader::State {
 
   std::vector<PortReading> read_port_states() {
     std::vector<PortReading> ports;
-    const auto entries = folder("ports").entries();
+    const auto entries = folder("ports").all_entries();
     for (const Folder::Entry& entry : entries) {
       const auto number = parse_integer<int>(entry.name);
       if (!number || std::to_string(*number) != entry.name) continue;

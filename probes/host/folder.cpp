@@ -138,8 +138,6 @@ Fd Folder::open(const char* name) const {
 std::vector<Folder::Entry> Folder::entries(std::string_view prefix) const {
   std::vector<Entry> found;
   if (failure_ != 0) return found;
-  const bool keep = kept_ != nullptr && prefix.empty();
-  if (keep && kept_->listing) return *kept_->listing;
   const int folder = directory();
   if (folder < 0) return found;
   ::lseek(folder, 0, SEEK_SET);
@@ -155,8 +153,14 @@ std::vector<Folder::Entry> Folder::entries(std::string_view prefix) const {
     }
   }
   std::ranges::sort(found, {}, &Entry::name);
-  if (keep) kept_->listing = found;
   return found;
+}
+
+const std::vector<Folder::Entry>& Folder::all_entries() const {
+  auto& listing = kept_ != nullptr ? kept_->listing : listing_;
+  // An empty list may only mean that the process was out of files.
+  if (!listing || listing->empty()) listing = entries();
+  return *listing;
 }
 
 bool Folder::has(const char* name) const {

@@ -57,6 +57,8 @@ class Folder {
 
   // Sorted by name. Only those that start with `prefix` are listed, and so captured.
   std::vector<Entry> entries(std::string_view prefix = {}) const;
+  // All of them, without a copy. Valid while this object lasts.
+  const std::vector<Entry>& all_entries() const;
   bool has(const char* name) const;
   // Where a link leads in the end; empty if nowhere.
   std::string resolve(const char* name) const;
@@ -73,6 +75,7 @@ class Folder {
   Recorder* recorder_;
   Kept* kept_ = nullptr;
   mutable Fd fd_;
+  mutable std::optional<std::vector<Entry>> listing_;
   int failure_ = 0;
 };
 

@@ -51,7 +51,8 @@ std::map<std::string, bool> stack_of(const Host& host, const std::string& name, 
 template <typename Visit>
 void visit_lines(std::string_view text, bool last, Visit visit) {
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
-  for (const std::string_view line : split(text, '\n')) {
+  const char line_end = text.find('\n') == std::string_view::npos ? '\r' : '\n';
+  for (const std::string_view line : split(text, line_end)) {
     const auto colon = last ? line.rfind(':') : line.find(':');
     if (colon != std::string_view::npos) visit(trim(line.substr(0, colon)), trim(line.substr(colon + 1)));
   }

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include <cmath>
 #include <cstdlib>
 #include <fstream>
 #include <set>
@@ -81,6 +82,22 @@ TEST(Probes, MatchTheGoldenExposition) {
   expect_golden("tests/exporter/metrics/probes.prom", samples);
 }
 
+// test_host_metrics.py holds the host's own series to the other 160.
+TEST(Probes, ThreePeersOnABusyPortLeaveRoomForTheHostIn400Series) {
+  Snapshot snapshot{.host = {{device_with_port(4)}}};
+  const std::string without = text_of(snapshot);
+  for (const std::string peer : {"loopback", "a", "b", "c"}) {
+    for (auto probe = Probe::latency; probe <= Probe::all_ports; probe = Probe(static_cast<int>(probe) + 1)) {
+      if (probe == Probe::message_rate_plain && peer != "loopback") continue;
+      ProbeSeries& series = snapshot.probes.emplace_back(succeeded(probe, peer));
+      series.last_run->counters = series.last_run->remote->counters = {};
+      if (probe != Probe::latency) then(series, Reason::port_busy);
+    }
+  }
+  const auto count = [](const std::string& text) { return std::ranges::count(text, '{'); };
+  EXPECT_LE(count(text_of(snapshot)) - count(without), 240);
+}
+
 TEST(Probes, AnOldFigureIsNeverShownAsCurrent) {
   const auto shows_figure = [](const DeviceState& device, Reason reason) {
     Snapshot snapshot{.host = {{device}}, .probes = {succeeded(Probe::write, "loopback")}};
@@ -103,6 +120,18 @@ TEST(Devices, OneThatDoesNotAnswerIsMarkedAndShowsNoValues) {
 }
 
 TEST(Devices, AHostWithNoneSaysSo) { EXPECT_THAT(text_of({}), HasSubstr("\nrdmawatch_devices 0\n")); }
+
+TEST(Values, ChangeWhileTheSeriesStayTheSame) {
+  const std::pair<double, std::string> cases[] = {
+      {0, "0"},        {0.1, "0.1"},       {-3, "-3"},  {9007199254740992, "9007199254740992"},
+      {7e19, "7e+19"}, {HUGE_VAL, "+Inf"}, {NAN, "NaN"}};
+  for (const auto& [value, text] : cases) {
+    auto device = std::make_shared<host::DeviceReading>(host::DeviceReading{.name = "a", .ports = {{}}});
+    device->ports[0].signals[host::Signal::loss] = value;
+    EXPECT_THAT(text_of({.host = {{{"a", device, true}}}}),
+                HasSubstr("loss_events_total{device=\"a\",port=\"1\"} " + text + '\n'));
+  }
+}
 
 TEST(Labels, OutsideTextStaysText) {
   EXPECT_THAT(text_of({.host = {{{"a\"} 1\\\n\xff"}}}}),

@@ -241,6 +241,14 @@ TEST(Ethtool, ShowsWhatIsKnownOrInUseWithPriorityAndLaneApart) {
   EXPECT_EQ(port.netdev->global_pause, false);
 }
 
+TEST(Ethtool, ADumpMayHaveAByteOrderMarkAndAnyLineEnding) {
+  for (const std::string end : {"\n", "\r\n", "\r"}) {
+    MadeUpHost host;
+    host.tree.write("ethtool/eth0.txt", "\uFEFFfirst: 1" + end + "second: 2" + end);
+    EXPECT_THAT(names_of(host.port().counters), ElementsAre("first", "second"));
+  }
+}
+
 TEST(Ethtool, PatternsChangeWhatIsShownButNotTheSignals) {
   MadeUpHost host;
   host.options.ethtool_include = "^rx0_|idle|\\[";
