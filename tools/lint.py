@@ -31,9 +31,17 @@ def is_shell(file: Path) -> bool:
         return file.suffix == ".sh" or content.readline().strip() in (b"#!/bin/bash", b"#!/bin/sh")
 
 
+def typescript(files: list[Path], fix: bool) -> bool:
+    """Types, ESLint and Prettier, over the whole package if any of its files is given."""
+    source = Path("dashboards/source")
+    scripts = ["format", "lint"] if fix else ["lint"]
+    return not any(file.is_relative_to(source) for file in files) or all(
+        subprocess.run([source / "npm-run", script]).returncode == 0 for script in scripts)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./run lint", description=__doc__)
-    parser.add_argument("--fix", action="store_true", help="format the C++ files first")
+    parser.add_argument("--fix", action="store_true", help="format the C++ and TypeScript files first")
     parser.add_argument("paths", nargs="*")
     arguments = parser.parse_args()
     os.chdir(ROOT)
@@ -46,6 +54,7 @@ def main() -> int:
         "shellcheck": lambda: run(["shellcheck", "-x"], [file for file in files if is_shell(file)]),
         "flake8": lambda: run([sys.executable, "-m", "flake8"], python),
         "mypy": lambda: run([sys.executable, "-m", "mypy", "--cache-dir=build/mypy"], typed),
+        "typescript": lambda: typescript(files, arguments.fix),
         "clang-tidy": lambda: tidy.check([file for file in cpp if file.suffix == ".cpp"]),
     }
     failed = False

@@ -5,10 +5,10 @@ BUILD_PACKAGES=(g++ cmake ninja-build pkgconf libibverbs-dev ibverbs-providers p
   libspdlog-dev libfmt-dev libcli11-dev libyaml-cpp-dev nlohmann-json3-dev libexpected-dev libmnl-dev libnuma-dev
   libssl-dev zlib1g-dev libgtest-dev libgmock-dev librapidcheck-dev)
 LAB_PACKAGES=(python3 qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 prometheus)
-TEST_PACKAGES=(python3-pytest ethtool pciutils)
-FULL_TEST_PACKAGES=(prometheus-node-exporter perftest chromium)
-BENCH_PACKAGES=(perftest prometheus-node-exporter)
-LINT_PACKAGES=(git python3 clang-format-19 clang-tidy-19 shellcheck flake8 mypy)
+TEST_PACKAGES=(python3-pytest ethtool pciutils python3-yaml)
+FULL_TEST_PACKAGES=(prometheus-node-exporter perftest chromium prometheus-alertmanager)
+BENCH_PACKAGES=(perftest prometheus-node-exporter python3-yaml)
+LINT_PACKAGES=(git python3 clang-format-19 clang-tidy-19 shellcheck flake8 mypy python3-typeshed)
 
 as_root() {
   if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
@@ -31,4 +31,9 @@ install_packages() {
   fi
   as_root apt-get update -qq
   as_root bash "$ROOT/tools/apt-install" "${missing[@]}"
+}
+
+# A Node.js from elsewhere brings its own npm, which Debian's would conflict with.
+install_node() {
+  if ! command -v node >/dev/null || ! command -v npm >/dev/null; then install_packages nodejs npm; fi
 }

@@ -1,6 +1,7 @@
 """Debian's Prometheus on loopback."""
 import json
 import urllib.parse
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,8 @@ from harness.exporter import get
 
 
 class Prometheus:
-    def __init__(self, folder: Path, targets: dict[str, str], port: int = 0, **sections: Any) -> None:
+    def __init__(self, folder: Path, targets: dict[str, str], port: int = 0, flags: Sequence[str] = (),
+                 **sections: Any) -> None:
         """`targets` maps node names to addresses; `sections` are added to the configuration."""
         groups = [{"targets": [address], "labels": {"instance": node}} for node, address in targets.items()]
         configuration = {"global": {"scrape_interval": "2s", "evaluation_interval": "2s"},
@@ -18,7 +20,7 @@ class Prometheus:
         address = f"127.0.0.1:{port or free_port()}"
         self.url = f"http://{address}"
         self.process = spawn(["prometheus", f"--config.file={folder}/prometheus.yml",
-                              f"--web.listen-address={address}", f"--storage.tsdb.path={folder}/tsdb"],
+                              f"--web.listen-address={address}", f"--storage.tsdb.path={folder}/tsdb", *flags],
                              folder / "prometheus.log")
 
     def __enter__(self) -> "Prometheus":

@@ -1,0 +1,3 @@
+# One entry for each node. Prometheus reads changes by itself.
+- targets:
+    - host.docker.internal:14791

@@ -1,0 +1,138 @@
+// Every query here gives a bounded number of rows or lines, however large the fleet.
+import { hourly } from "../rules/promql.js";
+import { LIKE_PORTS, recorded } from "../rules/regression.js";
+import { settings } from "../settings.js";
+import { board, bySeverity, scope, SEVERITY } from "./board.js";
+import { anyIs, graph, list, number, OF_EXPECTED } from "./panels.js";
+
+const { select, metric, rate } = scope();
+const PORT = ["instance", "device", "port"];
+const alerts = (...matchers: string[]) => select("ALERTS", 'alertname=~"Rdma.+"', 'alertstate="firing"', ...matchers);
+const count = (expr: string) => `count(${expr}) or vector(0)`;
+
+const totals = [
+  number({ title: "Nodes", description: "Exporters that answer.", unit: "none", expr: count(metric("build_info")) }),
+  number({
+    title: "Exporters down",
+    description: "Targets that do not answer a scrape.",
+    unit: "none",
+    expr: count(`${select("up", settings.selector)} == 0`),
+    colours: anyIs("red"),
+  }),
+  number({ title: "Ports up", description: "Active ports.", unit: "none", expr: count(`${metric("port_up")} == 1`) }),
+  number({
+    title: "Ports down",
+    description: "Ports that should be up. An unused port does not count.",
+    unit: "none",
+    expr: count(alerts('alertname="RdmaPortDown"')),
+    colours: anyIs("red"),
+  }),
+  number({
+    title: "Critical nodes",
+    description: "Nodes with a critical finding.",
+    unit: "none",
+    expr: count(`${metric("status")} == 2`),
+    colours: anyIs("red"),
+  }),
+  number({
+    title: "Nodes with warnings",
+    description: "Nodes whose worst finding is a warning.",
+    unit: "none",
+    expr: count(`${metric("status")} == 1`),
+    colours: anyIs("orange"),
+  }),
+];
+
+const wrong = [
+  list({
+    title: "Alerts",
+    description: "The 200 worst alerts that are firing, including those that Alertmanager inhibits.",
+    unit: "none",
+    expr: `topk(200, max by (alertname, ${PORT.join(", ")}) (${bySeverity(alerts)}))`,
+    columns: ["alertname", ...PORT],
+    value: SEVERITY,
+    empty: "No alert is firing",
+  }),
+  list({
+    title: "Findings",
+    description: "The 200 worst findings. A node's status page has the evidence and what to do.",
+    unit: "none",
+    expr: `topk(200, ${bySeverity((severity) => metric("finding", severity))})`,
+    columns: ["cause", ...PORT, "peer"],
+    value: SEVERITY,
+    empty: "No findings",
+  }),
+];
+
+const share = (name: string) => ({ name, worst: "lowest", colours: OF_EXPECTED }) as const;
+
+const slowest = [
+  list({
+    title: "Against the ceiling",
+    description: "The 20 large probes that reach the least of what wire and PCIe allow.",
+    unit: "percentunit",
+    expr: `bottomk(20, ${metric("probe_expected_ratio")})`,
+    columns: [...PORT, "probe", "peer"],
+    value: share("of expected"),
+  }),
+  list({
+    title: "Against the baseline",
+    description: "The 20 bandwidth figures that are furthest under the port's own history.",
+    unit: "percentunit",
+    expr: `bottomk(20, ${select(recorded("bandwidth", "best"))} / ${hourly(select(recorded("bandwidth", "baseline")))})`,
+    columns: [...PORT, "probe", "path"],
+    value: share("of baseline"),
+    empty: `A baseline takes ${settings.baseline.leastHours} hours of probes`,
+  }),
+];
+
+const limited = [
+  list({
+    title: "Against like hardware",
+    description: "The 20 bandwidth figures that are furthest under the median of the same card, link and slot.",
+    unit: "percentunit",
+    expr: `bottomk(20, ${select(LIKE_PORTS)})`,
+    columns: [...PORT, "probe", "path"],
+    value: share("of median"),
+    empty: `This takes ${settings.outlier.leastPorts} like ports`,
+  }),
+  list({
+    title: "Fullest PCIe links",
+    description: "The 20 cards whose traffic is nearest the PCIe ceiling.",
+    unit: "percentunit",
+    expr: `topk(20, ${metric("card_pcie_utilization_ratio")})`,
+    columns: ["instance", "device", "direction"],
+    value: { name: "of ceiling", worst: "highest", colours: ["green", [settings.pcie.pinnedShare, "orange"]] },
+  }),
+];
+
+const trends = [
+  graph({
+    title: "Traffic",
+    description: "RDMA traffic of all ports together.",
+    unit: "bps",
+    lines: {
+      received: `8 * sum(${rate("port_receive_bytes_total")})`,
+      sent: `8 * sum(${rate("port_transmit_bytes_total")})`,
+    },
+  }),
+  graph({
+    title: "Findings by cause",
+    description: "Warnings and worse. Many at once point at the fabric or at a rollout.",
+    unit: "none",
+    lines: { "{{cause}}": `count by (cause) (${metric("finding", 'severity!="info"')})` },
+  }),
+  list({
+    title: "Firmware",
+    description: "How many devices run each version.",
+    unit: "none",
+    expr: `count by (driver, board_id, firmware) (${metric("device_info", 'function!="virtual"')})`,
+    columns: ["driver", "board_id", "firmware"],
+    value: { name: "devices", worst: "highest" },
+  }).height(8),
+];
+
+export const fleet = board("fleet", {
+  description: "What is wrong now, worst first.",
+  rows: { Now: [totals, wrong], "Slowest ports": [slowest, limited], "Whole fleet": [trends] },
+});

@@ -1,0 +1,45 @@
+// The exporter keeps no state, so a restart drops its findings and figures. These rules keep an alert that is
+// firing from clearing until there is new evidence.
+import { type AlertName, settings } from "../settings.js";
+import { by, firing, type Labels, metric, NODE, on, PATH, PORT, record, select } from "./promql.js";
+
+/** Bulk probes take the peers in turn, with a tenth of jitter. One more interval is slack. */
+export const FRESH_SECONDS = (settings.peers + 1) * settings.probeIntervalMinutes * 60;
+
+const UNSEEN = "instance:rdmawatch_unseen:info";
+const UNTESTED = "port:rdmawatch_untested:info";
+
+export const fresh = (...matchers: string[]) =>
+  `${metric("probe_last_run_timestamp_seconds", ...matchers)} > time() - ${FRESH_SECONDS}`;
+
+export const holdRecords = [
+  record(
+    UNSEEN,
+    `group ${by(NODE)} (max_over_time(${select("up")}[${settings.restartGrace}]) == 1)
+    unless ${on(NODE)} ${metric("build_info")}`,
+  ),
+  // Up, but with no recent round (a job has the card), or with peers still to try since a restart.
+  record(
+    UNTESTED,
+    `group ${by(PORT)} (
+      (${metric("port_up")} == 1 and ${on(NODE)} ${metric("probes_enabled")} == 1)
+      unless ${on(PORT)} ${fresh('probe="read"')}
+      or
+      (${metric("probe_last_attempt_timestamp_seconds")}
+      and ${on(NODE)} ${select("process_start_time_seconds")} > time() - ${FRESH_SECONDS})
+      unless ${on(PATH)} ${fresh('probe="read"')}
+    )`,
+  ),
+];
+
+/** `expr`, and what is firing on a node whose exporter has just gone silent. */
+export const heldOverRestart = (name: AlertName, labels: Labels, expr: string) =>
+  `group ${by(labels)} (
+    ${expr}
+  )
+  or ${firing(name, labels)} and ${on(NODE)} ${UNSEEN}`;
+
+/** The same, and what is firing on a port that has not been probed again. */
+export const heldUntilProbed = (name: AlertName, labels: Labels, expr: string) =>
+  `${heldOverRestart(name, labels, expr)}
+  or ${firing(name, labels)} and ${on(labels.filter((label) => PORT.includes(label)))} ${UNTESTED}`;

@@ -1,0 +1,78 @@
+import { type AlertName, settings } from "../settings.js";
+import { heldOverRestart } from "./holds.js";
+import { alert, by, DEVICE, finding, metric, on, rate, record } from "./promql.js";
+import { bandwidth, figure, label, last, THE_DEVICE, value } from "./summary.js";
+
+const { pcie } = settings;
+const LINK = [...DEVICE, "link"];
+
+// A card's figures stand under its first device, and a port's under its own.
+const ceiling = (limit: string) =>
+  `max ${by(DEVICE)} (${metric("card_ceiling_bytes_per_second", `limit="${limit}"`)}
+  or ${metric("ceiling_bytes_per_second", `limit="${limit}"`)})`;
+const NARROW = "device:rdmawatch_pcie_ceiling:narrow";
+
+const ceilingFigure = (limit: string) =>
+  bandwidth(
+    `max(${last("rdmawatch_card_ceiling_bytes_per_second", `limit="${limit}"`)} or ` +
+      `${last("rdmawatch_ceiling_bytes_per_second", `limit="${limit}"`)})`,
+    DEVICE,
+  );
+const CEILINGS = `PCIe ceiling of ${ceilingFigure("pcie")}, while its wires carry ${ceilingFigure("wire")}`;
+
+// How far the worst link of the path falls short.
+const trained = (name: string) =>
+  figure(`min(${last(`rdmawatch_pcie_link_${name}`)} / ${last(`rdmawatch_pcie_link_max_${name}`)})`, DEVICE, "share");
+
+const uncorrected = (name: AlertName, severity: string) =>
+  alert(
+    name,
+    "pcie_errors",
+    `${THE_DEVICE}: PCIe link ${label("link")} logged ${value("count")} ${severity} AER errors in ${pcie.errorWindow}.`,
+    `max ${by(LINK)} (increase(${metric("pcie_errors_total", `severity="${severity}"`)}[${pcie.errorWindow}])) > 0`,
+  );
+
+export const pcieRules = [
+  record(NARROW, `${ceiling("pcie")}\n< ${pcie.wireShare} * ${ceiling("wire")}`),
+  alert(
+    "RdmaTrafficPcieBound",
+    "alerts.md#pcie-bound",
+    `Traffic on ${THE_DEVICE} is at ${value("share")} of the ${CEILINGS}.`,
+    `max ${by(DEVICE)} (avg_over_time(${metric("card_pcie_utilization_ratio")}[${pcie.trafficWindow}])) >= ${pcie.pinnedShare}
+    and last_over_time(${NARROW}[${pcie.trafficWindow}])`,
+  ),
+  alert(
+    "RdmaProbePcieBound",
+    "alerts.md#pcie-bound",
+    `Probes on ${THE_DEVICE} reach the ${CEILINGS}.`,
+    // Loopback crosses PCIe both ways at once, so it has a ceiling of its own.
+    heldOverRestart(
+      "RdmaProbePcieBound",
+      DEVICE,
+      `max ${by(DEVICE)} (${metric("probe_bandwidth_bytes_per_second", 'peer!="loopback"')}) >= ${pcie.pinnedShare} * ${NARROW}
+      or ${metric("probe_expected_ratio", 'peer="loopback"')} >= ${pcie.pinnedShare} and ${on(DEVICE)} ${NARROW}`,
+    ),
+  ),
+  alert(
+    "RdmaPcieLinkDegraded",
+    "pcie_link_degraded",
+    `${THE_DEVICE}: a PCIe link trained at ${trained("transfers_per_second")} of the speed
+    and ${trained("lanes")} of the lanes that both its ends support.`,
+    heldOverRestart("RdmaPcieLinkDegraded", DEVICE, finding("pcie_link_degraded")),
+  ),
+  alert(
+    "RdmaPcieStalled",
+    "pcie_stalled",
+    `${THE_DEVICE} waits on PCIe in
+    ${figure(`max(rate(rdmawatch_port_pcie_stalled_seconds_total{@}[${pcie.errorWindow}]))`, DEVICE, "share")} of all seconds.`,
+    heldOverRestart("RdmaPcieStalled", DEVICE, finding("pcie_stalled", 'severity="warning"')),
+  ),
+  alert(
+    "RdmaPcieCorrectedErrors",
+    "pcie_errors",
+    `${THE_DEVICE}: PCIe link ${label("link")} logs ${value("number")} corrected AER errors a minute.`,
+    `60 * ${rate("pcie_errors_total", pcie.errorWindow, LINK, 'severity="correctable"')} >= ${pcie.correctedPerMinute}`,
+  ),
+  uncorrected("RdmaPcieUncorrectedError", "nonfatal"),
+  uncorrected("RdmaPcieFatalError", "fatal"),
+];

@@ -1,0 +1,107 @@
+// Where the fault is: one node that most of its peers complain about, or else the port that complains.
+import { type AlertName, settings } from "../settings.js";
+import { fresh, heldOverRestart, heldUntilProbed } from "./holds.js";
+import { alert, by, firing, metric, NODE, on, PEER, PORT, record, relabel, select } from "./promql.js";
+import { bandwidth, figure, last, names, THE_NODE, THE_PORT } from "./summary.js";
+
+const NAMES = "instance:rdmawatch_peer_name:info";
+export const REPORTERS = "peer:rdmawatch_reporters:count";
+export const BLAMED = "peer:rdmawatch_blamed:ratio";
+
+const NAMED = [...NODE, "peer"];
+const SYMPTOMS = { unreachable: "peer_unreachable", slow: "below_ceiling|large_transfer_collapse" };
+type Symptom = keyof typeof SYMPTOMS;
+const complaints = (causes: string, ...matchers: string[]) =>
+  metric("finding", `cause=~"${causes}"`, 'severity!="info"', ...matchers);
+
+const reporters = Object.entries(SYMPTOMS).map(([symptom, causes]) =>
+  relabel(`count ${by(PEER)} (group ${by(NAMED)} (${complaints(causes, 'peer!=""')}))`, "symptom", symptom),
+);
+
+export const peerRecords = [
+  // The instance that last answered to each name. A dead node keeps its entry while it is a target.
+  record(
+    NAMES,
+    `group ${by(NAMED)} (topk ${by(PEER)} (1, max ${by(NAMED)} (
+      ${relabel(`timestamp(${metric("node_info")})`, "peer", "$1", "name", "(.+)")}
+      or last_over_time(${NAMES}[1h]) and ${on(NODE)} last_over_time(${select("up")}[${settings.restartGrace}])
+    )))`,
+  ),
+  record(REPORTERS, reporters.join("\nor ")),
+  record(
+    BLAMED,
+    `(${REPORTERS} >= ${settings.blame.leastReporters})
+    / ${on(PEER)} group_left () count ${by(PEER)} (group ${by(NAMED)} (${metric("peer_reachable")}))
+    > ${settings.blame.share}`,
+  ),
+];
+
+// The alert carries the blamed node's own `instance`, so that it groups and inhibits with that node's alerts.
+function blamed(symptom: Symptom) {
+  const verdict = `${BLAMED}{symptom="${symptom}"}`;
+  return `${verdict} * ${on(PEER)} group_left (instance) ${NAMES}
+    or ${relabel(`${verdict} unless ${on(PEER)} ${NAMES}`, "instance", "$1", "peer", "(.+)")}`;
+}
+
+const accusers = (symptom: Symptom) =>
+  `${figure(last(REPORTERS, `symptom="${symptom}"`), PEER, "count")} of the
+  ${figure(`count(group by (instance) (${last("rdmawatch_peer_reachable")}))`, PEER, "count")} nodes that probe it`;
+
+const OUTAGES: AlertName[] = ["RdmaPortDown", "RdmaDeviceStalled", "RdmaExporterDown"];
+const ownFault = (cause: string) => `${complaints(cause)}\nunless ${on(PEER)} ${BLAMED}`;
+const peersWith = (cause: string) => names(`rdmawatch_finding{@,cause="${cause}"}`, "peer", PORT);
+const slowest = (name: string, probe: string, ...matchers: string[]) =>
+  `min(${last(`rdmawatch_probe_${name}`, `probe=~"${probe}"`, ...matchers)})`;
+const readRate = (probe: string) => bandwidth(slowest("bandwidth_bytes_per_second", probe, 'peer!="loopback"'), PORT);
+
+export const peerAlerts = [
+  alert(
+    "RdmaNodeUnreachable",
+    "alerts.md#where-the-fault-is",
+    `${THE_NODE} cannot be reached by ${accusers("unreachable")}.`,
+    `group ${by(NAMED)} (
+      ${blamed("unreachable")}
+    )`,
+  ),
+  alert(
+    "RdmaNodeSlow",
+    "alerts.md#where-the-fault-is",
+    `${THE_NODE} is slow for ${accusers("slow")}.`,
+    // Once firing, it waits for a peer to try again and find nothing wrong.
+    `group ${by(NAMED)} (
+      ${blamed("slow")}
+    )
+    or ${firing("RdmaNodeSlow", NAMED)} and ${on(PEER)} ${NAMES} unless ${on(PEER)} (
+      ${fresh('probe="read"', 'peer!="loopback"')}
+      unless ${on(NODE)} ${complaints(SYMPTOMS.slow)}
+    )`,
+  ),
+  alert(
+    "RdmaPeerUnreachable",
+    "peer_unreachable",
+    `{{ if $labels.device }}${THE_PORT} has no RDMA path{{ else }}${THE_NODE} has no control channel{{ end }}
+    to ${peersWith("peer_unreachable")}, of ${figure(last("rdmawatch_peers_chosen"), NODE, "count")} peers.`,
+    // Not if the peer has an outage of its own, nor a control channel (no device) that may use a dead port here.
+    heldOverRestart(
+      "RdmaPeerUnreachable",
+      PORT,
+      `${ownFault("peer_unreachable")}
+      unless ${on(PEER)} (${NAMES} and ${on(NODE)} ALERTS{alertname=~"${OUTAGES.join("|")}"})
+      unless ${on(NODE, "device")} group ${by(NODE)} (ALERTS{alertname="RdmaPortDown"})`,
+    ),
+  ),
+  alert(
+    "RdmaLargeTransferCollapse",
+    "large_transfer_collapse",
+    `${THE_PORT}: large transfers with ${peersWith("large_transfer_collapse")} collapse.
+    Large reads reach ${readRate("read")} and small ones ${readRate("read_small")}.`,
+    heldUntilProbed("RdmaLargeTransferCollapse", PORT, ownFault("large_transfer_collapse")),
+  ),
+  alert(
+    "RdmaUnexplainedSlowness",
+    "below_ceiling",
+    `${THE_PORT} reaches ${figure(slowest("expected_ratio", ".+"), PORT, "share")} of its expected bandwidth,
+    and no counter explains it.`,
+    heldUntilProbed("RdmaUnexplainedSlowness", PORT, ownFault("below_ceiling")),
+  ),
+];

@@ -1,0 +1,69 @@
+// The pieces that rules are written with.
+import { type AlertName, settings } from "../settings.js";
+
+export type Labels = readonly string[];
+
+// Rules keep only these, so that a label like `pod` can change without ending a history or an alert.
+export const FLEET: Labels = settings.fleetLabels;
+export const NODE = [...FLEET, "instance"];
+export const DEVICE = [...NODE, "device"];
+export const PORT = [...DEVICE, "port"];
+export const PATH = [...PORT, "peer"];
+export const PEER = [...FLEET, "peer"];
+
+export const by = (labels: Labels, ...more: Labels) => `by (${[...labels, ...more].join(", ")})`;
+export const on = (labels: Labels, ...more: Labels) => `on (${[...labels, ...more].join(", ")})`;
+
+export const select = (name: string, ...matchers: string[]) =>
+  `${name}{${[settings.selector, ...matchers].join(", ")}}`;
+export const metric = (name: string, ...matchers: string[]) => select(`rdmawatch_${name}`, ...matchers);
+export const finding = (cause: string, ...matchers: string[]) => metric("finding", `cause="${cause}"`, ...matchers);
+export const rate = (name: string, window: string, labels: Labels = PORT, ...matchers: string[]) =>
+  `max ${by(labels)} (rate(${metric(name, ...matchers)}[${window}]))`;
+export const relabel = (expr: string, label: string, value: string, from = "", pattern = "") =>
+  `label_replace(${expr}, "${label}", "${value}", "${from}", "${pattern}")`;
+
+/** Reads a series that is recorded once an hour, across an outage of Prometheus. */
+export const hourly = (name: string) => `last_over_time(${name}[6h])`;
+
+export interface Rule {
+  record?: string;
+  alert?: AlertName;
+  expr: string;
+  for?: string;
+  labels?: Record<string, string>;
+  annotations?: Record<string, string>;
+}
+
+/** Keeps an expression's line breaks and drops the source's indentation. */
+function dedent(expr: string): string {
+  let depth = 0;
+  const lines = expr.trim().split("\n");
+  return lines
+    .map((untrimmed) => {
+      const line = untrimmed.trim();
+      if (line.startsWith(")")) depth--;
+      const indented = "  ".repeat(depth) + line;
+      if (line.endsWith("(")) depth++;
+      return indented;
+    })
+    .join("\n");
+}
+
+export const record = (name: string, expr: string): Rule => ({ record: name, expr: dedent(expr) });
+
+/** `runbook` is a cause in diagnosis.md, or `alerts.md#section`. */
+export function alert(name: AlertName, runbook: string, summary: string, expr: string): Rule {
+  const [severity, wait] = settings.alerts[name];
+  const page = runbook.includes("#") ? runbook : `diagnosis.md#${runbook}`;
+  return {
+    alert: name,
+    expr: dedent(expr),
+    for: wait,
+    labels: { severity },
+    annotations: { summary: summary.replace(/\s*\n\s*/g, " "), runbook_url: `${settings.docsUrl}/${page}` },
+  };
+}
+
+export const firing = (name: AlertName, labels: Labels) =>
+  `group ${by(labels)} (ALERTS{alertname="${name}", alertstate="firing"})`;

@@ -1,0 +1,108 @@
+// Drops and congestion, from the counters that every vendor feeds.
+import { type AlertName, settings } from "../settings.js";
+import { alert, by, finding, metric, on, PORT, rate, relabel } from "./promql.js";
+import { figure, THE_PORT, value } from "./summary.js";
+
+const { drops, congestion } = settings;
+
+const packets = (direction: string, window: string) => rate(`port_${direction}_packets_total`, window);
+
+// `unless`, so that a port that does not count packets is judged by the rate alone.
+const dropping = (counter: string, all: string) =>
+  `60 * ${rate(counter, drops.window)} >= ${drops.perMinute}
+  unless ${rate(counter, drops.window)}
+  < ${drops.shareOfPackets} * (${all})`;
+
+export const dropAlerts = [
+  alert(
+    "RdmaReceiveDiscards",
+    "receive_discards",
+    `${THE_PORT} discards ${value("number")} arriving packets a minute.`,
+    dropping("port_receive_discards_total", packets("receive", drops.window)),
+  ),
+  alert(
+    "RdmaTransmitDiscards",
+    "alerts.md#transmit-discards",
+    `${THE_PORT} discards ${value("number")} outgoing packets a minute.`,
+    dropping("port_transmit_discards_total", packets("transmit", drops.window)),
+  ),
+  alert(
+    "RdmaPacketLoss",
+    "packet_loss",
+    `${THE_PORT} counts ${value("number")} sequence errors, timeouts and retransmissions a minute.`,
+    // Probes of a dead peer time out too, and that is the peer's alert.
+    `${dropping("port_loss_events_total", `${packets("receive", drops.window)}\n+ ${packets("transmit", drops.window)}`)}
+    unless ${on(PORT)} ${finding("peer_unreachable")}`,
+  ),
+  alert(
+    "RdmaPhysicalErrors",
+    "physical_errors",
+    `${THE_PORT} counts ${value("number")} symbol, CRC and uncorrected FEC errors a minute.`,
+    `60 * ${rate("port_physical_errors_total", drops.window)} >= ${drops.physicalPerMinute}`,
+  ),
+];
+
+const perPacket = (counter: string, floor: number, direction: string, limit: number) =>
+  `(${rate(counter, congestion.window)} >= ${floor})
+  / (${packets(direction, congestion.window)} > 0) >= ${limit}`;
+
+const marks = (name: AlertName, counter: string, direction: string, summary: string) =>
+  alert(
+    name,
+    "congestion",
+    summary,
+    perPacket(counter, congestion.leastMarksPerSecond, direction, congestion.markedShare),
+  );
+
+const paused = (window: string, share: number) =>
+  ["receive", "transmit"]
+    .map((direction) =>
+      relabel(`${rate(`port_${direction}_pause_seconds_total`, window)} >= ${share}`, "direction", direction),
+    )
+    .join("\nor ");
+
+const pauseShare = (direction: string) =>
+  figure(`max(rate(rdmawatch_port_${direction}_pause_seconds_total{@}[${congestion.stormWindow}]))`, PORT, "share");
+
+export const congestionAlerts = [
+  marks(
+    "RdmaEcnMarks",
+    "port_ecn_marked_packets_total",
+    "receive",
+    `${THE_PORT}: ${value("share")} of arriving packets carry an ECN mark.`,
+  ),
+  marks(
+    "RdmaCnpThrottling",
+    "port_cnp_handled_total",
+    "transmit",
+    `${THE_PORT} is slowed by a CNP for ${value("share")} of the packets it sends.`,
+  ),
+  alert(
+    "RdmaTransmitWait",
+    "congestion",
+    `${THE_PORT} waits ${value("number")} ticks for credit for each packet it sends.`,
+    perPacket(
+      "port_transmit_wait_ticks_total",
+      congestion.leastWaitTicksPerSecond,
+      "transmit",
+      congestion.waitTicksPerPacket,
+    ),
+  ),
+  alert(
+    "RdmaPaused",
+    "congestion",
+    `${THE_PORT} {{ if eq $labels.direction "receive" }}is paused by{{ else }}pauses{{ end }} the switch
+    ${value("share")} of the time.`,
+    paused(congestion.window, congestion.pauseShare),
+  ),
+  alert(
+    "RdmaPauseStorm",
+    "pause_storm",
+    `${THE_PORT} is in a pause storm: it is paused ${pauseShare("receive")} of the time,
+    and pauses the switch ${pauseShare("transmit")}.`,
+    `group ${by(PORT)} (
+      ${paused(congestion.stormWindow, congestion.stormShare)}
+      or increase(${metric("port_pause_storms_total")}[${congestion.stormWindow}]) > 0
+    )`,
+  ),
+];

@@ -1,0 +1,117 @@
+// Every threshold and selector of the rules. After a change, run `./run dashboards`.
+
+export const settings = {
+  /** Where docs/ is published. Runbook links add `/alerts.md#...` or `/diagnosis.md#...`. */
+  docsUrl: "https://example.com/rdmawatch/docs",
+  /** Picks rdmawatch's scrape targets. */
+  selector: 'job=~".*rdmawatch.*"',
+  /** Labels that tell fleets apart. Add `cluster` if one Prometheus holds several. */
+  fleetLabels: ["job"],
+
+  /** The exporter's `--probe.interval`, and how many peers it probes. They say how old a result may be. */
+  probeIntervalMinutes: 5,
+  peers: 3,
+
+  baseline: {
+    /** Keep this within Prometheus's retention, which is 15 days unless set. */
+    window: "14d",
+    /** Hours with a result that a port needs before it is judged. */
+    leastHours: 24,
+    /** The baseline is this quantile of the hourly figures, counted from the bad end. */
+    quantile: 0.75,
+  },
+  regression: {
+    /** Bandwidth and message rate may fall to this share of the baseline. */
+    rateShare: 0.8,
+    /** Latency may rise by this factor, and always by these seconds: a new peer may be two switches further. */
+    latencyFactor: 1.5,
+    latencySlackSeconds: { loopback: 1e-6, peers: 5e-6 },
+    /** Latency is not judged on a port that uses more of its line rate than this. */
+    idleShare: 0.1,
+    /** A result is left out if the other end holds it under this share of the port's own ceiling. */
+    slowerPeerShare: 0.9,
+  },
+  outlier: { share: 0.8, leastPorts: 10 },
+
+  /** How long a port's state and rate are remembered, and the share of that rate it must come up at. */
+  link: { memory: "7d", rateShare: 0.95, flaps: 3, flapWindow: "15m" },
+
+  drops: { window: "10m", perMinute: 10, shareOfPackets: 1e-6, physicalPerMinute: 10 },
+  congestion: {
+    window: "5m",
+    markedShare: 0.01,
+    leastMarksPerSecond: 100,
+    waitTicksPerPacket: 10,
+    leastWaitTicksPerSecond: 1e5,
+    pauseShare: 0.03,
+    stormShare: 0.8,
+    stormWindow: "3m",
+  },
+  pcie: {
+    /** Throughput at this share of the PCIe ceiling is pinned... */
+    pinnedShare: 0.9,
+    /** ...and the wire has room if that ceiling is under this share of the wire's. */
+    wireShare: 0.93,
+    trafficWindow: "5m",
+    errorWindow: "10m",
+    correctedPerMinute: 10,
+  },
+
+  /** A node is blamed once this many nodes, and over this share of those that probe it, report it. */
+  blame: { leastReporters: 2, share: 0.5 },
+  /** Probe intervals without any attempt, or without a result, that make a port's probes stale. */
+  stale: { intervalsWithoutAttempt: 6, intervalsWithoutResult: 24 },
+  /** How long an alert outlasts a silent exporter. */
+  restartGrace: "15m",
+
+  /** Each alert's severity and `for`. A `for` longer than the rule's window keeps one burst from firing it. */
+  alerts: {
+    RdmaBandwidthRegression: ["warning", "30m"],
+    RdmaMessageRateRegression: ["warning", "30m"],
+    RdmaLatencyRegression: ["warning", "30m"],
+    RdmaFleetOutlier: ["warning", "1h"],
+
+    RdmaReceiveDiscards: ["warning", "15m"],
+    RdmaTransmitDiscards: ["warning", "15m"],
+    RdmaPacketLoss: ["warning", "15m"],
+    RdmaPhysicalErrors: ["warning", "15m"],
+
+    RdmaEcnMarks: ["info", "15m"],
+    RdmaCnpThrottling: ["info", "15m"],
+    RdmaTransmitWait: ["info", "15m"],
+    RdmaPaused: ["warning", "10m"],
+    RdmaPauseStorm: ["critical", "3m"],
+
+    RdmaTrafficPcieBound: ["warning", "15m"],
+    RdmaProbePcieBound: ["info", "30m"],
+    RdmaPcieLinkDegraded: ["warning", "5m"],
+    RdmaPcieStalled: ["warning", "15m"],
+    RdmaPcieCorrectedErrors: ["warning", "15m"],
+    RdmaPcieUncorrectedError: ["warning", "1m"],
+    RdmaPcieFatalError: ["critical", "1m"],
+
+    RdmaPortDown: ["critical", "2m"],
+    RdmaLinkSlow: ["warning", "5m"],
+    RdmaLinkFlapping: ["warning", "1m"],
+    RdmaDeviceStalled: ["critical", "2m"],
+    RdmaExporterDown: ["critical", "3m"],
+    RdmaExporterAbsent: ["warning", "10m"],
+    RdmaConfigRefused: ["warning", "10m"],
+
+    RdmaProbeFailing: ["warning", "10m"],
+    RdmaDataCorruption: ["critical", "1m"],
+    RdmaProbesCannotRun: ["warning", "30m"],
+    RdmaProbesStale: ["warning", "30m"],
+    RdmaPeerDiscoveryFailing: ["warning", "30m"],
+
+    // A node's own alerts come first, then its peers' joint verdict, and last what a single port sees.
+    // A port takes up to 17 minutes to try each of three peers, so the last two wait longer than that.
+    RdmaNodeUnreachable: ["critical", "5m"],
+    RdmaNodeSlow: ["warning", "15m"],
+    RdmaPeerUnreachable: ["warning", "10m"],
+    RdmaLargeTransferCollapse: ["warning", "20m"],
+    RdmaUnexplainedSlowness: ["warning", "20m"],
+  },
+} as const;
+
+export type AlertName = keyof typeof settings.alerts;

@@ -1,0 +1,92 @@
+"""The committed files: that they match their source, follow Grafana's lint conventions and fit together."""
+import itertools
+import json
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from dashboards import ALERTMANAGER, BOARDS, FOLDER, RULES, panels, read_yaml
+
+each_board = pytest.mark.parametrize("board", BOARDS.values(), ids=list(BOARDS))
+DATASOURCE = {"type": "prometheus", "uid": "${datasource}"}
+
+
+@pytest.mark.full
+def test_committed_files_match_their_source(tmp_path):
+    subprocess.run([FOLDER / "source/npm-run", "generate", tmp_path], check=True)
+    generated = {path.relative_to(tmp_path): path.read_text() for path in tmp_path.rglob("*") if path.is_file()}
+    committed = [RULES, ALERTMANAGER, *FOLDER.glob("grafana/dashboards/*")]
+    assert set(generated) == {path.relative_to(FOLDER) for path in committed}
+    stale = [str(name) for name, text in generated.items() if (FOLDER / name).read_text() != text]
+    assert not stale, "run ./run dashboards, and commit what it writes"
+
+
+def test_the_lock_file_names_no_download_address():
+    packages = json.loads((FOLDER / "source/package-lock.json").read_text())["packages"]
+    assert packages and not [name for name, package in packages.items() if "resolved" in package]
+
+
+@each_board
+def test_variables(board):
+    source, job, instance, *_ = board["templating"]["list"]
+    assert (source["name"], source["type"], source["query"]) == ("datasource", "datasource", "prometheus")
+    for variable, name in ((job, "job"), (instance, "instance")):
+        assert (variable["name"], variable["label"]) == (name, name.title())
+        assert (variable["multi"], variable["allValue"], variable["datasource"]) == (True, ".+", DATASOURCE)
+    known = {variable["name"] for variable in board["templating"]["list"]}
+    assert set(re.findall(r"\$\{?([a-z]\w*)", json.dumps(board))) <= known
+
+
+@each_board
+def test_panels_are_described_and_do_not_overlap(board):
+    assert len({panel["id"] for panel in board["panels"]}) == len(board["panels"])
+    cells = [cell for place in (panel["gridPos"] for panel in board["panels"]) for cell in itertools.product(
+        range(place["x"], place["x"] + place["w"]), range(place["y"], place["y"] + place["h"]))]
+    assert len(cells) == len(set(cells)) == 24 * (1 + max(y for _, y in cells))
+    for panel in panels(board):
+        assert panel["title"] and panel["description"] and panel["fieldConfig"]["defaults"]["unit"]
+        assert panel["datasource"] == DATASOURCE and panel["targets"]
+
+
+@each_board
+def test_every_selector_obeys_job_and_instance(board):
+    for query in (target["expr"] for panel in panels(board) for target in panel["targets"]):
+        selectors = re.findall(r"([\w:]*rdmawatch[_:][\w:]+|\bALERTS\b|\bup\b)(\{.*?\})?", query)
+        assert selectors and all(found.startswith('{job=~"$job", instance=~"$instance"') for _, found in selectors)
+        assert all(window == "$__rate_interval" for window in re.findall(r"\brate\(.*?\[(.*?)\]", query))
+        assert len(re.findall(r"\brate\(", query)) == sum(name.endswith(("_total", "_bucket")) for name, _ in selectors)
+
+
+@each_board
+def test_each_dashboard_links_to_the_other_three(board):
+    linked = {re.match(r"/d/([\w-]+)\?", link["url"])[1] for link in board["links"]}
+    assert len(linked) == 3 and linked | {board["uid"]} == {other["uid"] for other in BOARDS.values()}
+
+
+def test_compose_mounts_what_the_provisioning_files_name():
+    services = read_yaml(FOLDER / "compose.yml")["services"]
+
+    def on_host(service, path):
+        mounts = (volume.split(":") for volume in services[service]["volumes"])
+        return next(FOLDER / host / Path(path).relative_to(inside)
+                    for host, inside, *_ in mounts if Path(path).is_relative_to(inside))
+
+    def serves(address):
+        name, port = address.removeprefix("http://").split(":")
+        return services[name]["ports"] == [f"127.0.0.1:{port}:{port}"]
+
+    provisioning = on_host("grafana", "/etc/grafana/provisioning")
+    provider, = read_yaml(provisioning / "dashboards/rdmawatch.yml")["providers"]
+    assert {path.stem for path in on_host("grafana", provider["options"]["path"]).iterdir()} == set(BOARDS)
+    assert on_host("grafana", services["grafana"]["environment"]["GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH"]).is_file()
+    assert on_host("alertmanager", "/etc/alertmanager/alertmanager.yml") == ALERTMANAGER
+
+    configuration = on_host("prometheus", "/etc/prometheus/prometheus.yml")
+    checked = subprocess.run(["promtool", "check", "config", configuration], check=True, capture_output=True, text=True)
+    assert str(RULES) in checked.stdout and "WARNING" not in checked.stdout
+    prometheus = read_yaml(configuration)
+    source, = read_yaml(provisioning / "datasources/prometheus.yml")["datasources"]
+    assert serves(source["url"]) and source["jsonData"]["timeInterval"] == prometheus["global"]["scrape_interval"]
+    assert serves(prometheus["alerting"]["alertmanagers"][0]["static_configs"][0]["targets"][0])
