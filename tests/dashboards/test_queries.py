@@ -1,0 +1,92 @@
+"""Runs every query of the dashboards against a Prometheus that scraped the lab and two replayed hosts."""
+import itertools
+import json
+import re
+import time
+from pathlib import Path
+
+import pytest
+
+from dashboards import BOARDS, api, hurried_rules, interpolate, panels
+from harness import wait_for
+from harness.prometheus import Prometheus
+from hosts.make_host import load, make_host
+from lab.probing import start_pair
+
+pytestmark = pytest.mark.full
+INTERVALS = {"rate_interval": "10s", "interval": "2s"}
+
+
+def problems_of(board, series_of, values_of):
+    for variable in board["templating"]["list"][1:]:
+        selector, label = re.fullmatch(r"label_values\((.+), (\w+)\)", interpolate(variable["query"])).groups()
+        if not values_of(selector, label):
+            yield f"the variable {label} has no values"
+    for panel in panels(board):
+        steps = {step["id"]: step["options"] for step in panel.get("transformations", [])}
+        columns = set(steps.get("filterFieldsByName", {}).get("include", {}).get("names", [])) - {"Value"}
+        for target in panel["targets"]:
+            # A count that falls back to zero would always have data.
+            query = target["expr"].removesuffix(" or vector(0)")
+            series = series_of(query)
+            shown = columns | set(re.findall(r"\{\{(\w+)\}\}", target.get("legendFormat", "")))
+            if not series:
+                yield f"{panel['title']} has no data: {query}"
+            elif missing := shown - set().union(*series):
+                yield f"{panel['title']} shows {missing}, which its query does not give"
+            elif series_of(query, instance="another-node"):
+                yield f"{panel['title']} ignores the chosen instance"
+
+
+def test_every_query_returns_data(lab, start_exporter, tmp_path):
+    hosts = {"troubled": json.loads(Path(__file__).with_name("troubled-host.json").read_text()),
+             "dual-port": load("dual-port-gen3-x8")}
+    (tmp_path / "retired.yml").write_text("ports: [{device: mlx4_0, port: 2, up: false}, {device: gone, up: false}]")
+    exporters = {name: start_exporter(*make_host(spec, tmp_path / name), "--no-probes", f"--node.name={name}",
+                                      f"--config.file={tmp_path}/retired.yml") for name, spec in hosts.items()}
+    first, second = start_pair(lab, "--probe.inhibit-file=/run/dashboards-job", first_probes=False)
+    targets = {name: exporter.address for name, exporter in {**exporters, "guest1": first, "guest2": second}.items()}
+    # The lab has two like ports, not ten.
+    rules = hurried_rules(tmp_path, 1, (") >= 10\"}", ") >= 2\"}"))
+    ticks, start = itertools.count(1), time.time()
+
+    with Prometheus(tmp_path, targets, rule_files=[str(rules)]) as prometheus:
+        def wait_until(query):
+            def move_counters_and_ask():
+                make_host(hosts["troubled"], tmp_path / "troubled", next(ticks))
+                return prometheus.query(query)
+            wait_for(move_counters_and_ask, query, 90, 1)
+
+        wait_until('count(rdmawatch_probe_bandwidth_bytes_per_second{peer="guest1"}) == 3')
+        # Latency is judged on idle ports only, and rounds that are a second apart keep this one busy.
+        second.run("touch /run/dashboards-job")
+        for figure in ("bandwidth", "message_rate", "latency"):
+            wait_until(f"port:rdmawatch_{figure}:baseline")
+        unused = prometheus.query('rdmawatch_port_unused{instance="dual-port"}')
+        assert {(labels["device"], labels["port"]) for labels, _ in unused} == {("mlx4_0", "2"), ("gone", "1")}
+
+        # Some panels list only trouble, so there has to be some.
+        hosts["troubled"]["cards"][1]["firmware"] = "20.43.1014"
+        hosts["troubled"]["cards"][1]["devices"][0]["ports"][0]["state"] = "polling"
+        first.kill(first.exporter_pid)
+        for trouble in ('rdmawatch_device_info{firmware="20.43.1014"} offset 4s', "rdmawatch_peer_reachable == 0",
+                        'ALERTS{alertname="RdmaPortDown", alertstate="firing"}',
+                        'rdmawatch_probe_success{probe="latency", peer="guest1"} == 0'):
+            wait_until(trouble)
+
+        def series_of(query, **variables):
+            found = api(prometheus, "query_range", query=interpolate(query, **INTERVALS, **variables),
+                        start=start, end=time.time() + 1, step=1)["result"]
+            return [row["metric"] for row in found if any(value != "NaN" for _, value in row["values"])]
+
+        def values_of(selector, label):
+            return api(prometheus, f"label/{label}/values", **{"match[]": selector})
+
+        assert len(BOARDS) == 4
+        assert [f"{name}: {problem}" for name, board in BOARDS.items()
+                for problem in problems_of(board, series_of, values_of)] == []
+        marks, = BOARDS["port"]["annotations"]["list"]
+        assert series_of(marks["expr"]) == [{"instance": "troubled", "device": "mlx5_1", "firmware": "20.43.1014"}]
+        assert "level=warn" not in "".join(line for line in (tmp_path / "prometheus.log").open() if "rule" in line)
+        summaries = [alert["annotations"]["summary"] for alert in api(prometheus, "alerts")["alerts"]]
+        assert summaries and not [summary for summary in summaries if "error expanding" in summary]
