@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "exporter/diagnosis/rules.h"
+#include "probes/ceiling/capacity.h"
 #include "probes/ceiling/names.h"
 
 namespace rdmawatch::diagnosis {
@@ -28,18 +29,9 @@ bool falls_short(const PcieLinkState& link, const PcieLinkState& of) {
   return link.generation < of.generation || link.lanes < of.lanes;
 }
 
-// What the link should have trained at, if it trained lower.
-std::optional<PcieLinkState> missed_state(const host::PcieReading& pcie, const host::PcieLink& link) {
-  if (pcie.emulated_bridges || !link.current || !link.lower.capable || !link.upper || !link.upper->capable)
-    return std::nullopt;
-  const PcieLinkState common = ceiling::common_link(*link.lower.capable, *link.upper->capable);
-  if (!falls_short(*link.current, common)) return std::nullopt;
-  return common;
-}
-
 bool degraded(const host::PcieReading& pcie) {
   return std::ranges::any_of(pcie.links,
-                             [&](const auto& link) { return missed_state(pcie, link).has_value(); });
+                             [&](const auto& link) { return ceiling::missed_state(pcie, link).has_value(); });
 }
 
 void describe_links(const host::PcieReading& pcie, Finding& finding) {
@@ -68,18 +60,18 @@ void pcie_link_degraded(const CardView& card, Findings& findings) {
   const PortView& view = *card.active.front();
   const host::PcieReading& pcie = *view.device.pcie;
   const auto link = std::ranges::find_if(
-      pcie.links, [&](const auto& each) { return missed_state(pcie, each).has_value(); });
+      pcie.links, [&](const auto& each) { return ceiling::missed_state(pcie, each).has_value(); });
   if (link == pcie.links.end()) return;
   const bool own = link == pcie.links.begin();
   Finding& finding =
       raise(findings, Cause::pcie_link_degraded, Severity::warning, card,
             fmt::format("The PCIe link {} {} trained at {}, although both its ends support {}.",
                         own ? "of" : "between the host and the switch above", card.assessment.devices.front(),
-                        pcie_name(*link->current), pcie_name(*missed_state(pcie, *link))));
+                        pcie_name(*link->current), pcie_name(*ceiling::missed_state(pcie, *link))));
   describe_links(pcie, finding);
   host::PcieReading repaired = pcie;
   for (host::PcieLink& each : repaired.links) {
-    if (const auto state = missed_state(pcie, each)) each.current = state;
+    if (const auto state = ceiling::missed_state(pcie, each)) each.current = state;
   }
   const auto now = view.assessment.pcie();
   const auto then = one_way_pcie(capacity_with(view, repaired));

@@ -139,19 +139,11 @@ std::optional<Bandwidth> missed_rate(const Question& question) {
   return fdr ? ceiling::parse_link("FDR").value().rate : rate;
 }
 
-std::optional<host::PcieLinkState> missed_state(const host::PcieReading& path, const host::PcieLink& link) {
-  if (path.emulated_bridges || !link.current || !link.lower.capable || !link.upper || !link.upper->capable)
-    return {};
-  const host::PcieLinkState common = ceiling::common_link(*link.lower.capable, *link.upper->capable);
-  if (ceiling::common_link(common, *link.current) == common) return std::nullopt;
-  return common;
-}
-
 std::optional<Change> repaired_path(const Question& question) {
   if (question.card() == nullptr) return std::nullopt;
   host::PcieReading path = question.card()->reading;
   for (host::PcieLink& link : path.links) {
-    if (const auto state = missed_state(path, link)) link.current = state;
+    if (const auto state = ceiling::missed_state(path, link)) link.current = state;
   }
   return with_link(question, "the degraded PCIe link repaired",
                    ceiling::path_of(path).value().narrowest.link);

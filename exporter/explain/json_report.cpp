@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "exporter/explain/answer.h"
+#include "exporter/snapshot/finding_json.h"
 
 namespace rdmawatch::explain {
 namespace {
@@ -29,17 +30,6 @@ Json list(const Items& items, Convert convert) {
   Json result = Json::array();
   for (const auto& item : items) result.push_back(convert(item));
   return result;
-}
-
-Json finding_json(const Finding& finding) {
-  return {{"cause", name_of(finding.cause)},
-          {"severity", name_of(finding.severity)},
-          {"device", finding.device},
-          {"port", finding.port ? Json(*finding.port) : Json()},
-          {"peer", finding.peer},
-          {"summary", finding.summary},
-          {"evidence", finding.evidence},
-          {"advice", finding.advice}};
 }
 
 Json input_json(const Input& input) {

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "exporter/report/report.h"
+#include "exporter/snapshot/finding_json.h"
 #include "probes/ceiling/names.h"
 
 namespace rdmawatch::report {
@@ -28,17 +29,6 @@ void put(Json& object, const char* key, const std::optional<T>& value) {
 
 void put(Json& object, const char* key, const std::string& value) {
   if (!value.empty()) object[key] = value;
-}
-
-Json finding_json(const Finding& finding) {
-  return {{"cause", name_of(finding.cause)},
-          {"severity", name_of(finding.severity)},
-          {"device", finding.device},
-          {"port", finding.port ? Json(*finding.port) : Json()},
-          {"peer", finding.peer},
-          {"summary", finding.summary},
-          {"evidence", finding.evidence},
-          {"advice", finding.advice}};
 }
 
 void put_figures(Json& json, Probe probe, const ProbeResult& result) {

@@ -119,4 +119,12 @@ std::optional<Bandwidth> expected_between(const Capacity& sender, const Capacity
   return least({sender.wire, receiver.wire, sender.pcie_send, receiver.pcie_receive});
 }
 
+std::optional<host::PcieLinkState> missed_state(const host::PcieReading& path, const host::PcieLink& link) {
+  if (path.emulated_bridges || !link.current || !link.lower.capable || !link.upper || !link.upper->capable)
+    return {};
+  const host::PcieLinkState common = common_link(*link.lower.capable, *link.upper->capable);
+  if (common_link(common, *link.current) == common) return std::nullopt;
+  return common;
+}
+
 }  // namespace rdmawatch::ceiling

@@ -48,6 +48,9 @@ struct PciePath {
 std::optional<PciePath> path_of(const host::PcieReading& reading);
 std::optional<PciePath> path_of(const host::DeviceReading& device);
 
+// What a link of the path should have trained at, if it is below what both its ends support.
+std::optional<host::PcieLinkState> missed_state(const host::PcieReading& path, const host::PcieLink& link);
+
 // One port alone, over the narrowest link on the path to memory.
 Setup setup_of(const host::DeviceReading& device, const host::PortReading& port,
                std::optional<Bandwidth> configured, std::optional<int> path_mtu = std::nullopt);

@@ -1,0 +1,1 @@
+rdmawatch_test(service_test service fake_verbs)
