@@ -17,6 +17,8 @@ from pathlib import Path
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "rdmawatch/tidy"
 # The default budget spends most of its time inside the standard library.
 ANALYZER = ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=15000"]
+# Clang 19 finds a deprecated call inside libstdc++ 12's own stable_sort. The build still reports ours.
+WARNINGS = ["-Werror", "-Wno-unknown-warning-option", "-Wno-deprecated-declarations"]
 
 
 @functools.cache
@@ -41,7 +43,7 @@ def tidy(files: list[Path], flags: tuple[str, ...]) -> bool:
     # Path analysis of GoogleTest's macros takes minutes a file.
     checks = ["--checks=-clang-analyzer-*"] if files[0].parts[0] == "tests" else []
     done = subprocess.run(["clang-tidy-19", "--quiet", "--config-file=.clang-tidy", *checks, unit, "--", *flags,
-                           *ANALYZER, "-Werror", "-Wno-unknown-warning-option"],
+                           *ANALYZER, *WARNINGS],
                           stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     if done.returncode == 0:
         for file in files:

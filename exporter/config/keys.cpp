@@ -17,9 +17,9 @@ using Reading = host::ReadOptions;
 
 // Parses a value into the member that the chain of member pointers leads to.
 template <typename Parse, typename... Members>
-auto into(Parse parse, Members... members) {
-  return [=](auto& target, std::string_view text) -> Result<void> {
-    auto value = parse(text);
+auto into(const Parse& parse, Members... members) {
+  return [=, read = std::decay_t<const Parse&>(parse)](auto& target, std::string_view text) -> Result<void> {
+    auto value = read(text);
     RDMAWATCH_TRY(value);
     auto& field = (target.*....*members);
     if constexpr (requires { field = std::move(*value); }) {
@@ -32,12 +32,12 @@ auto into(Parse parse, Members... members) {
 }
 
 template <typename Parse, typename... Members>
-auto probing(Parse parse, Members... members) {
+auto probing(const Parse& parse, Members... members) {
   return into(parse, &Config::probing, members...);
 }
 
 template <typename Parse, typename Member>
-auto reading(Parse parse, Member member) {
+auto reading(const Parse& parse, Member member) {
   return into(parse, &Config::reading, member);
 }
 
@@ -123,7 +123,7 @@ std::vector<Key<Config>> probe_keys() {
 }
 
 std::vector<Key<Config>> peer_keys() {
-  const auto source = [](auto parse, auto member) {
+  const auto source = [](const auto& parse, auto member) {
     return probing(parse, &Probing::peers, &Peers::sources, member);
   };
   return {
@@ -180,7 +180,7 @@ std::span<const Key<Config>> keys() {
 }
 
 std::span<const Key<PortEntry>> port_keys() {
-  const auto own = [](auto parse, auto member) { return into(parse, &PortEntry::settings, member); };
+  const auto own = [](const auto& parse, auto member) { return into(parse, &PortEntry::settings, member); };
   static const std::vector<Key<PortEntry>> all{
       {"device", "", "", "The device's name; required", own(label_text, &Port::device)},
       {"port", "", "every port", "The port's number", own(integer(1, 255), &Port::port)},

@@ -34,7 +34,7 @@ Result<std::string> pattern(std::string_view text) {
   constexpr std::size_t kLongest = 1024;
   if (text.size() > kLongest) return error(fmt::format("a pattern may have {} characters at most", kLongest));
   try {
-    const std::regex checked(text.begin(), text.end());
+    std::regex().assign(text.begin(), text.end());
     return std::string(text);
   } catch (const std::regex_error& failure) {
     return error(fmt::format("{} is not a regular expression ({}); write it like ^mlx5_[0-3]$", quote(text),

@@ -20,7 +20,9 @@ constexpr Duration kControlTime = 25s;
 Attempt<void> check_undisturbed(const peer::Aftermath& near, const peer::Aftermath& far) {
   const auto lost = [](const CounterRise& rise) { return rise.loss > 0; };
   const bool lossy = std::ranges::any_of(near.counters, lost) || std::ranges::any_of(far.counters, lost);
-  const auto spoiled = [lossy](const peer::Aftermath& end) { return end.disturbed || (end.crowded && !lossy); };
+  const auto spoiled = [lossy](const peer::Aftermath& end) {
+    return end.disturbed || (end.crowded && !lossy);
+  };
   if (spoiled(near)) return fail(Reason::disturbed, "other traffic used the card meanwhile");
   if (spoiled(far)) return fail(Reason::disturbed, "other traffic used the peer's card meanwhile");
   return {};

@@ -40,5 +40,5 @@ def main() -> None:
             for delay, seen in trips.items():
                 client.shape(f"netem delay {delay}ms")
                 seen.append(probe_once(client, "--no-peer.bulk")["latency"]["round_trip_seconds"] * 1e3)
-        plain, delayed = map(statistics.median, trips.values())
+        plain, delayed = statistics.median(trips[0]), statistics.median(trips[5])
         print(f"round trip: {plain:.2f} ms, and {delayed:.2f} ms with 5 ms added: {delayed - plain:.2f} ms more")

@@ -120,7 +120,8 @@ class Guest(Endpoint):
 
     def shape(self, qdisc: str) -> None:
         """Puts a queueing discipline, like `netem loss 2%`, on all that arrives here."""
-        self.run(f"""tc qdisc replace dev switch root handle 1: pfifo; tc qdisc replace dev switch root handle 2: {qdisc}
+        self.run(f"""tc qdisc replace dev switch root handle 1: pfifo
+            tc qdisc replace dev switch root handle 2: {qdisc}
             tc qdisc add dev wire ingress 2>/dev/null || exit 0
             tc filter add dev wire ingress matchall action mirred egress redirect dev switch""")
 
@@ -134,7 +135,8 @@ class Guest(Endpoint):
 
     def counters(self) -> dict[str, int]:
         """rxe0's counters, as `rdma statistic` gives them."""
-        return {name: int(value) for name, value in re.findall(r" (\w+) (\d+)", self.run("rdma statistic show link rxe0/1"))}
+        text = self.run("rdma statistic show link rxe0/1")
+        return {name: int(value) for name, value in re.findall(r" (\w+) (\d+)", text)}
 
     def user_resources(self) -> list[str]:
         """The verbs objects that programs hold."""

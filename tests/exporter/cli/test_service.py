@@ -146,7 +146,8 @@ def test_peers_find_each_other_through_a_file_that_changes(start_exporter, host,
         return {labels["peer"] for labels, value in exporter.metrics().select("peer_reachable") if value}
 
     list_peers(1, 2)
-    first, second = (start_exporter(*host, f"--node.name=node{number}", f"--peer.listen-address=127.0.0.{number}:{port}",
+    first, second = (start_exporter(*host, f"--node.name=node{number}",
+                                    f"--peer.listen-address=127.0.0.{number}:{port}",
                                     "--peer.file", peers, "--peer.secret-file", secret, "--probe.interval=500ms")
                      for number in (1, 2))
     wait_for(lambda: (reachable(first), reachable(second)) == ({"node2"}, {"node1"}), "each to find the other")

@@ -114,7 +114,9 @@ TEST_F(Peers, TheResultCarriesTheSlowerEndsCeilingAndItsCounters) {
 }
 
 TEST_F(Peers, ExtraTrafficAtThePeerSpoilsAResultUnlessLossExplainsIt) {
-  pair.nodes[1].adjust = [](auto&, host::PortReading& port) { *port.signals[host::Signal::receive_bytes] *= 3; };
+  pair.nodes[1].adjust = [](auto&, host::PortReading& port) {
+    *port.signals[host::Signal::receive_bytes] *= 3;
+  };
   pair.pass(clock, 70s);
   EXPECT_EQ(pair.first_to_second(Probe::write).last.reason, Reason::disturbed);
   pair.nodes[0].adjust = [](auto&, host::PortReading& port) {

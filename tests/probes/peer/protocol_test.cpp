@@ -222,7 +222,8 @@ TEST(Messages, MalformedOnesAreRefusedAndUnknownFieldsIgnored) {
   }
   std::string offer = encode(OpenRequest{.offers = {{.caller = {.port = {.mtu = 1024, .read_depth = 1}}}}});
   EXPECT_TRUE(decode<OpenRequest>(offer));
-  EXPECT_THAT(decode<OpenRequest>(offer.replace(offer.find("1024"), 4, "1500")).error().detail, HasSubstr("mtu"));
+  EXPECT_THAT(decode<OpenRequest>(offer.replace(offer.find("1024"), 4, "1500")).error().detail,
+              HasSubstr("mtu"));
 }
 
 TEST(Keyring, ABadFileIsRefusedWithoutShowingIt) {
