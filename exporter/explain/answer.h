@@ -41,8 +41,6 @@ Answer answer_to(const Question& question, const Paste& paste);
 std::optional<ceiling::Ceiling> ceiling_for(const Question& question, const ceiling::Setup& setup);
 // The rate that the link should have come up at, if that is more than it did.
 std::optional<Bandwidth> missed_rate(const Question& question);
-// What a link should have trained at, if both its ends are known and it trained lower.
-std::optional<host::PcieLinkState> missed_state(const host::PcieReading& path, const host::PcieLink& link);
 std::optional<Change> repaired_path(const Question& question);
 std::optional<Change> better_slot(const Question& question);
 std::optional<Change> larger_mtu(const Question& question);

@@ -89,7 +89,7 @@ void pcie_link_degraded(const Question& question, Answer& answer) {
   std::vector<std::string> reported;
   for (const Card* card : question.cards.all) {
     for (const host::PcieLink& link : card->reading.links) {
-      const auto state = missed_state(card->reading, link);
+      const auto state = ceiling::missed_state(card->reading, link);
       if (!state || reported.size() >= kMostOfAKind || std::ranges::count(reported, link.lower.address) > 0)
         continue;
       reported.push_back(link.lower.address);
