@@ -25,7 +25,11 @@ const Names<verbs::GidType> kGidTypes{{verbs::GidType::infiniband, "infiniband"}
                                       {verbs::GidType::roce_v1, "roce_v1"},
                                       {verbs::GidType::roce_v2, "roce_v2"}};
 const Names<traffic::Operation> kOperations{{traffic::Operation::write, "write"},
-                                            {traffic::Operation::read, "read"}};
+                                            {traffic::Operation::read, "read"},
+                                            {traffic::Operation::send, "send"}};
+const Names<traffic::Waiting> kWaitings{{traffic::Waiting::poll, "poll"},
+                                        {traffic::Waiting::events, "events"},
+                                        {traffic::Waiting::hybrid, "hybrid"}};
 
 void fields(auto& io, PortId& id) {
   io("device", id.device);
@@ -77,6 +81,23 @@ void fields(auto& io, Offer& offer) {
   fields(io, offer.port);
   io("caller", offer.caller);
 }
+void fields(auto& io, LoadRequest& load) {
+  io("caller", load.caller);
+  io("depth", load.workload.depth);
+  io("post_list", load.workload.post_list);
+  io("signal_every", load.workload.signal_every);
+  io("poll_batch", load.workload.poll_batch);
+  io("inline", load.workload.inline_data);
+  io("duplex", load.workload.duplex);
+  io("split_completions", load.workload.split_completions);
+  io.named("waiting", load.workload.waiting, kWaitings);
+  io("moderation_count", load.workload.moderation.count);
+  io("moderation_microseconds", load.workload.moderation.microseconds);
+  io("bytes_per_second", load.workload.rate);
+  io("warmup_seconds", load.timing.warmup);
+  io("seconds", load.timing.duration);
+  io("patience_seconds", load.timing.patience);
+}
 void fields(auto& io, OpenRequest& request) {
   io.named("operation", request.operation, kOperations);
   io("size", request.layout.size);
@@ -86,6 +107,7 @@ void fields(auto& io, OpenRequest& request) {
   io("bulk", request.bulk);
   io("lease_seconds", request.lease);
   io("offers", request.offers);
+  io("load", request.load);
 }
 void fields(auto& io, Answer& answer) {
   io("target", answer.target);
@@ -98,6 +120,7 @@ void fields(auto& io, Answer& answer) {
 void fields(auto& io, OpenReply& reply) {
   io("session", reply.session);
   io("answers", reply.answers);
+  io("load_accepted", reply.load_accepted);
 }
 void fields(auto& io, traffic::Effort& effort) {
   io("messages", effort.messages);
@@ -107,6 +130,15 @@ void fields(auto& io, traffic::Effort& effort) {
 void fields(auto& io, CloseRequest& request) {
   io("session", request.session);
   io("efforts", request.efforts);
+  io("after_seconds", request.after);
+}
+void fields(auto& io, LoadReport& report) {
+  io("posted", report.posted);
+  io("cpu_seconds", report.cost.cpu);
+  io("context_switches", report.cost.context_switches);
+  io("polls", report.cost.polls);
+  io("empty_polls", report.cost.empty_polls);
+  io("events", report.cost.events);
 }
 void fields(auto& io, CounterRise& rise) {
   io("loss", rise.loss);
@@ -118,6 +150,7 @@ void fields(auto& io, CloseReply& reply) {
   io("crowded", reply.aftermath.crowded);
   io("disturbed", reply.aftermath.disturbed);
   io("counters", reply.aftermath.counters);
+  io("load", reply.load);
 }
 void fields(auto& io, Failure& failure) {
   std::string reason(name_of(failure.reason));

@@ -20,6 +20,26 @@ inline constexpr std::size_t kLargestMessage = 65536;
 // How long a responder waits for the host's one turn at bulk traffic before it declines.
 inline constexpr Duration kTurnWait = std::chrono::seconds(5);
 
+// A load generator's server forgets a caller that has not renewed its session for this long.
+inline constexpr Duration kRenewal = std::chrono::seconds(10);
+
+inline constexpr std::string_view kPassivePeer =
+    "an exporter only lets itself be written to and read from; for send or duplex, start `rdmawatch-load "
+    "serve` there";
+
+// What a load generator adds to its request, so that the other end can receive, or post in return.
+struct LoadRequest {
+  std::string caller;
+  traffic::Workload workload;  // its operation, size and queue pairs travel in the rest of the request
+  traffic::Timing timing;
+};
+
+// What the answering end did, if it was active.
+struct LoadReport {
+  std::vector<traffic::Effort> posted;  // the timed part, by offer
+  traffic::Cost cost;
+};
+
 struct Offer {
   PortId port;  // the responder's
   traffic::EndpointAddress caller;
@@ -31,6 +51,7 @@ struct OpenRequest {
   bool bulk = true;
   Duration lease{};
   std::vector<Offer> offers;
+  std::optional<LoadRequest> load;
 };
 
 struct Answer {
@@ -42,11 +63,14 @@ struct Answer {
 struct OpenReply {
   std::string session;
   std::vector<Answer> answers;
+  std::optional<bool> load_accepted;  // absent: the peer is passive, and the session cannot be renewed
 };
 
 struct CloseRequest {
   std::string session;
   std::vector<traffic::Effort> efforts;
+  // Not yet: close after this long unless told again. The first of these starts an active peer.
+  std::optional<Duration> after;
 };
 
 // What one end saw around a probe.
@@ -59,6 +83,7 @@ struct Aftermath {
 struct CloseReply {
   bool data_intact = false;
   Aftermath aftermath;
+  std::optional<LoadReport> load;
 };
 
 // For each of the bodies above, Description and Failure.

@@ -23,6 +23,7 @@ struct Responder::Session {
   TimePoint expires;
   std::unique_ptr<Grant> grant;
   std::vector<traffic::Endpoint> targets;
+  std::unique_ptr<Load> load;
 
   Attempt<void> enrol(const std::shared_ptr<Census>& into, const Limits& limits) {
     const std::scoped_lock lock(into->mutex);
@@ -40,6 +41,7 @@ struct Responder::Session {
   }
 
   ~Session() {
+    load.reset();
     targets.clear();
     grant.reset();
     if (!census) return;
@@ -62,7 +64,8 @@ Attempt<void> check_limits(const OpenRequest& request, const Limits& limits) {
   }
   if (request.offers.size() > limits.ports)
     return refuse(fmt::format("a session may use {} ports at most", limits.ports));
-  if (layout.bytes() > limits.buffer_bytes / request.offers.size()) {
+  if (layout.bytes() >
+      limits.buffer_bytes / request.offers.size() / (request.load && request.load->workload.duplex ? 2 : 1)) {
     return refuse(fmt::format("a session's buffers may take {} at most", format_size(limits.buffer_bytes)));
   }
   if (request.lease > limits.lease)
@@ -80,6 +83,28 @@ Attempt<void> check_limits(const OpenRequest& request, const Limits& limits) {
   return {};
 }
 
+// What the target of one offer does. A passive one needs to know nothing of how the caller posts.
+Attempt<traffic::Workload> target_workload(const OpenRequest& request, const Offer& offer,
+                                           bool can_be_active) {
+  traffic::Workload asked = request.load ? request.load->workload : traffic::Workload{};
+  asked.operation = request.operation;
+  asked.size = request.layout.size;
+  asked.queue_pairs = static_cast<std::uint32_t>(offer.caller.queue_pairs.size());
+  if (!asked.needs_active_target()) return traffic::Workload{asked.operation, asked.size, asked.queue_pairs};
+  if (!can_be_active) return fail(Reason::declined, std::string(kPassivePeer));
+  if (const auto valid = traffic::validate(asked); !valid) return fail(Reason::protocol, valid.error());
+  const traffic::Layout own = traffic::layout_for(asked);
+  if (asked.depth > traffic::kDeepestQueue || own.stride != request.layout.stride ||
+      own.slots != request.layout.slots) {
+    return fail(Reason::protocol, "the depth is too great, or the buffer does not fit the workload");
+  }
+  return asked;
+}
+
+tl::unexpected<Failure> unknown_session() {
+  return fail(Reason::declined, "the session is unknown; its lease ran out, or the peer restarted");
+}
+
 http::Response json_response(int status, std::string body) {
   return {status, {{"content-type", "application/json"}}, std::move(body)};
 }
@@ -87,12 +112,13 @@ http::Response json_response(int status, std::string body) {
 }  // namespace
 
 Responder::Responder(std::shared_ptr<Host> host, std::shared_ptr<const Keyring> keyring,
-                     verbs::Library& library, Clock& clock, const Limits& limits)
+                     verbs::Library& library, Clock& clock, const Limits& limits, LoadFactory take_load)
     : host_(std::move(host)),
       keyring_(std::move(keyring)),
       library_(library),
       clock_(clock),
       limits_(limits),
+      take_load_(std::move(take_load)),
       guard_(clock),
       census_(std::make_shared<Census>()) {}
 
@@ -127,7 +153,7 @@ Attempt<std::string> Responder::dispatch(const http::Request& request) {
   }
   if (request.path == kClosePath) {
     return decode<CloseRequest>(request.body)
-        .and_then([this](const CloseRequest& body) { return close(body); })
+        .and_then([this](const CloseRequest& body) { return body.after ? renew(body) : close(body); })
         .map(encode<CloseReply>);
   }
   return fail(Reason::protocol, "this responder has no such route");
@@ -136,8 +162,13 @@ Attempt<std::string> Responder::dispatch(const http::Request& request) {
 Attempt<OpenReply> Responder::open(const OpenRequest& request) {
   RDMAWATCH_TRY(check_limits(request, limits_));
   auto session = std::make_shared<Session>();
+  const bool loaded = request.load && take_load_;
   std::vector<PortId> ports;
+  std::vector<traffic::Workload> workloads;
   for (const Offer& offer : request.offers) {
+    auto workload = target_workload(request, offer, loaded);
+    RDMAWATCH_TRY(workload);
+    workloads.push_back(*workload);
     ports.push_back(offer.port);
     session->devices.insert(offer.port.device);
   }
@@ -153,11 +184,8 @@ Attempt<OpenReply> Responder::open(const OpenRequest& request) {
     const traffic::EndpointAddress& caller = request.offers[index].caller;
     const traffic::Placement placement = session->grant->placement(index);
     const verbs::NumaPin pin(placement.numa_node);
-    const traffic::Workload workload{.operation = request.operation,
-                                     .size = request.layout.size,
-                                     .queue_pairs = static_cast<std::uint32_t>(caller.queue_pairs.size())};
-    auto target =
-        traffic::Endpoint::create(library_, placement, traffic::Role::target, workload, request.layout);
+    auto target = traffic::Endpoint::create(library_, placement, traffic::Role::target, workloads[index],
+                                            request.layout);
     RDMAWATCH_TRY(target);
     Answer answer{.target = target->address()};
     auto route = verbs::choose_route(answer.target.port, caller.port);
@@ -169,24 +197,47 @@ Attempt<OpenReply> Responder::open(const OpenRequest& request) {
     reply.answers.push_back(std::move(answer));
     session->targets.push_back(std::move(*target));
   }
+  if (loaded) {
+    session->load = take_load_(*request.load, session->targets);
+    // The caller may have other servers to set up before it first renews.
+    session->expires = clock_.now() + 6 * kRenewal;
+    reply.load_accepted = true;
+  }
   const std::scoped_lock lock(mutex_);
   sessions_[reply.session] = std::move(session);
   return reply;
+}
+
+Attempt<CloseReply> Responder::renew(const CloseRequest& request) {
+  const std::scoped_lock lock(mutex_);
+  const auto entry = sessions_.find(request.session);
+  if (entry == sessions_.end()) return unknown_session();
+  Session& session = *entry->second;
+  if (!session.load) return fail(Reason::declined, "this session cannot be renewed");
+  session.expires = clock_.now() + std::min(*request.after, kRenewal);
+  session.load->renew(request.efforts);
+  return CloseReply{};
 }
 
 Attempt<CloseReply> Responder::close(const CloseRequest& request) {
   std::unique_lock lock(mutex_);
   const auto entry = sessions_.extract(request.session);
   lock.unlock();
-  if (entry.empty())
-    return fail(Reason::declined, "the session is unknown; its lease ran out, or the peer restarted");
+  if (entry.empty()) return unknown_session();
   Session& session = *entry.mapped();
+  std::optional<LoadReport> report;
+  if (session.load) {
+    auto finished = session.load->finish(request.efforts);
+    RDMAWATCH_TRY(finished);
+    report = std::move(*finished);
+    session.load.reset();
+  }
   const bool intact = std::ranges::all_of(session.targets, &traffic::Endpoint::data_intact);
   std::vector<traffic::Effort> efforts = request.efforts;
   efforts.resize(session.targets.size());
   for (traffic::Effort& effort : efforts) effort.time = std::min(effort.time, clock_.now() - session.opened);
   session.targets.clear();
-  return CloseReply{intact, session.grant->finish(efforts)};
+  return CloseReply{intact, session.grant->finish(efforts), std::move(report)};
 }
 
 void Responder::expire() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
@@ -18,6 +19,18 @@ class Grant {
   virtual ceiling::Capacity capacity(std::size_t index, int path_mtu) const = 0;
   virtual Aftermath finish(std::span<const traffic::Effort> efforts) = 0;
 };
+
+// A load generator's part in a session. Destroying it stops whatever it does with the endpoints.
+class Load {
+ public:
+  virtual ~Load() = default;
+  // The first call says that the caller's queue pairs are ready.
+  virtual void renew(std::span<const traffic::Effort> so_far) = 0;
+  virtual Attempt<LoadReport> finish(std::span<const traffic::Effort> efforts) = 0;
+};
+
+using LoadFactory =
+    std::function<std::unique_ptr<Load>(const LoadRequest&, std::span<const traffic::Endpoint>)>;
 
 // The program that a responder answers for. It is called from many threads.
 class Host {
@@ -38,11 +51,11 @@ struct Limits {
   int sessions_per_device = 8;
 };
 
-// The answering side of the control protocol. Thread-safe.
+// The answering side of the control protocol. Without a LoadFactory it never posts or polls. Thread-safe.
 class Responder {
  public:
   Responder(std::shared_ptr<Host> host, std::shared_ptr<const Keyring> keyring, verbs::Library& library,
-            Clock& clock, const Limits& limits = {});
+            Clock& clock, const Limits& limits = {}, LoadFactory take_load = {});
   ~Responder();
 
   http::Response handle(const http::Request& request);
@@ -56,12 +69,14 @@ class Responder {
   Attempt<std::string> dispatch(const http::Request& request);
   Attempt<OpenReply> open(const OpenRequest& request);
   Attempt<CloseReply> close(const CloseRequest& request);
+  Attempt<CloseReply> renew(const CloseRequest& request);
 
   std::shared_ptr<Host> host_;
   std::shared_ptr<const Keyring> keyring_;
   verbs::Library& library_;
   Clock& clock_;
   Limits limits_;
+  LoadFactory take_load_;
   ReplayGuard guard_;
   std::shared_ptr<Census> census_;
   std::mutex mutex_;

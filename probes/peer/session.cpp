@@ -9,7 +9,7 @@ Session::Session(traffic::Context context, Channel& channel, SessionPlan plan)
     : context_(std::move(context)),
       channel_(channel),
       plan_(std::move(plan)),
-      pin_(plan_.pairs.front().local.numa_node) {}
+      pin_(plan_.load_from ? std::nullopt : plan_.pairs.front().local.numa_node) {}
 
 Attempt<std::unique_ptr<Session>> Session::open(const traffic::Context& context, Channel& channel,
                                                 SessionPlan plan) {
@@ -36,6 +36,7 @@ Attempt<void> Session::connect() {
       .layout = traffic::layout_for(plan_.workload),
       .bulk = plan_.bulk,
       .lease = plan_.timing.deadline() + kSetUp + (plan_.bulk ? kTurnWait : Duration::zero())};
+  if (plan_.load_from) request.load = {*plan_.load_from, plan_.workload, plan_.timing};
   for (const PortPair& pair : plan_.pairs) {
     auto initiator = traffic::Endpoint::create(context_.library, pair.local, traffic::Role::initiator,
                                                plan_.workload, request.layout);
@@ -46,6 +47,9 @@ Attempt<void> Session::connect() {
   auto reply = channel_.open(request, context_.stop);
   RDMAWATCH_TRY(reply);
   reply_ = std::move(*reply);
+  // An earlier version ignores the fields that it does not know.
+  if (plan_.workload.needs_active_target() && !renewable())
+    return fail(Reason::declined, std::string(kPassivePeer));
   if (reply_.answers.size() != initiators_.size())
     return fail(Reason::protocol, "the peer answered for other ports");
   for (std::size_t index = 0; index < initiators_.size(); ++index) {
@@ -59,12 +63,21 @@ Attempt<void> Session::connect() {
   return {};
 }
 
+Attempt<void> Session::renew(std::vector<traffic::Effort> so_far) {
+  RDMAWATCH_TRY(channel_.close({reply_.session, std::move(so_far), kRenewal}));
+  return {};
+}
+
+Attempt<CloseReply> Session::close(std::vector<traffic::Effort> efforts) {
+  return channel_.close({std::exchange(reply_.session, {}), std::move(efforts)});
+}
+
 RemoteRun Session::run() {
   RemoteRun result{.run = traffic::drive(initiators_, plan_.timing, context_.clock, context_.stop)};
   for (const Answer& answer : reply_.answers) result.capacities.push_back(answer.capacity);
   initiators_.clear();
 
-  auto closed = channel_.close({std::exchange(reply_.session, {}), result.run.efforts});
+  auto closed = close(result.run.efforts);
   Attempt<traffic::Measurement>& measurement = result.run.measurement;
   if (!closed) {
     // A peer that died takes its queue pairs along, which is no evidence against the RDMA path.

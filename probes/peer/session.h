@@ -15,6 +15,8 @@ struct SessionPlan {
   traffic::Workload workload;
   traffic::Timing timing;
   bool bulk = true;
+  // Set by a load generator, to its host's name. It drives the endpoints on threads of its own.
+  std::optional<std::string> load_from;
 };
 
 struct RemoteRun {
@@ -32,6 +34,14 @@ class Session {
   ~Session();
 
   RemoteRun run();
+
+  // In place of run(), for a caller that drives the endpoints itself.
+  std::span<const traffic::Endpoint> endpoints() const { return initiators_; }
+  std::span<const Answer> answers() const { return reply_.answers; }
+  bool renewable() const { return reply_.load_accepted.value_or(false); }
+  Attempt<void> renew(std::vector<traffic::Effort> so_far);
+  // The endpoints stay, because what the peer still has in flight needs them.
+  Attempt<CloseReply> close(std::vector<traffic::Effort> efforts);
 
  private:
   Session(traffic::Context context, Channel& channel, SessionPlan plan);

@@ -1,5 +1,11 @@
 #include "probes/traffic/endpoint.h"
 
+#include <fmt/format.h>
+
+#include <numeric>
+
+#include "probes/base/text.h"
+
 namespace rdmawatch::traffic {
 
 Endpoint::Endpoint(std::shared_ptr<const verbs::Port> port, Placement placement, Role role,
@@ -24,44 +30,88 @@ Attempt<Endpoint> Endpoint::create_target() const {
 
 Attempt<Endpoint> Endpoint::create_on(std::shared_ptr<const verbs::Port> port, const Placement& placement,
                                       Role role, const Workload& workload, const Layout& layout) {
-  auto pages = verbs::Pages::map(layout.bytes(), placement.numa_node);
+  auto pages = verbs::Pages::map(layout.bytes() * (workload.duplex ? 2 : 1), placement.numa_node);
   RDMAWATCH_TRY(pages);
   Endpoint endpoint(std::move(port), placement, role, workload, layout, std::move(*pages));
-  if (endpoint.is_source()) fill_pattern(endpoint.pages_.bytes(), layout);
+  if (endpoint.is_source()) fill_pattern(endpoint.source(), layout);
   RDMAWATCH_TRY(endpoint.allocate());
   return endpoint;
 }
 
+Attempt<void> Endpoint::check_adapter() const {
+  const std::uint64_t sends = posts() ? workload_.depth : 0;
+  const std::uint64_t receipts = receives() ? receive_depth() : 0;
+  const std::uint64_t entries =
+      workload_.queue_pairs * (workload_.split_completions ? std::max(sends, receipts) : sends + receipts);
+  const auto within = [this](std::uint64_t asked, std::uint32_t most,
+                             std::string_view what) -> Attempt<void> {
+    if (most == 0 || asked <= most) return {};
+    return fail(Reason::unsupported, fmt::format("{}: this needs {} {}, and the adapter allows {}",
+                                                 port().name(), asked, what, most));
+  };
+  RDMAWATCH_TRY(within(workload_.size, port_->largest_message, "bytes in a message"));
+  RDMAWATCH_TRY(within(std::max(sends, receipts), port_->deepest_queue, "requests in a queue"));
+  return within(entries, port_->most_completions, "completions in a queue (depth x queue pairs)");
+}
+
+Attempt<void> Endpoint::add_completion_queue(std::uint32_t entries) {
+  ibv_context* context = port_->context.get();
+  const int vector = placement_.completion_vector % std::max(context->num_comp_vectors, 1);
+  auto queue =
+      verbs::own(library(), library().create_cq(context, static_cast<int>(entries), channel(), vector),
+                 port().name(), "ibv_create_cq");
+  RDMAWATCH_TRY(queue);
+  completions_.push_back(std::move(*queue));
+  const Moderation& moderation = workload_.moderation;
+  if (moderation == Moderation{}) return {};
+  const int number =
+      library().modify_cq(completions_.back().get(), {moderation.count, moderation.microseconds});
+  if (number == 0) return {};
+  return fail(Reason::unsupported,
+              fmt::format("{}: the adapter has no CQ moderation, or not with these values "
+                          "(ibv_modify_cq: {})",
+                          port().name(), errno_text(number)));
+}
+
 Attempt<void> Endpoint::allocate() {
+  RDMAWATCH_TRY(check_adapter());
   verbs::Library& library = port_->library;
   const std::string where = port().name();
-  const bool target = role_ == Role::target;
-  const unsigned remote_access = !target ? 0 : is_source() ? IBV_ACCESS_REMOTE_READ : IBV_ACCESS_REMOTE_WRITE;
+  const unsigned remote_access = !serves() || receives()                  ? 0
+                                 : workload_.operation == Operation::read ? IBV_ACCESS_REMOTE_READ
+                                                                          : IBV_ACCESS_REMOTE_WRITE;
   // Without relaxed ordering some CPUs halve a card's bandwidth. Adapters that lack it ignore the flag.
   const unsigned access =
-      remote_access | (is_source() ? 0 : IBV_ACCESS_LOCAL_WRITE) | IBV_ACCESS_RELAXED_ORDERING;
-  const std::uint32_t depth = target ? 1 : workload_.depth;
+      remote_access | (is_sink() ? IBV_ACCESS_LOCAL_WRITE : 0) | IBV_ACCESS_RELAXED_ORDERING;
+  const verbs::QueuePairShape shape{.depth = posts() ? workload_.depth : 1,
+                                    .receive_depth = receives() ? receive_depth() : 1,
+                                    .inline_bytes = posts() && workload_.inline_data ? workload_.size : 0,
+                                    .remote_access = remote_access};
 
   auto domain = verbs::own(library, library.alloc_pd(port_->context.get()), where, "ibv_alloc_pd");
   RDMAWATCH_TRY(domain);
   domain_ = std::move(*domain);
   auto region =
-      verbs::own(library, library.reg_mr(domain_.get(), pages_.bytes().data(), layout_.bytes(), access),
+      verbs::own(library, library.reg_mr(domain_.get(), pages_.bytes().data(), pages_.bytes().size(), access),
                  where, "ibv_reg_mr");
   RDMAWATCH_TRY(region);
   region_ = std::move(*region);
+  if (workload_.waiting != Waiting::poll) {
+    auto channel = verbs::own(library, library.create_comp_channel(port_->context.get()), where,
+                              "ibv_create_comp_channel");
+    RDMAWATCH_TRY(channel);
+    channel_ = std::move(*channel);
+  }
   // Room for every request, because after an error even unsignaled ones complete.
-  auto completions = verbs::own(
-      library, library.create_cq(port_->context.get(), static_cast<int>(depth * workload_.queue_pairs)),
-      where, "ibv_create_cq");
-  RDMAWATCH_TRY(completions);
-  completions_ = std::move(*completions);
+  const std::uint32_t sends = shape.depth * workload_.queue_pairs;
+  const std::uint32_t receipts = receives() ? shape.receive_depth * workload_.queue_pairs : 0;
+  const bool split = workload_.split_completions && posts() && receives();
+  RDMAWATCH_TRY(add_completion_queue(split ? sends : sends + receipts));
+  if (split) RDMAWATCH_TRY(add_completion_queue(receipts));
 
-  const verbs::QueuePairShape shape{.depth = depth,
-                                    .inline_bytes = !target && workload_.inline_data ? workload_.size : 0,
-                                    .remote_access = remote_access};
   while (pairs_.size() < workload_.queue_pairs) {
-    auto pair = verbs::create_queue_pair(*port_, domain_.get(), completions_.get(), shape);
+    auto pair = verbs::create_queue_pair(*port_, domain_.get(), completions_.front().get(),
+                                         completions_.back().get(), shape);
     RDMAWATCH_TRY(pair);
     pairs_.push_back(std::move(*pair));
   }
@@ -71,8 +121,9 @@ Attempt<void> Endpoint::allocate() {
 EndpointAddress Endpoint::address() const {
   EndpointAddress address{.port = port_->address};
   for (const verbs::QueuePair& pair : pairs_) address.queue_pairs.push_back(pair.address);
-  if (role_ == Role::target) {
-    address.buffer = reinterpret_cast<std::uintptr_t>(pages_.bytes().data());
+  if (serves() && !receives()) {
+    address.buffer =
+        reinterpret_cast<std::uintptr_t>((workload_.operation == Operation::read ? source() : sink()).data());
     address.key = region_->rkey;
   }
   return address;
@@ -85,33 +136,78 @@ Attempt<void> Endpoint::connect(const EndpointAddress& remote, const verbs::Rout
   const int ack_timeout = placement_.software ? 17 : 14;  // 537 ms, 67 ms
   for (std::size_t index = 0; index < pairs_.size(); ++index) {
     RDMAWATCH_TRY(verbs::connect(*port_, pairs_[index], remote.queue_pairs[index], route, ack_timeout));
+    if (!receives()) continue;
+    Ring<ibv_recv_wr> ring = receive_ring(index);
+    for (std::size_t at = 0; at < ring.requests.size(); at += ring.list) {
+      ibv_recv_wr* refused = nullptr;
+      if (const int number = ibv_post_recv(queue_pair(index), &ring.requests[at], &refused); number != 0) {
+        return verbs::verb_failed(port().name(), "ibv_post_recv", number);
+      }
+    }
   }
   remote_ = remote;
   route_ = route;
   return {};
 }
 
-bool Endpoint::data_intact() const { return is_source() || holds_pattern(pages_.bytes(), layout_); }
+bool Endpoint::data_intact() const { return !is_sink() || holds_pattern(sink(), layout_); }
 
-void Endpoint::build_requests(std::size_t index, std::span<ibv_send_wr> requests,
-                              std::span<ibv_sge> pieces) const {
-  const std::size_t share = layout_.slots / pairs_.size();
-  const bool inlined = workload_.inline_data && pairs_[index].inline_limit >= workload_.size;
-  for (std::size_t at = 0; at < requests.size(); ++at) {
-    const std::size_t offset = (index * share + at % share) * layout_.stride;
+// Posting copies a request, so the ring need only visit every slot. A short one stays in the CPU's cache.
+std::uint32_t Endpoint::send_ring_length() const {
+  return (share() + workload_.batch() - 1) / workload_.batch() * workload_.batch();
+}
+
+// A sender that finds no receive waits 0.64 ms, so there are spares. Whole send rings keep the slots in step.
+std::uint32_t Endpoint::receive_depth() const {
+  constexpr std::uint32_t kFewest = 512;
+  const std::uint32_t ring = send_ring_length();
+  return (std::max(2 * workload_.depth, kFewest) + ring - 1) / ring * ring;
+}
+
+std::size_t Endpoint::offset_of(std::size_t index, std::size_t at) const {
+  return (index * share() + at % send_ring_length() % share()) * layout_.stride;
+}
+
+Ring<ibv_send_wr> Endpoint::send_ring(std::size_t index) const {
+  const std::uint32_t length = send_ring_length();
+  Ring<ibv_send_wr> ring{std::vector<ibv_send_wr>(length), std::vector<ibv_sge>(length), workload_.post_list};
+  const bool read = workload_.operation == Operation::read;
+  const bool write = workload_.operation == Operation::write;
+  for (std::size_t at = 0; at < length; ++at) {
+    const std::size_t offset = offset_of(index, at);
     const bool signaled = (at + 1) % workload_.signal_every == 0;
-    pieces[at] = {.addr = reinterpret_cast<std::uintptr_t>(&pages_.bytes()[offset]),
-                  .length = workload_.size,
-                  .lkey = region_->lkey};
-    requests[at] = {.wr_id = index,
-                    .next = (at + 1) % workload_.post_list == 0 ? nullptr : &requests[at + 1],
-                    .sg_list = &pieces[at],
-                    .num_sge = 1,
-                    .opcode = workload_.operation == Operation::write ? IBV_WR_RDMA_WRITE : IBV_WR_RDMA_READ,
-                    .send_flags = (signaled ? unsigned{IBV_SEND_SIGNALED} : 0) |
-                                  (inlined ? unsigned{IBV_SEND_INLINE} : 0)};
-    requests[at].wr.rdma = {.remote_addr = remote_.buffer + offset, .rkey = remote_.key};
+    ring.pieces[at] = {.addr = reinterpret_cast<std::uintptr_t>(&(read ? sink() : source())[offset]),
+                       .length = workload_.size,
+                       .lkey = region_->lkey};
+    ring.requests[at] = {.wr_id = index,
+                         .next = (at + 1) % ring.list == 0 ? nullptr : &ring.requests[at + 1],
+                         .sg_list = &ring.pieces[at],
+                         .num_sge = 1,
+                         .opcode = write  ? IBV_WR_RDMA_WRITE
+                                   : read ? IBV_WR_RDMA_READ
+                                          : IBV_WR_SEND,
+                         .send_flags = (signaled ? unsigned{IBV_SEND_SIGNALED} : 0) |
+                                       (inlines() ? unsigned{IBV_SEND_INLINE} : 0)};
+    ring.requests[at].wr.rdma = {.remote_addr = remote_.buffer + offset, .rkey = remote_.key};
   }
+  return ring;
+}
+
+Ring<ibv_recv_wr> Endpoint::receive_ring(std::size_t index) const {
+  constexpr std::uint32_t kLongestList = 32;
+  const std::uint32_t length = receive_depth();
+  Ring<ibv_recv_wr> ring{std::vector<ibv_recv_wr>(length), std::vector<ibv_sge>(length),
+                         std::gcd(length, kLongestList)};
+  for (std::size_t at = 0; at < length; ++at) {
+    ring.pieces[at] = {.addr = reinterpret_cast<std::uintptr_t>(&sink()[offset_of(index, at)]),
+                       .length = workload_.size,
+                       .lkey = region_->lkey};
+    ring.requests[at] = {.wr_id = index,
+                         .next = (at + 1) % ring.list == 0 ? nullptr : &ring.requests[at + 1],
+                         .sg_list = &ring.pieces[at],
+                         .num_sge = 1};
+  }
+  return ring;
 }
 
 }  // namespace rdmawatch::traffic

@@ -1,9 +1,12 @@
 #include "probes/traffic/engine.h"
 
 #include <fmt/format.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <array>
+
+#include "probes/traffic/lane.h"
 
 namespace rdmawatch::traffic {
 namespace {
@@ -14,149 +17,179 @@ using namespace std::chrono_literals;
 // path would otherwise cost a whole core until the deadline.
 constexpr Duration kSpinFor = 1ms;
 constexpr Duration kNap = 50us;
+// A sleeping thread notices a stop within this.
+constexpr Duration kLongestSleep = 10ms;
 constexpr std::size_t kMostRoundTrips = 1U << 20U;
-
-struct SendQueue {
-  ibv_qp* pair = nullptr;
-  std::vector<ibv_send_wr> requests;  // a ring, built once
-  std::vector<ibv_sge> pieces;
-  std::uint32_t next = 0;
-  std::uint32_t in_flight = 0;
-};
-
-// What stopped the loop. It is put into words afterwards, since that allocates.
-struct Fault {
-  enum class Kind { none, post, poll, completion, deadline, stopped } kind = Kind::none;
-  int code = 0;
-};
-
-// One port's queues.
-class Lane {
- public:
-  explicit Lane(const Endpoint& endpoint)
-      : endpoint_(&endpoint), workload_(endpoint.workload()), queues_(workload_.queue_pairs) {
-    for (std::size_t index = 0; index < queues_.size(); ++index) {
-      SendQueue& queue = queues_[index];
-      queue.pair = endpoint.queue_pair(index);
-      queue.requests.resize(workload_.depth);
-      queue.pieces.resize(workload_.depth);
-      endpoint.build_requests(index, queue.requests, queue.pieces);
-    }
-  }
-
-  // Posts whole batches only, so that the last request in flight is always a signaled one.
-  Fault fill() {
-    const std::uint32_t batch = std::max(workload_.post_list, workload_.signal_every);
-    for (SendQueue& queue : queues_) {
-      for (; queue.in_flight + batch <= workload_.depth; queue.in_flight += batch, posted_ += batch) {
-        for (const std::uint32_t end = queue.next + batch; queue.next < end;
-             queue.next += workload_.post_list) {
-          ibv_send_wr* refused = nullptr;
-          if (const int number = ibv_post_send(queue.pair, &queue.requests[queue.next], &refused);
-              number != 0) {
-            return {Fault::Kind::post, number};
-          }
-        }
-        if (queue.next == workload_.depth) queue.next = 0;
-      }
-    }
-    return {};
-  }
-
-  Fault reap(std::span<ibv_wc> entries) {
-    const int count =
-        ibv_poll_cq(endpoint_->completions(), static_cast<int>(workload_.poll_batch), entries.data());
-    if (count < 0) return {Fault::Kind::poll, EIO};
-    for (const ibv_wc& entry : entries.first(count)) {
-      if (entry.status != IBV_WC_SUCCESS) return {Fault::Kind::completion, entry.status};
-      queues_[entry.wr_id].in_flight -= workload_.signal_every;
-      completed_ += workload_.signal_every;
-    }
-    return {};
-  }
-
-  const Endpoint& endpoint() const { return *endpoint_; }
-  std::uint64_t posted() const { return posted_; }
-  std::uint64_t completed() const { return completed_; }
-
- private:
-  const Endpoint* endpoint_;
-  Workload workload_;
-  std::vector<SendQueue> queues_;
-  std::uint64_t posted_ = 0;
-  std::uint64_t completed_ = 0;
-};
+// Reading the clock costs as much as posting ten requests. While passes are quick and each finds
+// completions, it is read only every few of them.
+constexpr Duration kQuickPasses = 20us;
+constexpr unsigned kMostUnclockedPasses = 64;
 
 struct Phase {
   Duration duration;
   std::uint64_t least_transfers = 0;
   Duration longest{};
-  std::vector<Duration>* round_trips = nullptr;
+  std::vector<Duration>* round_trips = nullptr;  // null in the warm-up
 };
 
 class Engine {
  public:
-  Engine(std::span<const Endpoint> initiators, Clock& clock, std::stop_token stop, Duration allowed)
-      : lanes_(initiators.begin(), initiators.end()),
+  Engine(std::span<const Endpoint* const> endpoints, const Timing& timing, Clock& clock, Steering steering)
+      : lanes_(endpoints.begin(), endpoints.end()),
+        workload_(endpoints.front()->workload()),
+        timing_(timing),
         clock_(clock),
-        stop_(std::move(stop)),
+        steering_(std::move(steering)),
         started_(clock.now()),
         last_completion_(started_),
-        deadline_(started_ + allowed) {}
+        last_activity_(started_) {
+    for (const Endpoint* endpoint : endpoints) {
+      if (endpoint->channel() != nullptr) channels_.push_back({endpoint->channel()->fd, POLLIN, 0});
+    }
+  }
 
   // Keeps the queues full for the phase, then lets them drain.
   Attempt<Measurement> run(const Phase& phase) {
+    const Cost cost_before = cost();
     const std::uint64_t before = completed_;
     const TimePoint start = clock_.now();
-    TimePoint sent = start;
+    // Whatever the rate limit, the warm-up fills every slot, so that the data can be checked.
+    const std::uint64_t head_start = std::max(lanes_.front().posted(), lanes_.front().one_lap());
+    const bool may_hurry = !workload_.time_each && !workload_.rate;
+    TimePoint now = start;
+    TimePoint waiting_since = start;
+    unsigned passes = 1;
     for (bool posting = true; posting || completed_ < posted_;) {
       const std::uint64_t known = completed_;
-      if (const Fault fault = step(posting); fault.kind != Fault::Kind::none) return explain(fault);
-      const TimePoint now = clock_.now();
+      if (workload_.rate)
+        allowance_ = head_start + static_cast<std::uint64_t>(to_seconds(now - start) * pace());
+      if (const Fault fault = work(posting, passes)) return explain(fault);
+      const TimePoint earlier = std::exchange(now, clock_.now());
       if (completed_ > known) {
         last_completion_ = now;
-        if (phase.round_trips != nullptr && phase.round_trips->size() < phase.round_trips->capacity()) {
-          phase.round_trips->push_back(now - std::exchange(sent, now));
-        }
-      } else if (now - last_completion_ > kSpinFor) {
-        clock_.sleep_for(kNap, {});
+        if (workload_.time_each && phase.round_trips != nullptr)
+          record(now - waiting_since, *phase.round_trips);
+        if (steering_.progress != nullptr)
+          steering_.progress->messages.store(completed_, std::memory_order_relaxed);
       }
-      if (stop_.stop_requested()) return explain({Fault::Kind::stopped});
-      if (now > deadline_) return explain({Fault::Kind::deadline});
-      posting = now - start < phase.duration ||
-                (posted_ - before < phase.least_transfers && now - start < phase.longest);
+      if (completed_ > known || completed_ == posted_) waiting_since = now;
+      posting = !steering_.finish.stop_requested() &&
+                (now - start < phase.duration ||
+                 (posted_ - before < phase.least_transfers && now - start < phase.longest));
+      const bool quick =
+          may_hurry && now - earlier < kQuickPasses && now - start + 4 * kQuickPasses < phase.duration;
+      passes = quick && posting ? std::min(2 * passes, kMostUnclockedPasses) : 1;
+
+      if (posting || completed_ < posted_) {
+        const Duration until_due =
+            workload_.rate && posting ? until_next_batch(now - start, head_start) : kLongestSleep;
+        if (const Fault fault = rest(now, until_due)) return explain(fault);
+      }
+      if (steering_.stop.stop_requested()) return explain({Fault::Kind::stopped});
+      if (now > started_ + timing_.deadline()) return explain({Fault::Kind::deadline});
+      if (timing_.watch_for_stall && now - waiting_since > timing_.patience)
+        return explain({Fault::Kind::stall});
     }
     const std::uint64_t messages = completed_ - before;
     return Measurement{.messages = messages,
-                       .bytes = messages * lanes_.front().endpoint().workload().size,
+                       .bytes = messages * workload_.size,
                        .elapsed = std::max(last_completion_ - start, Duration(1)),
-                       .path_mtu = lanes_.front().endpoint().route().mtu};
+                       .path_mtu = lanes_.front().endpoint().route().mtu,
+                       .cost = cost() - cost_before};
+  }
+
+  // Only receives, until it is released.
+  Attempt<Measurement> linger() {
+    const Cost cost_before = cost();
+    const TimePoint start = clock_.now();
+    while (steering_.release.stop_possible() && !steering_.release.stop_requested()) {
+      if (const Fault fault = work(false, kMostUnclockedPasses)) return explain(fault);
+      if (const Fault fault = rest(clock_.now(), kLongestSleep)) return explain(fault);
+      if (steering_.stop.stop_requested()) return explain({Fault::Kind::stopped});
+    }
+    return Measurement{.elapsed = std::max(clock_.now() - start, Duration(1)), .cost = cost() - cost_before};
   }
 
   std::vector<Effort> efforts() const {
     std::vector<Effort> efforts;
     efforts.reserve(lanes_.size());
     for (const Lane& lane : lanes_) {
-      efforts.push_back(
-          {lane.posted(), lane.posted() * lane.endpoint().workload().size, last_completion_ - started_});
+      efforts.push_back({lane.posted(), lane.posted() * workload_.size, last_completion_ - started_});
     }
     return efforts;
   }
 
  private:
-  Fault step(bool posting) {
-    std::uint64_t posted = 0;
-    std::uint64_t completed = 0;
+  // Posts and polls each lane, up to `passes` times or until a pass finds nothing.
+  Fault work(bool posting, unsigned passes) {
+    const std::uint64_t found_before = found();
+    for (idle_ = false; passes > 0 && !idle_; --passes) {
+      const std::uint64_t known = found();
+      for (Lane& lane : lanes_) {
+        current_ = &lane;
+        if (posting) {
+          if (const Fault fault = workload_.rate ? lane.fill_to(allowance_) : lane.fill()) return fault;
+        }
+        if (const Fault fault = lane.reap(entries_.data(), counted_)) return fault;
+      }
+      idle_ = found() == known;
+    }
+    active_ = found() > found_before;
+    posted_ = completed_ = 0;
+    for (const Lane& lane : lanes_) {
+      posted_ += lane.posted();
+      completed_ += lane.completed();
+    }
+    return {};
+  }
+
+  // Gives up the CPU, for `longest` at most, if the last pass found nothing and the workload says so.
+  Fault rest(TimePoint now, Duration longest) {
+    if (active_) last_activity_ = now;
+    if (!idle_ || longest <= Duration::zero()) return {};
+    const Duration quiet = now - last_activity_;
+    if (workload_.waiting == Waiting::poll) {
+      if (quiet > kSpinFor) clock_.sleep_for(std::min(kNap, longest), {});
+      return {};
+    }
+    if (workload_.waiting == Waiting::hybrid && quiet < kHybridSpin) return {};
+    bool armed_now = false;
     for (Lane& lane : lanes_) {
       current_ = &lane;
-      if (const Fault fault = posting ? lane.fill() : Fault{}; fault.kind != Fault::Kind::none) return fault;
-      if (const Fault fault = lane.reap(entries_); fault.kind != Fault::Kind::none) return fault;
-      posted += lane.posted();
-      completed += lane.completed();
+      if (const Fault fault = lane.arm(armed_now)) return fault;
     }
-    posted_ = posted;
-    completed_ = completed;
+    if (armed_now) return {};
+    current_->endpoint().library().await_event(channels_, longest);
+    for (std::size_t index = 0; index < lanes_.size(); ++index) {
+      if (channels_[index].revents != 0) lanes_[index].take_event(counted_);
+    }
     return {};
+  }
+
+  std::uint64_t found() const { return counted_.polls - counted_.empty_polls; }
+  double pace() const { return workload_.rate->bytes_per_second() / workload_.size; }
+
+  Duration until_next_batch(Duration elapsed, std::uint64_t head_start) const {
+    const std::uint64_t next = lanes_.front().posted() + workload_.batch();
+    // The queues are full, so a completion comes first.
+    if (next <= allowance_) return kLongestSleep;
+    const double due = static_cast<double>(next - head_start) / pace();
+    return from_seconds(std::min(due - to_seconds(elapsed), to_seconds(kLongestSleep)));
+  }
+
+  void record(Duration round_trip, std::vector<Duration>& kept) const {
+    if (steering_.round_trips != nullptr) steering_.round_trips->add(round_trip);
+    if (kept.size() < kept.capacity()) kept.push_back(round_trip);
+  }
+
+  Cost cost() const {
+    rusage usage{};
+    getrusage(RUSAGE_THREAD, &usage);
+    Cost cost = counted_;
+    cost.cpu = std::chrono::seconds(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+               std::chrono::microseconds(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec);
+    cost.context_switches = usage.ru_nvcsw + usage.ru_nivcsw;
+    return cost;
   }
 
   tl::unexpected<Failure> explain(const Fault& fault) const {
@@ -164,8 +197,12 @@ class Engine {
     switch (fault.kind) {
       case Fault::Kind::post:
         return verbs::verb_failed(where, "ibv_post_send", fault.code);
+      case Fault::Kind::receive:
+        return verbs::verb_failed(where, "ibv_post_recv", fault.code);
       case Fault::Kind::poll:
         return verbs::verb_failed(where, "ibv_poll_cq", fault.code);
+      case Fault::Kind::arm:
+        return verbs::verb_failed(where, "ibv_req_notify_cq", fault.code);
       case Fault::Kind::completion:
         return fail(
             fault.code == IBV_WC_RETRY_EXC_ERR || fault.code == IBV_WC_RNR_RETRY_EXC_ERR
@@ -175,50 +212,79 @@ class Engine {
                         ibv_wc_status_str(static_cast<ibv_wc_status>(fault.code)), current_->completed()));
       case Fault::Kind::deadline:
         return fail(Reason::timeout, fmt::format("{} of {} transfers completed in {}", completed_, posted_,
-                                                 format_duration(deadline_ - started_)));
+                                                 format_duration(timing_.deadline())));
+      case Fault::Kind::stall:
+        return fail(Reason::timeout, fmt::format("{}: nothing completed for {}, after {} transfers", where,
+                                                 format_duration(timing_.patience), completed_));
       default:
         return fail(Reason::stopped, "told to stop");
     }
   }
 
   std::vector<Lane> lanes_;
+  std::vector<pollfd> channels_;  // by lane; empty when polling
   std::array<ibv_wc, kLargestPollBatch> entries_{};
+  Workload workload_;
+  Timing timing_;
   Clock& clock_;
-  std::stop_token stop_;
+  Steering steering_;
   TimePoint started_;
-  TimePoint last_completion_;
-  TimePoint deadline_;
+  TimePoint last_completion_;  // of a request of ours
+  TimePoint last_activity_;    // a receive counts too
   const Lane* current_ = nullptr;
+  Cost counted_;
   std::uint64_t posted_ = 0;
   std::uint64_t completed_ = 0;
+  std::uint64_t allowance_ = 0;  // how many requests the rate limit lets each lane have posted by now
+  bool idle_ = false;            // the last pass found nothing
+  bool active_ = false;          // some pass of the last few found something
 };
 
-Attempt<Measurement> warm_and_measure(Engine& engine, std::span<const Endpoint> initiators,
-                                      const Timing& timing) {
+Attempt<Measurement> warm_and_measure(Engine& engine, const Workload& workload, const Timing& timing,
+                                      const Steering& steering) {
   std::vector<Duration> round_trips;
-  if (initiators.front().workload().time_each) {
+  if (workload.time_each && steering.round_trips == nullptr) {
     round_trips.reserve(timing.duration > Duration::zero() ? kMostRoundTrips : timing.least_transfers);
   }
   RDMAWATCH_TRY(engine.run({.duration = timing.warmup}));
   auto measurement = engine.run({timing.duration, timing.least_transfers, timing.longest, &round_trips});
-  RDMAWATCH_TRY(measurement);
-  measurement->round_trips = std::move(round_trips);
-  for (const Endpoint& initiator : initiators) {
-    if (!initiator.data_intact()) {
-      return fail(Reason::data_mismatch,
-                  initiator.port().name() + ": the data that was read is not what was sent");
-    }
-  }
+  if (measurement) measurement->round_trips = std::move(round_trips);
   return measurement;
 }
 
 }  // namespace
 
+Run steer(std::span<const Endpoint* const> endpoints, const Timing& timing, Clock& clock,
+          const Steering& steering) {
+  Engine engine(endpoints, timing, clock, steering);
+  const bool posts = endpoints.front()->posts();
+  Attempt<Measurement> measurement;
+  if (posts) measurement = warm_and_measure(engine, endpoints.front()->workload(), timing, steering);
+  if (steering.progress != nullptr && measurement) steering.progress->drained = true;
+  if (measurement && std::ranges::any_of(endpoints, &Endpoint::receives)) {
+    if (auto received = engine.linger(); !posts || !received) measurement = std::move(received);
+  }
+  return {std::move(measurement), engine.efforts()};
+}
+
+Run check_data(std::span<const Endpoint* const> endpoints, Run run) {
+  for (const Endpoint* endpoint : endpoints) {
+    if (run.measurement && !endpoint->data_intact()) {
+      const bool read = endpoint->workload().operation == Operation::read;
+      run.measurement =
+          fail(Reason::data_mismatch, fmt::format("{}: the data that {} is not what was sent",
+                                                  endpoint->port().name(), read ? "was read" : "arrived"));
+    }
+  }
+  return run;
+}
+
 Run drive(std::span<const Endpoint> initiators, const Timing& timing, Clock& clock,
           const std::stop_token& stop) {
-  Engine engine(initiators, clock, stop, timing.deadline());
-  auto measurement = warm_and_measure(engine, initiators, timing);
-  return {std::move(measurement), engine.efforts()};
+  std::vector<const Endpoint*> endpoints;
+  endpoints.reserve(initiators.size());
+  for (const Endpoint& initiator : initiators) endpoints.push_back(&initiator);
+  return check_data(endpoints, steer(endpoints, timing, clock, {.stop = stop}));
 }
 
 }  // namespace rdmawatch::traffic

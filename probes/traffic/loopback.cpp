@@ -5,12 +5,6 @@
 namespace rdmawatch::traffic {
 namespace {
 
-struct Loops {
-  std::vector<Endpoint> targets;
-  // Destroyed first, so that nothing in flight finds its target gone and counts as an error.
-  std::vector<Endpoint> initiators;
-};
-
 Attempt<void> add_loop(Loops& loops, verbs::Library& library, const Placement& port,
                        const Workload& workload) {
   auto initiator = Endpoint::create(library, port, Role::initiator, workload, layout_for(workload));
@@ -29,17 +23,25 @@ Attempt<void> add_loop(Loops& loops, verbs::Library& library, const Placement& p
 
 }  // namespace
 
+Attempt<Loops> connect_loops(verbs::Library& library, std::span<const Placement> ports,
+                             const Workload& workload) {
+  Loops loops;
+  for (const Placement& port : ports) RDMAWATCH_TRY(add_loop(loops, library, port, workload));
+  return loops;
+}
+
 Run run_loopback(const Context& context, std::span<const Placement> ports, const Workload& workload,
                  const Timing& timing) {
   const verbs::NumaPin pin(ports.front().numa_node);
-  Loops loops;
-  for (const Placement& port : ports) {
-    if (auto added = add_loop(loops, context.library, port, workload); !added) {
-      return {tl::unexpected(added.error())};
-    }
+  const auto loops = connect_loops(context.library, ports, workload);
+  if (!loops) return {tl::unexpected(loops.error())};
+  std::vector<const Endpoint*> ends;
+  for (const Endpoint& initiator : loops->initiators) ends.push_back(&initiator);
+  for (const Endpoint& target : loops->targets) {
+    if (workload.needs_active_target()) ends.push_back(&target);
   }
-  Run run = drive(loops.initiators, timing, context.clock, context.stop);
-  for (const Endpoint& target : loops.targets) {
+  Run run = check_data(ends, steer(ends, timing, context.clock, {.stop = context.stop}));
+  for (const Endpoint& target : loops->targets) {
     if (run.measurement && !target.data_intact()) {
       run.measurement = fail(Reason::data_mismatch,
                              target.port().name() + ": the data that was written is not what was sent");

@@ -12,7 +12,8 @@ struct Placement {
   PortId port;
   verbs::PathOptions path;
   std::optional<int> numa_node;
-  bool software = false;  // Soft-RoCE answers in milliseconds, so it gets longer before a retransmission
+  bool software = false;      // Soft-RoCE answers in milliseconds, so it gets longer before a retransmission
+  int completion_vector = 0;  // taken modulo what the adapter has
 };
 
 }  // namespace rdmawatch::traffic

@@ -3,8 +3,43 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
+
+#include "probes/base/text.h"
 
 namespace rdmawatch::traffic {
+namespace {
+
+using ThreeNames = std::array<std::string_view, 3>;
+constexpr ThreeNames kOperationNames{"write", "read", "send"};
+constexpr ThreeNames kWaitingNames{"poll", "events", "hybrid"};
+
+template <typename Enum>
+Result<Enum> parse_name(std::string_view text, const ThreeNames& names) {
+  const auto* found = std::ranges::find(names, lower(text));
+  if (found == names.end())
+    return error(fmt::format("{} is not one of {}", quote(text), fmt::join(names, ", ")));
+  return static_cast<Enum>(found - names.begin());
+}
+
+}  // namespace
+
+std::string_view name(Operation operation) { return kOperationNames.at(static_cast<std::size_t>(operation)); }
+std::string_view name(Waiting waiting) { return kWaitingNames.at(static_cast<std::size_t>(waiting)); }
+Result<Operation> parse_operation(std::string_view text) {
+  return parse_name<Operation>(text, kOperationNames);
+}
+Result<Waiting> parse_waiting(std::string_view text) { return parse_name<Waiting>(text, kWaitingNames); }
+
+Cost& Cost::operator+=(const Cost& other) {
+  return *this = {cpu + other.cpu, context_switches + other.context_switches, polls + other.polls,
+                  empty_polls + other.empty_polls, events + other.events};
+}
+
+Cost Cost::operator-(const Cost& earlier) const {
+  return {cpu - earlier.cpu, context_switches - earlier.context_switches, polls - earlier.polls,
+          empty_polls - earlier.empty_polls, events - earlier.events};
+}
 
 Result<void> validate(const Workload& workload) {
   if (std::min({workload.size, workload.queue_pairs, workload.depth, workload.post_list,
@@ -29,6 +64,19 @@ Result<void> validate(const Workload& workload) {
   if (workload.time_each && (workload.depth != 1 || workload.queue_pairs != 1)) {
     return error("round trips are timed one at a time; use one queue pair and a depth of 1");
   }
+  if (workload.time_each && (workload.duplex || workload.rate)) {
+    return error("round trips are timed back to back in one direction; leave out duplex and the rate limit");
+  }
+  if (workload.split_completions && workload.operation != Operation::send) {
+    return error("only a send has receive completions to split off; use one completion queue");
+  }
+  if (workload.moderation != Moderation{} && workload.waiting == Waiting::poll) {
+    return error("moderation holds back events, and busy polling uses none; wait with events or hybrid");
+  }
+  if (workload.moderation.count > 1 && workload.moderation.microseconds == 0) {
+    return error("moderation needs a time beside its count, or the last completions raise no event");
+  }
+  if (workload.rate && *workload.rate <= Bandwidth()) return error("a rate limit must be above zero");
   return {};
 }
 

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <optional>
+#include <string_view>
 #include <vector>
 
 #include "probes/base/outcome.h"
@@ -8,7 +11,29 @@
 
 namespace rdmawatch::traffic {
 
-enum class Operation { write, read };
+enum class Operation { write, read, send };
+
+// What to do when a poll finds nothing.
+enum class Waiting {
+  poll,
+  events,  // sleep until the adapter interrupts
+  hybrid,  // after each event or completion, poll for kHybridSpin before sleeping again
+};
+inline constexpr Duration kHybridSpin = std::chrono::microseconds(100);
+
+// The names used in flags, configuration, JSON and the peer protocol.
+std::string_view name(Operation operation);
+std::string_view name(Waiting waiting);
+Result<Operation> parse_operation(std::string_view text);
+Result<Waiting> parse_waiting(std::string_view text);
+
+// The adapter holds an event back until it has this many completions, or for this long. Zeros: it does not.
+struct Moderation {
+  std::uint16_t count = 0;
+  std::uint16_t microseconds = 0;
+
+  bool operator==(const Moderation&) const = default;
+};
 
 // What to post, and how.
 struct Workload {
@@ -20,10 +45,22 @@ struct Workload {
   std::uint32_t signal_every = 1;  // requests for each completion
   std::uint32_t poll_batch = 16;
   bool inline_data = false;
-  bool time_each = false;  // keep every round trip; needs one request in flight
+  bool time_each = false;          // keep every round trip; needs one request in flight
+  bool duplex = false;             // the target posts the same requests back
+  bool split_completions = false;  // receives complete on a queue of their own
+  Waiting waiting = Waiting::poll;
+  Moderation moderation;
+  std::optional<Bandwidth> rate;  // the most payload that one endpoint posts
+
+  bool operator==(const Workload&) const = default;
+  // Requests are posted this many at a time, so that the last one in flight is always signaled.
+  std::uint32_t batch() const { return std::max(post_list, signal_every); }
+  // Whether the target's CPU has work to do, and not only its adapter.
+  bool needs_active_target() const { return duplex || operation == Operation::send; }
 };
 
 inline constexpr std::uint32_t kLargestPollBatch = 256;
+inline constexpr std::uint32_t kDeepestQueue = 32768;
 
 // Says why the settings cannot work together.
 Result<void> validate(const Workload& workload);
@@ -38,8 +75,22 @@ struct Timing {
   Duration longest = std::chrono::seconds(1);
   // How long what is in flight may then take to complete.
   Duration patience = std::chrono::seconds(8);
+  // Also give up once nothing has completed for `patience`, which a long run needs.
+  bool watch_for_stall = false;
 
   Duration deadline() const { return warmup + std::max(duration, longest) + patience; }
+};
+
+// What the driving thread spent.
+struct Cost {
+  Duration cpu{};
+  std::uint64_t context_switches = 0;
+  std::uint64_t polls = 0;
+  std::uint64_t empty_polls = 0;
+  std::uint64_t events = 0;
+
+  Cost& operator+=(const Cost& other);
+  Cost operator-(const Cost& earlier) const;
 };
 
 // The timed part starts and ends with nothing in flight, so its bytes are exact however few they are.
@@ -49,6 +100,7 @@ struct Measurement {
   Duration elapsed{};
   std::vector<Duration> round_trips;
   int path_mtu = 0;
+  Cost cost;
 
   Bandwidth bandwidth() const {
     return Bandwidth::from_bytes_per_second(static_cast<double>(bytes) / to_seconds(elapsed));

@@ -1,5 +1,6 @@
 #include "probes/verbs/library.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/resource.h>
 
@@ -36,8 +37,17 @@ class SystemLibrary final : public Library {
     // Only this form takes optional flags, such as relaxed ordering.
     return ibv_reg_mr_iova2(domain, address, length, reinterpret_cast<std::uintptr_t>(address), access);
   }
-  ibv_cq* create_cq(ibv_context* context, int entries) override {
-    return ibv_create_cq(context, entries, nullptr, nullptr, 0);
+  ibv_comp_channel* create_comp_channel(ibv_context* context) override {
+    ibv_comp_channel* channel = ibv_create_comp_channel(context);
+    if (channel != nullptr) fcntl(channel->fd, F_SETFL, O_NONBLOCK);
+    return channel;
+  }
+  ibv_cq* create_cq(ibv_context* context, int entries, ibv_comp_channel* channel, int vector) override {
+    return ibv_create_cq(context, entries, nullptr, channel, vector);
+  }
+  int modify_cq(ibv_cq* queue, ibv_moderate_cq moderation) override {
+    ibv_modify_cq_attr attributes{.attr_mask = IBV_CQ_ATTR_MODERATE, .moderate = moderation};
+    return ibv_modify_cq(queue, &attributes);
   }
   ibv_qp* create_qp(ibv_pd* domain, ibv_qp_init_attr* attributes) override {
     return ibv_create_qp(domain, attributes);
@@ -46,6 +56,19 @@ class SystemLibrary final : public Library {
     return ibv_modify_qp(pair, attributes, mask);
   }
 
+  void await_event(std::span<pollfd> channels, Duration longest) override {
+    const std::chrono::seconds whole = std::chrono::floor<std::chrono::seconds>(longest);
+    const timespec timeout{whole.count(), (longest - whole).count()};
+    ppoll(channels.data(), channels.size(), &timeout, nullptr);
+  }
+  ibv_cq* get_cq_event(ibv_comp_channel* channel) override {
+    ibv_cq* queue = nullptr;
+    void* unused = nullptr;
+    return ibv_get_cq_event(channel, &queue, &unused) == 0 ? queue : nullptr;
+  }
+  void ack_cq_events(ibv_cq* queue, unsigned count) override { ibv_ack_cq_events(queue, count); }
+
+  int release(ibv_comp_channel* channel) override { return ibv_destroy_comp_channel(channel); }
   int release(ibv_device** list) override {
     ibv_free_device_list(list);
     return 0;

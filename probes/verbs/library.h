@@ -1,10 +1,13 @@
 #pragma once
 
 #include <infiniband/verbs.h>
+#include <poll.h>
 
 #include <memory>
+#include <span>
 #include <string_view>
 
+#include "probes/base/clock.h"
 #include "probes/base/outcome.h"
 
 namespace rdmawatch::verbs {
@@ -22,11 +25,21 @@ class Library {
   virtual int query_pkey(ibv_context* context, int port, int index, __be16* key) = 0;
   virtual ibv_pd* alloc_pd(ibv_context* context) = 0;
   virtual ibv_mr* reg_mr(ibv_pd* domain, void* address, std::size_t length, unsigned access) = 0;
-  virtual ibv_cq* create_cq(ibv_context* context, int entries) = 0;
+  // Its descriptor does not block.
+  virtual ibv_comp_channel* create_comp_channel(ibv_context* context) = 0;
+  virtual ibv_cq* create_cq(ibv_context* context, int entries, ibv_comp_channel* channel, int vector) = 0;
+  virtual int modify_cq(ibv_cq* queue, ibv_moderate_cq moderation) = 0;
   virtual ibv_qp* create_qp(ibv_pd* domain, ibv_qp_init_attr* attributes) = 0;
   virtual int modify_qp(ibv_qp* pair, ibv_qp_attr* attributes, int mask) = 0;
 
+  // Sleeps until one of the channels has an event, or for `longest`.
+  virtual void await_event(std::span<pollfd> channels, Duration longest) = 0;
+  // The queue that the next event is for, or null if there is none.
+  virtual ibv_cq* get_cq_event(ibv_comp_channel* channel) = 0;
+  virtual void ack_cq_events(ibv_cq* queue, unsigned count) = 0;
+
   virtual int release(ibv_device** list) = 0;
+  virtual int release(ibv_comp_channel* channel) = 0;
   virtual int release(ibv_context* context) = 0;
   virtual int release(ibv_pd* domain) = 0;
   virtual int release(ibv_mr* region) = 0;

@@ -105,6 +105,9 @@ Attempt<std::shared_ptr<const Port>> open_port(Library& library, const PortId& i
   auto partition = find_partition(port, state.pkey_tbl_len);
   RDMAWATCH_TRY(partition);
   port.partition_index = *partition;
+  port.deepest_queue = device.max_qp_wr;
+  port.most_completions = device.max_cqe;
+  port.largest_message = state.max_msg_sz;
   port.address = {
       .link_layer = state.link_layer == IBV_LINK_LAYER_ETHERNET ? LinkLayer::ethernet : LinkLayer::infiniband,
       .lid = state.lid,

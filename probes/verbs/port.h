@@ -15,6 +15,9 @@ struct Port {
   Handle<ibv_context> context;
   PortAddress address;
   int partition_index = 0;
+  std::uint32_t deepest_queue = 0;
+  std::uint32_t most_completions = 0;
+  std::uint32_t largest_message = 0;
 };
 
 Attempt<std::shared_ptr<const Port>> open_port(Library& library, const PortId& id,

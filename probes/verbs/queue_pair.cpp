@@ -71,14 +71,14 @@ Attempt<void> to_ready_to_send(const Port& port, const QueuePair& pair, const Ro
 
 }  // namespace
 
-Attempt<QueuePair> create_queue_pair(const Port& port, ibv_pd* domain, ibv_cq* completions,
+Attempt<QueuePair> create_queue_pair(const Port& port, ibv_pd* domain, ibv_cq* sends, ibv_cq* receives,
                                      const QueuePairShape& shape) {
   ibv_qp_init_attr attributes{};
   const auto create = [&](std::uint32_t inline_bytes) {
-    attributes = {.send_cq = completions,
-                  .recv_cq = completions,
+    attributes = {.send_cq = sends,
+                  .recv_cq = receives,
                   .cap = {.max_send_wr = shape.depth,
-                          .max_recv_wr = 1,
+                          .max_recv_wr = shape.receive_depth,
                           .max_send_sge = 1,
                           .max_recv_sge = 1,
                           .max_inline_data = inline_bytes},

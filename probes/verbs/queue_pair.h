@@ -17,12 +17,13 @@ struct QueuePair {
 
 struct QueuePairShape {
   std::uint32_t depth = 1;
+  std::uint32_t receive_depth = 1;
   std::uint32_t inline_bytes = 0;  // a wish: an adapter that refuses it gives a limit of 0
   unsigned remote_access = 0;
 };
 
 // A reliable connected queue pair in the INIT state.
-Attempt<QueuePair> create_queue_pair(const Port& port, ibv_pd* domain, ibv_cq* completions,
+Attempt<QueuePair> create_queue_pair(const Port& port, ibv_pd* domain, ibv_cq* sends, ibv_cq* receives,
                                      const QueuePairShape& shape);
 
 // Takes it to ready-to-send. A lost packet is sent again after 4.096 us x 2^ack_timeout.

@@ -48,7 +48,21 @@ std::byte* reach(Fabric& fabric, const FakePair& pair, std::uint32_t key, std::u
   return allowed ? static_cast<std::byte*>(region.addr) + offset : nullptr;
 }
 
-ibv_wc_status transfer(Fabric& fabric, FakePair& near, const ibv_send_wr& request) {
+void complete(ibv_cq* queue, const FakeQueue::Entry& entry) {
+  auto& entries = static_cast<FakeQueue*>(queue)->entries;
+  entries.insert(std::ranges::upper_bound(entries, entry.due, {}, &FakeQueue::Entry::due), entry);
+}
+
+std::byte* take_receive(Fabric& fabric, FakePair& pair, std::uint32_t length, TimePoint due) {
+  const auto [id, room] = pair.receives.front();
+  pair.receives.pop_front();
+  complete(pair.recv_cq,
+           {due, {.wr_id = id, .opcode = IBV_WC_RECV, .byte_len = length, .qp_num = pair.qp_num}, 0});
+  return length <= room.length ? reach(fabric, pair, room.lkey, room.addr, length, IBV_ACCESS_LOCAL_WRITE)
+                               : nullptr;
+}
+
+ibv_wc_status transfer(Fabric& fabric, FakePair& near, const ibv_send_wr& request, TimePoint due) {
   FakePair* far = far_end(fabric, near);
   if (far == nullptr) return IBV_WC_RETRY_EXC_ERR;
   const bool read = request.opcode == IBV_WR_RDMA_READ;
@@ -56,10 +70,12 @@ ibv_wc_status transfer(Fabric& fabric, FakePair& near, const ibv_send_wr& reques
   const unsigned needed = read ? IBV_ACCESS_REMOTE_READ : IBV_ACCESS_REMOTE_WRITE;
   std::byte* local =
       reach(fabric, near, piece.lkey, piece.addr, piece.length, read ? IBV_ACCESS_LOCAL_WRITE : 0);
+  const bool send = request.opcode == IBV_WR_SEND;
   std::byte* remote =
-      reach(fabric, *far, request.wr.rdma.rkey, request.wr.rdma.remote_addr, piece.length, needed);
+      send ? take_receive(fabric, *far, piece.length, due)
+           : reach(fabric, *far, request.wr.rdma.rkey, request.wr.rdma.remote_addr, piece.length, needed);
   if (local == nullptr) return IBV_WC_LOC_PROT_ERR;
-  if (remote == nullptr || (far->init.qp_access_flags & needed) == 0) return IBV_WC_REM_ACCESS_ERR;
+  if (remote == nullptr || (!send && (far->init.qp_access_flags & needed) == 0)) return IBV_WC_REM_ACCESS_ERR;
   // Copying the same large block again would change nothing, and would be most of a test's time.
   if (piece.length <= 1024 || std::exchange(near.last_large_copy, piece.addr) != piece.addr) {
     std::byte* to = read ? local : remote;
@@ -83,6 +99,26 @@ TimePoint finish_time(Fabric& fabric, const FakePair& pair, std::uint32_t length
          model.round_trip;
 }
 
+void carry_out(Fabric& fabric, FakePair& pair, const ibv_send_wr& request) {
+  const TimePoint due = finish_time(fabric, pair, request.sg_list->length);
+  const ibv_wc_status status = transfer(fabric, pair, request, due);
+  ++pair.unsignaled;
+  if ((request.send_flags & IBV_SEND_SIGNALED) != 0 || status != IBV_WC_SUCCESS) {
+    complete(pair.send_cq, {due,
+                            {.wr_id = request.wr_id, .status = status, .qp_num = pair.qp_num},
+                            std::exchange(pair.unsignaled, 0)});
+  }
+}
+
+void deliver_sends(Fabric& fabric, FakePair& pair) {
+  const FakePair* far = far_end(fabric, pair);
+  for (; !pair.not_ready.empty() && (far == nullptr || !far->receives.empty()); pair.not_ready.pop_front()) {
+    auto& [request, piece] = pair.not_ready.front();
+    request.sg_list = &piece;
+    carry_out(fabric, pair, request);
+  }
+}
+
 int post_one(Fabric& fabric, FakePair& pair, const ibv_send_wr& request) {
   const bool inlined = (request.send_flags & IBV_SEND_INLINE) != 0;
   const bool signaled = (request.send_flags & IBV_SEND_SIGNALED) != 0;
@@ -90,18 +126,15 @@ int post_one(Fabric& fabric, FakePair& pair, const ibv_send_wr& request) {
     return EINVAL;
   if (pair.in_flight == pair.limits.max_send_wr) return ENOMEM;
   ++pair.in_flight;
-  ++pair.unsignaled;
   ++fabric.record.requests;
   fabric.record.inlined += inlined ? 1 : 0;
   fabric.record.signaled += signaled ? 1 : 0;
   if (pair.model().never_completes) return 0;
-  const ibv_wc_status status = transfer(fabric, pair, request);
-  const TimePoint due = finish_time(fabric, pair, request.sg_list->length);
-  if (signaled || status != IBV_WC_SUCCESS) {
-    static_cast<FakeQueue*>(pair.send_cq)
-        ->entries.push_back({due,
-                             {.wr_id = request.wr_id, .status = status, .qp_num = pair.qp_num},
-                             std::exchange(pair.unsignaled, 0)});
+  if (request.opcode == IBV_WR_SEND) {
+    pair.not_ready.emplace_back(request, *request.sg_list);
+    deliver_sends(fabric, pair);
+  } else {
+    carry_out(fabric, pair, request);
   }
   return 0;
 }
@@ -119,6 +152,67 @@ int fake_post_send(ibv_qp* pair, ibv_send_wr* request, ibv_send_wr** refused) {
   return number;
 }
 
+int fake_post_recv(ibv_qp* handle, ibv_recv_wr* request, ibv_recv_wr** refused) {
+  Fabric& fabric = fabric_of(handle->context);
+  const std::scoped_lock lock(fabric.mutex);
+  auto& pair = *static_cast<FakePair*>(handle);
+  *refused = request;
+  if (const int number = fabric.count_call("ibv_post_recv"); number != 0) return number;
+  for (; request != nullptr; request = request->next) {
+    if (pair.receives.size() == pair.limits.max_recv_wr) return ENOMEM;
+    pair.receives.emplace_back(request->wr_id, *request->sg_list);
+  }
+  if (FakePair* far = far_end(fabric, pair)) deliver_sends(fabric, *far);
+  return 0;
+}
+
+std::optional<TimePoint> FakeQueue::next_event() const {
+  if (!armed) return std::nullopt;
+  const auto next = std::ranges::upper_bound(entries, *armed, {}, &Entry::due);
+  return next == entries.end() ? std::nullopt : std::optional(next->due);
+}
+
+int fake_req_notify_cq(ibv_cq* queue, int /*solicited_only*/) {
+  Fabric& fabric = fabric_of(queue->context);
+  const std::scoped_lock lock(fabric.mutex);
+  static_cast<FakeQueue*>(queue)->armed = fabric.clock.now();
+  return fabric.count_call("ibv_req_notify_cq");
+}
+
+void FakeVerbs::await_event(std::span<pollfd> channels, Duration longest) {
+  std::unique_lock lock(fabric_->mutex);
+  const TimePoint now = fabric_->clock.now();
+  // With nothing under way it returns early, because another thread may post.
+  std::optional<TimePoint> next;
+  for (pollfd& channel : channels) {
+    channel.revents = POLLIN;
+    for (const FakeQueue* queue : fabric_->queues) {
+      const auto due =
+          queue->channel != nullptr && queue->channel->fd == channel.fd ? queue->next_event() : std::nullopt;
+      if (due && (!next || due < next)) next = due;
+    }
+  }
+  lock.unlock();
+  fabric_->clock.sleep_for(std::clamp<Duration>(next.value_or(now + 1ms) - now, 0s, longest), {});
+}
+
+ibv_cq* FakeVerbs::get_cq_event(ibv_comp_channel* channel) {
+  const std::scoped_lock lock(fabric_->mutex);
+  for (FakeQueue* queue : fabric_->queues) {
+    if (queue->channel != channel || queue->next_event().value_or(TimePoint::max()) > fabric_->clock.now())
+      continue;
+    queue->armed.reset();
+    ++queue->unacknowledged;
+    return queue;
+  }
+  return nullptr;
+}
+
+void FakeVerbs::ack_cq_events(ibv_cq* queue, unsigned count) {
+  const std::scoped_lock lock(fabric_->mutex);
+  static_cast<FakeQueue*>(queue)->unacknowledged -= count;
+}
+
 int fake_poll_cq(ibv_cq* handle, int room, ibv_wc* entries) {
   Fabric& fabric = fabric_of(handle->context);
   std::unique_lock lock(fabric.mutex);
@@ -131,8 +225,8 @@ int fake_poll_cq(ibv_cq* handle, int room, ibv_wc* entries) {
     fabric.pairs.at(waiting.front().completion.qp_num)->in_flight -= waiting.front().retires;
   }
   if (count > 0) return count;
-  // An empty poll is what moves a fake clock on.
-  TimePoint next = now + 500us;
+  // An empty poll is what moves a fake clock on. A caller that can sleep does that itself.
+  TimePoint next = now + (handle->channel != nullptr ? 1us : 500us);
   for (const FakeQueue* queue : fabric.queues) {
     if (!queue->entries.empty()) next = std::min(next, queue->entries.front().due);
   }

@@ -25,6 +25,8 @@ struct FakePair : ibv_qp {
   std::uint32_t in_flight = 0;
   std::uint32_t unsignaled = 0;
   std::uint64_t last_large_copy = 0;
+  std::deque<std::pair<std::uint64_t, ibv_sge>> receives;
+  std::deque<std::pair<ibv_send_wr, ibv_sge>> not_ready;  // sends that wait for the far end to post a receive
 
   FakeDevice& model() const { return *static_cast<FakeContext*>(context)->model; }
   FakePort& port() const { return model().ports.at(init.port_num - 1); }
@@ -37,6 +39,11 @@ struct FakeQueue : ibv_cq {
     std::uint32_t retires;
   };
   std::deque<Entry> entries;
+  std::optional<TimePoint> armed;
+  unsigned unacknowledged = 0;
+
+  // As on an adapter, a completion that was there before the queue was armed raises no event.
+  std::optional<TimePoint> next_event() const;
 };
 
 struct FakeVerbs::Fabric {
@@ -59,6 +66,8 @@ struct FakeVerbs::Fabric {
 };
 
 int fake_post_send(ibv_qp* pair, ibv_send_wr* request, ibv_send_wr** refused);
+int fake_post_recv(ibv_qp* pair, ibv_recv_wr* request, ibv_recv_wr** refused);
+int fake_req_notify_cq(ibv_cq* queue, int solicited_only);
 int fake_poll_cq(ibv_cq* queue, int room, ibv_wc* entries);
 
 }  // namespace rdmawatch::test

@@ -120,12 +120,15 @@ ibv_context* FakeVerbs::open_device(ibv_device* handle) {
   if (enter("ibv_open_device") != 0) return nullptr;
   auto* context = new FakeContext{{.device = handle}, fabric_.get(), &device(handle->name)};
   context->ops.post_send = fake_post_send;
+  context->ops.post_recv = fake_post_recv;
+  context->ops.req_notify_cq = fake_req_notify_cq;
   context->ops.poll_cq = fake_poll_cq;
   return born(*fabric_, context);
 }
 
 int FakeVerbs::query_device(ibv_context* context, ibv_device_attr* attributes) {
   attributes->max_qp_rd_atom = attributes->max_qp_init_rd_atom = model_of(context).read_depth;
+  attributes->max_qp_wr = 8192;
   attributes->phys_port_cnt = static_cast<std::uint8_t>(model_of(context).ports.size());
   return enter("ibv_query_device");
 }
@@ -180,9 +183,21 @@ ibv_mr* FakeVerbs::reg_mr(ibv_pd* domain, void* address, std::size_t length, uns
   return fabric_->regions[region->lkey] = region;
 }
 
-ibv_cq* FakeVerbs::create_cq(ibv_context* context, int entries) {
+ibv_comp_channel* FakeVerbs::create_comp_channel(ibv_context* context) {
+  if (enter("ibv_create_comp_channel") != 0) return nullptr;
+  auto* channel = born(*fabric_, new ibv_comp_channel{.context = context});
+  const std::scoped_lock lock(fabric_->mutex);
+  channel->fd = static_cast<int>(fabric_->next_number++);
+  return channel;
+}
+
+int FakeVerbs::modify_cq(ibv_cq* queue, ibv_moderate_cq /*moderation*/) {
+  return model_of(queue->context).moderates ? enter("ibv_modify_cq") : EOPNOTSUPP;
+}
+
+ibv_cq* FakeVerbs::create_cq(ibv_context* context, int entries, ibv_comp_channel* channel, int /*vector*/) {
   if (enter("ibv_create_cq") != 0) return nullptr;
-  auto* queue = born(*fabric_, new FakeQueue{{.context = context, .cqe = entries}});
+  auto* queue = born(*fabric_, new FakeQueue{{.context = context, .channel = channel, .cqe = entries}});
   const std::scoped_lock lock(fabric_->mutex);
   return *fabric_->queues.insert(queue).first;
 }
@@ -224,6 +239,8 @@ int FakeVerbs::release(ibv_device** list) {
 
 int FakeVerbs::release(ibv_context* context) { return bury(*fabric_, static_cast<FakeContext*>(context)); }
 
+int FakeVerbs::release(ibv_comp_channel* channel) { return bury(*fabric_, channel); }
+
 int FakeVerbs::release(ibv_pd* domain) {
   {
     const std::scoped_lock lock(fabric_->mutex);
@@ -245,8 +262,12 @@ int FakeVerbs::release(ibv_mr* region) {
 int FakeVerbs::release(ibv_cq* queue) {
   {
     const std::scoped_lock lock(fabric_->mutex);
-    const auto uses = [queue](const auto& entry) { return entry.second->send_cq == queue; };
-    if (std::ranges::any_of(fabric_->pairs, uses)) return EBUSY;
+    const auto uses = [queue](const auto& entry) {
+      return entry.second->send_cq == queue || entry.second->recv_cq == queue;
+    };
+    // The real call would wait for ever for an event that was not acknowledged.
+    if (std::ranges::any_of(fabric_->pairs, uses) || static_cast<FakeQueue*>(queue)->unacknowledged > 0)
+      return EBUSY;
     fabric_->queues.erase(static_cast<FakeQueue*>(queue));
   }
   return bury(*fabric_, static_cast<FakeQueue*>(queue));

@@ -36,6 +36,7 @@ struct FakeDevice {
   int read_depth = 16;
   Duration per_message = std::chrono::microseconds(1);
   Duration round_trip = std::chrono::microseconds(3);
+  bool moderates = false;
   bool corrupts = false;
   bool never_completes = false;
 };
@@ -78,9 +79,15 @@ class FakeVerbs final : public verbs::Library {
   int query_pkey(ibv_context* context, int port, int index, __be16* key) override;
   ibv_pd* alloc_pd(ibv_context* context) override;
   ibv_mr* reg_mr(ibv_pd* domain, void* address, std::size_t length, unsigned access) override;
-  ibv_cq* create_cq(ibv_context* context, int entries) override;
+  ibv_comp_channel* create_comp_channel(ibv_context* context) override;
+  ibv_cq* create_cq(ibv_context* context, int entries, ibv_comp_channel* channel, int vector) override;
+  int modify_cq(ibv_cq* queue, ibv_moderate_cq moderation) override;
   ibv_qp* create_qp(ibv_pd* domain, ibv_qp_init_attr* attributes) override;
   int modify_qp(ibv_qp* pair, ibv_qp_attr* attributes, int mask) override;
+  void await_event(std::span<pollfd> channels, Duration longest) override;
+  ibv_cq* get_cq_event(ibv_comp_channel* channel) override;
+  void ack_cq_events(ibv_cq* queue, unsigned count) override;
+  int release(ibv_comp_channel* channel) override;
   int release(ibv_device** list) override;
   int release(ibv_context* context) override;
   int release(ibv_pd* domain) override;

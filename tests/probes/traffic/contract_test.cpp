@@ -60,7 +60,21 @@ TEST_F(Contract, EveryWayOfPostingDeliversTheData) {
            {.size = 1, .depth = 4},
            {.size = 131072, .queue_pairs = 4, .depth = 2},
            {.operation = Operation::read, .size = 131072, .queue_pairs = 4, .depth = 2},
-           {.operation = Operation::read, .size = 4099, .depth = 16}}) {
+           {.operation = Operation::read, .size = 4099, .depth = 16},
+           {.operation = Operation::send,
+            .size = 150,
+            .queue_pairs = 2,
+            .depth = 48,
+            .post_list = 8,
+            .signal_every = 8},
+           {.size = 100, .depth = 8, .duplex = true, .waiting = Waiting::hybrid},
+           {.operation = Operation::read, .size = 100, .depth = 8, .duplex = true},
+           {.operation = Operation::send,
+            .size = 4099,
+            .depth = 8,
+            .duplex = true,
+            .split_completions = true,
+            .waiting = Waiting::events}}) {
     const auto measurement = loopback(workload);
     ASSERT_TRUE(measurement) << measurement.error().detail;
     EXPECT_GE(measurement->messages, timing.least_transfers);

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 #include <sys/resource.h>
 
+#include "probes/traffic/engine.h"
 #include "probes/traffic/loopback.h"
 #include "probes/verbs/memory.h"
 #include "tests/fake/fake_verbs.h"
@@ -122,6 +123,73 @@ TEST_F(Engine, CorruptedDataFailsTheRun) {
   fake.device("ib0").corrupts = true;
   EXPECT_EQ(run(kLarge).error().reason, Reason::data_mismatch);
   EXPECT_EQ(run({.operation = Operation::read}).error().reason, Reason::data_mismatch);
+  EXPECT_EQ(run({.operation = Operation::send}).error().reason, Reason::data_mismatch);
+  EXPECT_EQ(run({.duplex = true}).error().reason, Reason::data_mismatch);
+}
+
+TEST_F(Engine, ReceivesArePostedAgainAsSendsUseThem) {
+  const Measurement measurement = run({.operation = Operation::send, .size = 150, .depth = 48}).value();
+  EXPECT_NEAR(measurement.messages_per_second(), 1e6, 2e4);
+  EXPECT_THAT(fake.record().region_access, testing::Each(testing::Truly([](unsigned access) {
+                return (access & (IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE)) == 0;
+              })));
+}
+
+TEST_F(Engine, TheRateLimitHoldsHoweverItWaits) {
+  timing.duration = 200ms;
+  for (const Waiting waiting : {Waiting::poll, Waiting::events, Waiting::hybrid}) {
+    const auto limited = run({.size = 1000,
+                              .queue_pairs = 3,
+                              .depth = 16,
+                              .waiting = waiting,
+                              .rate = Bandwidth::from_gbps(0.02)});
+    EXPECT_NEAR(limited.value().bandwidth().gbps(), 0.02, 0.0002);
+  }
+  EXPECT_NEAR(run({.depth = 4, .rate = Bandwidth::from_gbps(50)}).value().bandwidth().gbps(), 8, 0.01);
+}
+
+TEST_F(Engine, EventsSaveEmptyPollsAndLoseNoThroughput) {
+  const Measurement asleep = run({.depth = 4, .waiting = Waiting::events}).value();
+  const Measurement spinning = run({.depth = 4, .waiting = Waiting::hybrid}).value();
+  EXPECT_NEAR(asleep.bandwidth().gbps(), 8, 0.01);
+  EXPECT_EQ(asleep.cost.events, asleep.messages);
+  EXPECT_EQ(spinning.cost.events, 0U);
+  EXPECT_LT(asleep.cost.empty_polls * 10, spinning.cost.empty_polls);
+}
+
+TEST_F(Engine, WhatTheAdapterCannotDoIsRefusedBeforeAnyTraffic) {
+  const Workload moderated{.waiting = Waiting::events, .moderation = {16, 8}};
+  EXPECT_THAT(run(moderated).error().detail, HasSubstr("no CQ moderation"));
+  EXPECT_THAT(run({.depth = 16384}).error().detail, HasSubstr("the adapter allows 8192"));
+  EXPECT_EQ(fake.record().requests, 0U);
+  fake.device("ib0").moderates = true;
+  EXPECT_TRUE(run(moderated));
+}
+
+TEST_F(Engine, FinishingEarlyKeepsTheResultAndAStallEndsALongRun) {
+  const Loops loops = connect_loops(fake, ports, kLarge).value();
+  const Endpoint* initiator = loops.initiators.data();
+  timing = {.duration = 1h, .patience = 1s, .watch_for_stall = true};
+  std::stop_source finish;
+  finish.request_stop();
+  Progress progress;
+  const auto partial =
+      steer({&initiator, 1}, timing, clock, {.finish = finish.get_token(), .progress = &progress});
+  EXPECT_NEAR(partial.measurement.value().bandwidth().gbps(), 8, 0.1);
+  EXPECT_EQ(progress.messages, partial.efforts[0].messages);
+  fake.device("ib0").never_completes = true;
+  EXPECT_THAT(steer({&initiator, 1}, timing, clock, {}).measurement.error().detail,
+              HasSubstr("nothing completed for 1 s"));
+}
+
+TEST(Histogram, PercentilesAreCloseAndExtremesExact) {
+  Histogram odd;
+  Histogram all;
+  for (int step = 1; step <= 10000; ++step) (step % 2 == 0 ? all : odd).add(step * 13ns);
+  all.merge(odd);
+  EXPECT_EQ(std::tuple(all.quantile(0), all.quantile(1), all.mean()), std::tuple(13ns, 130us, 65006ns));
+  for (const double share : {0.001, 0.03, 0.5, 0.99, 0.999})
+    EXPECT_NEAR(to_seconds(all.quantile(share)), share * 130e-6, share * 130e-6 * 0.004);
 }
 
 TEST_F(Engine, ASilentDeviceTimesOutAtTheDeadline) {
