@@ -110,6 +110,15 @@ Result<void> check_folder(std::string_view key, const std::string& path) {
   return error(fmt::format("{}: {} is not a folder", key, quote(path)));
 }
 
+Result<void> check_posting(std::string_view key, const traffic::Workload& workload) {
+  // A probe cannot end before what it has posted has drained.
+  constexpr std::uint64_t kMostInFlight = 32U << 20U;
+  if (const auto valid = traffic::validate(workload); !valid)
+    return error(fmt::format("{}: {}", key, valid.error()));
+  if (std::uint64_t{workload.size} * workload.depth * workload.queue_pairs <= kMostInFlight) return {};
+  return error(fmt::format("{}: depth x queue_pairs may be {} at most", key, kMostInFlight / workload.size));
+}
+
 // What no single key can say.
 Result<void> finish(Config& config) {
   schedule::Settings& probing = config.probing;
@@ -126,6 +135,8 @@ Result<void> finish(Config& config) {
         "peers are listed but there is no secret; give --peer.secret-file, with the same secret on every "
         "node");
   }
+  RDMAWATCH_TRY(check_posting("probe.message_rate", probing.message_rate));
+  RDMAWATCH_TRY(check_posting("probe.large", probing.large));
   RDMAWATCH_TRY(check_folder("path.sysfs", config.reading.sysfs));
   if (!config.reading.ethtool_folder.empty())
     RDMAWATCH_TRY(check_folder("path.ethtool", config.reading.ethtool_folder));

@@ -122,6 +122,40 @@ std::vector<Key<Config>> probe_keys() {
   };
 }
 
+// How one kind of probe posts, as `rdmawatch-load tune` prints it.
+std::vector<Key<Config>> posting_keys(const std::string& kind, traffic::Workload Probing::* workload) {
+  using traffic::Moderation;
+  using traffic::Workload;
+  const Workload usual = Probing().*workload;
+  const auto count = [](int least, int most) {
+    return [=](std::string_view text) {
+      return integer(least, most)(text).map([](int value) { return static_cast<std::uint16_t>(value); });
+    };
+  };
+  const auto counted = [&](const char* name, std::uint32_t Workload::* field, int most, const char* help) {
+    return Key<Config>{kind + name, "", std::to_string(usual.*field), help,
+                       probing(count(1, most), workload, field)};
+  };
+  std::vector<Key<Config>> section{
+      counted("queue_pairs", &Workload::queue_pairs, 16, "On each port"),
+      counted("depth", &Workload::depth, 1024, "Requests in flight on each queue pair"),
+      counted("post_list", &Workload::post_list, 1024, "Requests handed over in one call"),
+      counted("signal_every", &Workload::signal_every, 1024, "Requests for each completion"),
+      counted("poll_batch", &Workload::poll_batch, traffic::kLargestPollBatch,
+              "Completions taken in one poll"),
+      {kind + "wait", "", "poll", "poll, events or hybrid",
+       probing(traffic::parse_waiting, workload, &Workload::waiting)},
+      {kind + "moderation_count", "", "0", "Completions for each event; 0 for no moderation",
+       probing(count(0, 65535), workload, &Workload::moderation, &Moderation::count)},
+      {kind + "moderation_microseconds", "", "0", "The longest that an event is held back",
+       probing(count(0, 65535), workload, &Workload::moderation, &Moderation::microseconds)}};
+  if (usual.inline_data) {
+    section.push_back({kind + "inline", "", "true", "Put the payload in the request",
+                       probing(boolean, workload, &Workload::inline_data)});
+  }
+  return section;
+}
+
 std::vector<Key<Config>> peer_keys() {
   const auto source = [](const auto& parse, auto member) {
     return probing(parse, &Probing::peers, &Peers::sources, member);
@@ -171,7 +205,9 @@ std::span<const Key<Config>> keys() {
   static const auto all = [] {
     std::vector<Key<Config>> joined;
     for (const auto& section :
-         {service_keys(), reading_keys(), probe_keys(), peer_keys(), threshold_section()}) {
+         {service_keys(), reading_keys(), probe_keys(),
+          posting_keys("probe.message_rate.", &Probing::message_rate),
+          posting_keys("probe.large.", &Probing::large), peer_keys(), threshold_section()}) {
       joined.insert(joined.end(), section.begin(), section.end());
     }
     return joined;

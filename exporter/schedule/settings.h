@@ -8,6 +8,7 @@
 
 #include "exporter/snapshot/expectations.h"
 #include "probes/peer/discovery.h"
+#include "probes/traffic/workload.h"
 #include "probes/verbs/route.h"
 
 namespace rdmawatch::schedule {
@@ -43,6 +44,10 @@ struct Settings {
   std::string inhibit_file;
   double busy_share = 0.1;
   Duration quiet = std::chrono::seconds(30);
+  traffic::Workload message_rate{
+      .size = 32, .depth = 256, .post_list = 32, .signal_every = 64, .inline_data = true};
+  // One queue pair may not fill a 400G port. These keep 2 MiB in flight, which covers 40 us at that rate.
+  traffic::Workload large{.size = 128 * 1024, .queue_pairs = 4, .depth = 4};
   verbs::PathOptions path;
   std::vector<PortSettings> ports;  // a later entry wins
   Expectations expectations;

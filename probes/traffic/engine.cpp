@@ -58,6 +58,7 @@ class Engine {
     const bool may_hurry = !workload_.time_each && !workload_.rate;
     TimePoint now = start;
     TimePoint waiting_since = start;
+    last_activity_ = start;
     unsigned passes = 1;
     for (bool posting = true; posting || completed_ < posted_;) {
       const std::uint64_t known = completed_;

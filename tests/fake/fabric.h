@@ -66,8 +66,8 @@ struct FakeVerbs::Fabric {
 };
 
 int fake_post_send(ibv_qp* pair, ibv_send_wr* request, ibv_send_wr** refused);
-int fake_post_recv(ibv_qp* pair, ibv_recv_wr* request, ibv_recv_wr** refused);
+int fake_post_recv(ibv_qp* handle, ibv_recv_wr* request, ibv_recv_wr** refused);
 int fake_req_notify_cq(ibv_cq* queue, int solicited_only);
-int fake_poll_cq(ibv_cq* queue, int room, ibv_wc* entries);
+int fake_poll_cq(ibv_cq* handle, int room, ibv_wc* entries);
 
 }  // namespace rdmawatch::test

@@ -142,7 +142,8 @@ int FakeVerbs::query_port(ibv_context* context, int number, ibv_port_attr* attri
                  .gid_tbl_len = 64,
                  .pkey_tbl_len = static_cast<std::uint16_t>(port.partitions.size()),
                  .lid = ethernet ? std::uint16_t{0} : port.lid,
-                 .link_layer = ethernet ? IBV_LINK_LAYER_ETHERNET : IBV_LINK_LAYER_INFINIBAND};
+                 .link_layer = static_cast<std::uint8_t>(ethernet ? IBV_LINK_LAYER_ETHERNET
+                                                                  : IBV_LINK_LAYER_INFINIBAND)};
   return enter("ibv_query_port");
 }
 

@@ -72,9 +72,9 @@ class FakeVerbs final : public verbs::Library {
   int live_objects() const;
 
   ibv_device** get_device_list(int* count) override;
-  ibv_context* open_device(ibv_device* device) override;
+  ibv_context* open_device(ibv_device* handle) override;
   int query_device(ibv_context* context, ibv_device_attr* attributes) override;
-  int query_port(ibv_context* context, int port, ibv_port_attr* attributes) override;
+  int query_port(ibv_context* context, int number, ibv_port_attr* attributes) override;
   ssize_t query_gid_table(ibv_context* context, ibv_gid_entry* entries, std::size_t room) override;
   int query_pkey(ibv_context* context, int port, int index, __be16* key) override;
   ibv_pd* alloc_pd(ibv_context* context) override;
@@ -83,7 +83,7 @@ class FakeVerbs final : public verbs::Library {
   ibv_cq* create_cq(ibv_context* context, int entries, ibv_comp_channel* channel, int vector) override;
   int modify_cq(ibv_cq* queue, ibv_moderate_cq moderation) override;
   ibv_qp* create_qp(ibv_pd* domain, ibv_qp_init_attr* attributes) override;
-  int modify_qp(ibv_qp* pair, ibv_qp_attr* attributes, int mask) override;
+  int modify_qp(ibv_qp* handle, ibv_qp_attr* attributes, int mask) override;
   void await_event(std::span<pollfd> channels, Duration longest) override;
   ibv_cq* get_cq_event(ibv_comp_channel* channel) override;
   void ack_cq_events(ibv_cq* queue, unsigned count) override;

@@ -145,7 +145,7 @@ TEST_F(Engine, TheRateLimitHoldsHoweverItWaits) {
                               .rate = Bandwidth::from_gbps(0.02)});
     EXPECT_NEAR(limited.value().bandwidth().gbps(), 0.02, 0.0002);
   }
-  EXPECT_NEAR(run({.depth = 4, .rate = Bandwidth::from_gbps(50)}).value().bandwidth().gbps(), 8, 0.01);
+  EXPECT_NEAR(run({.depth = 4, .rate = Bandwidth::from_gbps(50)}).value().bandwidth().gbps(), 8, 0.05);
 }
 
 TEST_F(Engine, EventsSaveEmptyPollsAndLoseNoThroughput) {

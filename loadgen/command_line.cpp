@@ -1,0 +1,239 @@
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+
+#include "loadgen/commands.h"
+#include "probes/base/text.h"
+
+namespace rdmawatch::load {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::uint32_t kLargestMessageSize = 1U << 31U;
+
+template <typename T>
+auto whole_number(T least, T most) {
+  return [=](std::string_view text) -> Result<T> {
+    const auto value = text.starts_with("0x") ? parse_integer<T>(text.substr(2), 16) : parse_integer<T>(text);
+    if (value && *value >= least && *value <= most) return *value;
+    return error(fmt::format("{} is not a whole number from {} to {}", quote(text), least, most));
+  };
+}
+
+auto size_from(std::uint32_t least) {
+  return [least](std::string_view text) -> Result<std::uint32_t> {
+    const auto size = parse_size(text);
+    RDMAWATCH_TRY(size);
+    if (*size >= least && *size <= kLargestMessageSize) return static_cast<std::uint32_t>(*size);
+    return error(
+        fmt::format("{} is not from {} to 2 GiB, the largest RDMA message", quote(text), format_size(least)));
+  };
+}
+
+auto time_from(Duration least) {
+  return [least](std::string_view text) -> Result<Duration> {
+    auto time = parse_duration(text);
+    if (!time || (*time >= least && *time <= 168h)) return time;
+    return error(fmt::format("{} is not from {} to 168h", quote(text), format_duration(least)));
+  };
+}
+
+Result<std::string> as_given(std::string_view text) { return std::string(text); }
+
+Result<PortChoice> parse_port_choice(std::string_view text) {
+  const auto parts = split(text, ':');
+  const auto port = parts.size() == 2 ? parse_integer<std::uint8_t>(parts[1]) : std::nullopt;
+  if (parts[0].empty() || (parts.size() > 1 && (!port || parts[0] == "all"))) {
+    return error(quote(text) + " is not a device; write it like mlx5_0, mlx5_0:2 or all");
+  }
+  return PortChoice{std::string(parts[0]), port};
+}
+
+Result<http::Address> parse_peer(std::string_view text) {
+  auto address = http::parse_address(text, kServePort);
+  // If another default gives another answer, the text names no port.
+  if (address && http::parse_address(text, peer::kDefaultPort) != address) address->port = 0;
+  return address;
+}
+
+Result<bool> parse_split(std::string_view text) {
+  if (text != "shared" && text != "split") return error(quote(text) + " is not one of shared, split");
+  return text == "split";
+}
+
+Result<traffic::Moderation> parse_moderation(std::string_view text) {
+  const auto parts = split(text, ',');
+  const auto count = parse_integer<std::uint16_t>(parts.front());
+  const auto time = parse_duration(parts.back());
+  if (parts.size() != 2 || count < 1 || !time || *time < 1us || *time > 65535us) {
+    return error(quote(text) + " is not a count and a time up to 65 ms; write it like 16,50us");
+  }
+  return traffic::Moderation{*count, static_cast<std::uint16_t>(*time / 1us)};
+}
+
+// Adds flags to one subcommand, under a heading.
+struct Flags {
+  CLI::App& command;
+  std::string heading;
+
+  using Apply = std::function<Result<void>(std::string_view)>;
+
+  CLI::Option* add_raw(const std::string& flag, const char* kind, const char* help, Apply apply) const {
+    const auto each = [flag, apply = std::move(apply)](const CLI::results_t& values) {
+      for (const std::string& value : values) {
+        if (const auto applied = apply(value); !applied) throw CLI::ValidationError(flag, applied.error());
+      }
+      return true;
+    };
+    return command.add_option(flag, each, help)->type_name(kind)->group(heading)->take_last();
+  }
+
+  template <typename Field, typename Parse>
+  void add(const char* flag, const char* kind, const char* help, Field& field, Parse parse) const {
+    add_raw(flag, kind, help, [&field, parse](std::string_view text) {
+      return parse(text).map([&field](auto value) { field = std::move(value); });
+    });
+  }
+
+  template <typename Item, typename Parse>
+  CLI::Option* add_list(const char* flag, const char* kind, const char* help, std::vector<Item>& list,
+                        Parse parse) const {
+    return add_raw(flag, kind, help,
+                   [&list, parse](std::string_view text) {
+                     return parse(text).map([&list](Item item) { list.push_back(std::move(item)); });
+                   })
+        ->take_all()
+        ->delimiter(',');
+  }
+
+  CLI::Option* add_switch(const char* flag, const char* help, std::function<void()> set) const {
+    return command.add_flag_callback(flag, std::move(set), help)->group(heading);
+  }
+};
+
+void add_port_flags(CLI::App& command, Options& options, bool serving) {
+  const Flags flags{command, "Ports"};
+  flags.add_list("--device", "NAME[:PORT]",
+                 serving ? "Lend only these; repeatable [all]"
+                         : "Repeatable, or `all` [the first active port that fits]",
+                 options.devices, parse_port_choice);
+  flags.add("--peer.secret-file", "FILE", "The secret that client and server share", options.secret_file,
+            as_given);
+  flags.add("--gid-index", "N", "[chosen]", options.path.gid_index, whole_number(0, 255));
+  flags.add("--traffic-class", "N", "RoCE: DSCP x 4, plus 2 for ECN [0]", options.path.traffic_class,
+            whole_number(0, 255));
+  flags.add("--service-level", "N", "InfiniBand service level, or VLAN priority [0]",
+            options.path.service_level, whole_number(0, 15));
+  flags.add("--partition", "PKEY", "Like 0x8001 [the port's first]", options.path.partition,
+            whole_number(1, 0xffff));
+  flags.add("--expect-rate", "RATE", "The line rate of a port that has none, such as Soft-RoCE",
+            options.expect_rate, parse_bandwidth);
+  flags.add("--path.sysfs", "DIR", "[/sys]", options.reading.sysfs, as_given);
+  flags.add("--path.procfs", "DIR", "[/proc]", options.reading.procfs, as_given);
+}
+
+void add_client_flags(CLI::App& command, Options& options, const char* duration_help) {
+  Wishes& wishes = options.wishes;
+  Flags{command, "Positionals"}
+      .add_list("PEER", "HOST[:PORT]", "Servers or exporters; with none, loopback", options.peers, parse_peer)
+      ->expected(0, CLI::detail::expected_max_vector_size)
+      ->allow_extra_args();
+
+  const Flags traffic{command, "Traffic"};
+  traffic.add("--op", "OP", "write, read or send [write]", wishes.operation, traffic::parse_operation);
+  traffic.add("--duration", "TIME", duration_help, options.duration, time_from(1ms));
+  traffic.add("--warmup", "TIME", "Before it, not counted [a tenth, up to 200ms]", options.warmup,
+              time_from(0s));
+  traffic.add_switch("--duplex", "The other end posts the same back; results are the sum",
+                     [&wishes] { wishes.duplex = true; });
+  traffic.add_switch("--no-verify", "Do not check the data afterwards",
+                     [&options] { options.verify = false; });
+
+  const Flags posting{command, "Posting (chosen by size unless given)"};
+  const auto queue_length = whole_number(1U, traffic::kDeepestQueue);
+  posting.add("--threads", "N", "For each port and server [1]", options.threads,
+              whole_number(1U, kMostStreams));
+  posting.add("--queue-pairs", "N", "For each thread", wishes.queue_pairs, whole_number(1U, kMostQueuePairs));
+  posting.add("--depth", "N", "Requests in flight on each queue pair", wishes.depth, queue_length);
+  posting.add("--post-list", "N", "Requests handed over in one call", wishes.post_list, queue_length);
+  posting.add("--signal-every", "N", "Requests for each completion", wishes.signal_every, queue_length);
+  posting.add("--inline", "SIZE",
+              "Send messages up to this size inline; 0 for none [128, if the adapter can]",
+              wishes.inline_up_to, size_from(0));
+
+  const Flags completions{command, "Completions"};
+  completions.add("--wait", "HOW", "poll, events, or hybrid: events, then polling [poll]", wishes.waiting,
+                  traffic::parse_waiting);
+  completions.add("--poll-batch", "N", "Completions taken in one poll [16]", wishes.poll_batch,
+                  whole_number(1U, traffic::kLargestPollBatch));
+  completions.add("--cq", "HOW", "shared, or split into send and receive queues [shared]",
+                  wishes.split_completions, parse_split);
+  completions.add("--moderation", "N,TIME", "One event for N completions, or after TIME, like 16,50us",
+                  wishes.moderation, parse_moderation);
+
+  add_port_flags(command, options, false);
+  Flags{command, "Ports"}.add("--peer.device", "NAME[:PORT]",
+                              "The port over there [matched by subnet, then name]", options.peer_device,
+                              parse_port_choice);
+  const Flags output{command, "Output"};
+  output.add_switch("--json", "Print JSON", [&options] { options.format = Format::json; })
+      ->excludes(output.add_switch("--csv", "Print CSV", [&options] { options.format = Format::csv; }));
+}
+
+}  // namespace
+
+int run_program(std::span<const char* const> arguments, const World& world) {
+  CLI::App app("Puts RDMA load on a port, and finds the settings that suit its adapter.", "rdmawatch-load");
+  app.set_version_flag("--version", "rdmawatch-load " RDMAWATCH_VERSION);
+  app.require_subcommand(0, 1);
+  app.get_formatter()->column_width(36);
+  Options options;
+  Wishes& wishes = options.wishes;
+
+  CLI::App& serve =
+      *app.add_subcommand("serve", "Answer any number of runs from other hosts, and report their sum");
+  const Flags serving{serve, "Server"};
+  serving.add("--peer.listen-address", "[IP]:PORT", "[:14793]", options.listen, http::parse_listen_address);
+  serving.add("--max-buffer", "SIZE", "The most memory that one client gets [1GiB]", options.largest_buffer,
+              parse_size);
+  serving.add_switch("--json", "Print a line of JSON for each report",
+                     [&options] { options.format = Format::json; });
+  add_port_flags(serve, options, true);
+
+  CLI::App& run = *app.add_subcommand("run", "One measurement");
+  CLI::App& sweep = *app.add_subcommand("sweep", "One for each message size, with any cliff named");
+  CLI::App& tune =
+      *app.add_subcommand("tune", "Search the posting and completion settings that are not given");
+  Flags{run, "Traffic"}.add("--size", "SIZE", "Of a message [64KiB; 8 with --latency]", wishes.size,
+                            size_from(1));
+  Flags{run, "Traffic"}.add("--rate", "RATE", "A limit on all payload one way, like 10Gb/s", wishes.rate,
+                            parse_bandwidth);
+  Flags{sweep, "Traffic"}.add("--from", "SIZE", "[2]", options.sweep_from, size_from(1));
+  Flags{sweep, "Traffic"}.add("--to", "SIZE", "[8MiB]", options.sweep_to, size_from(1));
+  Flags{tune, "Traffic"}.add("--size", "SIZE", "Of a message [32]", wishes.size, size_from(1));
+  Flags{tune, "Traffic"}.add("--rounds", "N", "Measurements of each value [5]", options.rounds,
+                             whole_number(4U, 100U));
+  for (CLI::App* command : {&run, &sweep}) {
+    Flags{*command, "Traffic"}.add_switch("--latency", "Time round trips, one at a time",
+                                          [&wishes] { wishes.latency = true; });
+  }
+  add_client_flags(run, options, "[5s]");
+  add_client_flags(sweep, options, "For each size [500ms]");
+  add_client_flags(tune, options, "Of each measurement [100ms]");
+
+  try {
+    app.parse(static_cast<int>(arguments.size()), arguments.data());
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& failure) {
+    return complain(world, fmt::format("{}; see --help", failure.what()));
+  }
+  if (serve) return serve_command(options, world);
+  if (run) return run_command(options, world);
+  if (sweep) return sweep_command(options, world);
+  if (tune) return tune_command(options, world);
+  return complain(world, "say what to do: serve, run, sweep or tune; see --help");
+}
+
+}  // namespace rdmawatch::load

@@ -1,0 +1,78 @@
+#include "loadgen/crew.h"
+
+#include <algorithm>
+
+namespace rdmawatch::load {
+
+Crew::Crew(std::span<const traffic::Endpoint* const> endpoints, const traffic::Timing& timing, Clock& clock)
+    : clock_(clock), started_(clock.now()), members_(endpoints.size()) {
+  for (std::size_t index = 0; index < endpoints.size(); ++index) {
+    Member& member = members_[index];
+    member.endpoint = endpoints[index];
+    if (member.endpoint->workload().time_each && member.endpoint->posts()) member.round_trips.emplace();
+    try {
+      member.thread = std::jthread([this, &member, timing] { work(member, timing); });
+    } catch (const std::system_error& failure) {
+      abort({Reason::unsupported, std::string("cannot start a thread: ") + failure.what()});
+    }
+  }
+}
+
+Crew::~Crew() { stop_.request_stop(); }
+
+void Crew::work(Member& member, const traffic::Timing& timing) {
+  const verbs::NumaPin pin(member.endpoint->placement().numa_node);
+  traffic::Run run = traffic::steer({&member.endpoint, 1}, timing, clock_,
+                                    {stop_.get_token(), finish_.get_token(), release_.get_token(),
+                                     &member.progress, member.round_trips ? &*member.round_trips : nullptr});
+  if (!run.measurement) return abort(std::move(run.measurement.error()));
+  const std::scoped_lock lock(mutex_);
+  member.measurement = std::move(*run.measurement);
+  changed_.notify_all();
+}
+
+void Crew::abort(Failure failure) {
+  const std::scoped_lock lock(mutex_);
+  if (!failure_) failure_ = std::move(failure);
+  stop_.request_stop();
+  changed_.notify_all();
+}
+
+bool Crew::await_drained(Duration longest) {
+  std::unique_lock lock(mutex_);
+  return changed_.wait_for(lock, longest, [this] {
+    return failure_ ||
+           std::ranges::all_of(members_, [](const Member& member) { return member.progress.drained.load(); });
+  });
+}
+
+std::vector<traffic::Effort> Crew::so_far() const {
+  std::vector<traffic::Effort> efforts;
+  for (const Member& member : members_) {
+    const std::uint64_t messages = member.progress.messages;
+    efforts.push_back({messages, messages * member.endpoint->workload().size, clock_.now() - started_});
+  }
+  return efforts;
+}
+
+Attempt<std::vector<traffic::Measurement>> Crew::join() {
+  release_.request_stop();
+  std::vector<traffic::Measurement> measurements;
+  for (Member& member : members_) {
+    if (member.thread.joinable()) member.thread.join();
+    measurements.push_back(member.measurement);
+  }
+  const std::scoped_lock lock(mutex_);
+  if (failure_) return tl::unexpected(*failure_);
+  return measurements;
+}
+
+std::optional<traffic::Histogram> Crew::round_trips() const {
+  traffic::Histogram all;
+  for (const Member& member : members_) {
+    if (member.round_trips) all.merge(*member.round_trips);
+  }
+  return all.count() > 0 ? std::optional(std::move(all)) : std::nullopt;
+}
+
+}  // namespace rdmawatch::load

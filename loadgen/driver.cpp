@@ -1,0 +1,255 @@
+#include "loadgen/driver.h"
+
+#include <fmt/format.h>
+
+#include "loadgen/crew.h"
+#include "probes/peer/session.h"
+
+namespace rdmawatch::load {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kGlance = 20ms;
+constexpr Duration kHeartbeat = 1s;
+
+Tally sum_of(std::span<const traffic::Effort> efforts) {
+  Tally sum;
+  for (const traffic::Effort& effort : efforts) sum.add({effort.messages, effort.bytes, effort.time});
+  return sum;
+}
+
+// A session with one server, and where its endpoints stand among all of the trial's.
+struct Link {
+  const Destination* destination;
+  std::unique_ptr<peer::Session> session;
+  std::size_t first = 0;
+
+  std::vector<traffic::Effort> so_far(const Crew& crew) const {
+    const auto all = crew.so_far();
+    const auto own = std::span(all).subspan(first, session->endpoints().size());
+    return {own.begin(), own.end()};
+  }
+
+  Failure blame(const Failure& failure) const {
+    if (failure.reason != Reason::control_channel)
+      return {failure.reason, destination->name + ": " + failure.detail};
+    return {failure.reason,
+            fmt::format("the server {} no longer answers: {}", destination->name, failure.detail)};
+  }
+
+  // The load itself can crowd the control channel out, so a server counts as gone only if data has stopped
+  // too.
+  void keep_alive(Crew& crew, const std::stop_token& stop) const {
+    std::optional<std::uint64_t> at_last_failure;
+    for (system_clock().sleep_for(kHeartbeat, stop); !stop.stop_requested();
+         system_clock().sleep_for(kHeartbeat, stop)) {
+      const auto renewed = session->renew(so_far(crew));
+      const std::uint64_t messages = sum_of(so_far(crew)).messages;
+      if (!renewed && at_last_failure == messages) return crew.abort(blame(renewed.error()));
+      at_last_failure = renewed ? std::nullopt : std::optional(messages);
+    }
+  }
+};
+
+class Driver {
+ public:
+  Driver(const Rig& rig, const traffic::Timing& timing, Trial& trial, const Survey& here)
+      : rig_(rig), timing_(timing), trial_(trial), here_(here), threads_(rig.options.threads) {}
+
+  Attempt<void> run() {
+    for (const Destination& destination : rig_.destinations) RDMAWATCH_TRY(connect(destination));
+    RDMAWATCH_TRY(settle_inline());
+    for (const Link& link : links_) {
+      if (!link.session->renewable()) continue;
+      if (const auto started = link.session->renew({}); !started)
+        return tl::unexpected(link.blame(started.error()));
+    }
+    Crew crew(ends_, timing_, rig_.clock);
+    watch(crew);
+    // Closing waits for what a server has in flight, so this end must still be receiving.
+    Attempt<void> closed;
+    for (const Link& link : links_) {
+      if (auto one = close(link, crew); closed) closed = std::move(one);
+    }
+    const auto measurements = crew.join();
+    // A server that died explains an RDMA error; an RDMA error explains data that is missing there.
+    if (!measurements && (closed || closed.error().reason != Reason::control_channel)) {
+      return tl::unexpected(measurements.error());
+    }
+    RDMAWATCH_TRY(closed);
+    collect(*measurements);
+    trial_.round_trips = crew.round_trips();
+    return rig_.options.verify ? verify() : Attempt<void>();
+  }
+
+ private:
+  Attempt<void> connect(const Destination& destination) {
+    peer::SessionPlan plan{
+        .workload = trial_.workload, .timing = timing_, .load_from = here_.describe().node};
+    std::vector<traffic::Placement> placements;
+    for (const auto& [local, remote] : destination.ports) {
+      if (!here_.ports.contains(local)) return fail(Reason::port_down, local.name() + " is gone");
+      for (std::uint32_t thread = 0; thread < threads_; ++thread) {
+        placements.push_back(here_.placement(local, rig_.options.path));
+        placements.back().completion_vector = static_cast<int>(ends_.size() + plan.pairs.size());
+        plan.pairs.push_back({placements.back(), remote});
+      }
+      trial_.flows.push_back({local, destination.name, remote});
+    }
+    if (!destination.channel) return connect_loopback(placements);
+    if (placements.size() > kMostStreams || placements.size() * plan.workload.queue_pairs > kMostQueuePairs) {
+      return fail(Reason::unsupported,
+                  fmt::format("one server takes {} threads and {} queue pairs at most, over all ports",
+                              kMostStreams, kMostQueuePairs));
+    }
+    auto session = peer::Session::open({rig_.library, rig_.clock, rig_.interrupt}, *destination.channel,
+                                       std::move(plan));
+    if (!session) {
+      // A peer's own refusals arrive as `declined`, so these come from this host's adapter.
+      constexpr std::array kLocal{Reason::unsupported, Reason::memlock_limit, Reason::no_permission,
+                                  Reason::port_down, Reason::verbs_error};
+      const auto& [reason, detail] = session.error();
+      return fail(reason, std::ranges::count(kLocal, reason) > 0 ? detail : destination.name + ": " + detail);
+    }
+    const Link& link = links_.emplace_back(Link{&destination, std::move(*session), ends_.size()});
+    for (std::size_t index = 0; index < placements.size(); ++index) {
+      flow_of(ends_.size()).peer_capacity = link.session->answers()[index].capacity;
+      ends_.push_back(&link.session->endpoints()[index]);
+    }
+    return {};
+  }
+
+  Attempt<void> connect_loopback(std::span<const traffic::Placement> placements) {
+    auto loops = traffic::connect_loops(rig_.library, placements, trial_.workload);
+    RDMAWATCH_TRY(loops);
+    loops_ = std::move(*loops);
+    for (const traffic::Endpoint& initiator : loops_.initiators) ends_.push_back(&initiator);
+    for (const traffic::Endpoint& target : loops_.targets) {
+      if (trial_.workload.needs_active_target()) ends_.push_back(&target);
+    }
+    return {};
+  }
+
+  // Only the adapter knows its inline limit. One that was asked for is never dropped silently.
+  Attempt<void> settle_inline() {
+    for (const traffic::Endpoint* end : ends_) {
+      if (!trial_.workload.inline_data || !end->posts() || end->inlines()) continue;
+      if (rig_.options.wishes.inline_up_to) {
+        return fail(Reason::unsupported, fmt::format("{} cannot send {} inline; lower --inline",
+                                                     end->port().name(), format_size(trial_.workload.size)));
+      }
+      trial_.workload.inline_data = false;
+    }
+    return {};
+  }
+
+  void watch(Crew& crew) {
+    std::vector<std::jthread> heartbeats;
+    for (const Link& link : links_) {
+      if (link.session->renewable()) {
+        heartbeats.emplace_back([&link, &crew](const std::stop_token& stop) { link.keep_alive(crew, stop); });
+      }
+    }
+    const std::stop_callback on_interrupt(rig_.interrupt, [&crew] { crew.finish(); });
+    while (!crew.await_drained(kGlance)) {
+      if (rig_.watch) rig_.watch(trial_.workload, sum_of(crew.so_far()));
+    }
+    trial_.interrupted = rig_.interrupt.stop_requested();
+    for (std::jthread& heartbeat : heartbeats) heartbeat.request_stop();
+  }
+
+  Attempt<void> close(const Link& link, const Crew& crew) {
+    auto reply = link.session->close(link.so_far(crew));
+    if (!reply) return tl::unexpected(link.blame(reply.error()));
+    const std::size_t count = link.session->endpoints().size();
+    reply->aftermath.counters.resize(count);
+    for (std::size_t index = 0; index < count; index += threads_) {
+      const Flow& flow = flow_of(link.first + index);
+      const CounterRise& rise = reply->aftermath.counters[index];
+      for (const auto& [name, value] : {std::pair("loss", rise.loss), std::pair("discards", rise.discards),
+                                        std::pair("pause_seconds", rise.pause_seconds)}) {
+        if (value > 0) trial_.errors.push_back({flow.peer + ' ' + flow.peer_port.name(), name, *value});
+      }
+    }
+    if (reply->load && trial_.workload.needs_active_target()) {
+      reply->load->posted.resize(count);
+      for (std::size_t index = 0; index < count; ++index) {
+        flow_of(link.first + index).returned.add(sum_of({&reply->load->posted[index], 1}));
+      }
+      trial_.peer_cost = trial_.peer_cost.value_or(traffic::Cost{}) += reply->load->cost;
+    }
+    if (reply->data_intact || !rig_.options.verify) return {};
+    return tl::unexpected(
+        link.blame({Reason::data_mismatch, "the data that arrived there is not what was sent"}));
+  }
+
+  void collect(std::span<const traffic::Measurement> measurements) {
+    const std::size_t streams = rig_.streams();
+    for (std::size_t index = 0; index < measurements.size(); ++index) {
+      const traffic::Measurement& measured = measurements[index];
+      // In loopback the targets follow the initiators.
+      Flow& flow = flow_of(index % streams);
+      flow.path_mtu = ends_[index]->route().mtu;
+      if (ends_[index]->posts()) {
+        (index < streams ? flow.posted : flow.returned)
+            .add({measured.messages, measured.bytes, measured.elapsed});
+      }
+      trial_.cost += measured.cost;
+    }
+    for (const Flow& flow : trial_.flows) {
+      trial_.posted.add(flow.posted);
+      trial_.returned.add(flow.returned);
+    }
+  }
+
+  Attempt<void> verify() {
+    std::vector<const traffic::Endpoint*> all(ends_.begin(),
+                                              ends_.begin() + static_cast<long>(rig_.streams()));
+    for (const traffic::Endpoint& target : loops_.targets) all.push_back(&target);
+    RDMAWATCH_TRY(traffic::check_data(all, {}).measurement);
+    trial_.verified = true;
+    return {};
+  }
+
+  Flow& flow_of(std::size_t end) { return trial_.flows[end / threads_]; }
+
+  const Rig& rig_;
+  traffic::Timing timing_;
+  Trial& trial_;
+  const Survey& here_;
+  std::uint32_t threads_;
+  traffic::Loops loops_;
+  std::vector<Link> links_;
+  std::vector<const traffic::Endpoint*> ends_;
+};
+
+}  // namespace
+
+std::size_t Rig::streams() const {
+  std::size_t flows = 0;
+  for (const Destination& destination : destinations) flows += destination.ports.size();
+  return flows * options.threads;
+}
+
+Trial run_trial(const Rig& rig, const traffic::Workload& workload, const traffic::Timing& timing) {
+  std::vector<PortId> ports;
+  for (const Destination& destination : rig.destinations) {
+    for (const auto& [local, remote] : destination.ports) ports.push_back(local);
+  }
+  Trial trial{.workload = workload, .threads = rig.options.threads};
+  const Survey before = rig.machine.survey(ports);
+  if (auto ran = Driver(rig, timing, trial, before).run(); !ran) trial.failure = std::move(ran.error());
+  const Survey after = rig.machine.survey(ports);
+
+  const std::vector<MovedCounter> moved = after.errors_since(before);
+  trial.errors.insert(trial.errors.begin(), moved.begin(), moved.end());
+  trial.interrupts = after.interrupts_since(before);
+  if (before.host_interrupts && after.host_interrupts)
+    trial.host_interrupts = *after.host_interrupts - *before.host_interrupts;
+  trial.ceiling = ceiling_of(trial.flows, workload, before, rig.options.expect_rate);
+  if (trial.failure && trial.failure->reason == Reason::stopped) trial.interrupted = true;
+  return trial;
+}
+
+}  // namespace rdmawatch::load

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "loadgen/destination.h"
+#include "loadgen/trial.h"
+
+namespace rdmawatch::load {
+
+// What every measurement of one command shares.
+struct Rig {
+  verbs::Library& library;
+  Clock& clock;
+  Machine& machine;
+  const Options& options;
+  std::vector<Destination> destinations;
+  std::stop_token interrupt;
+  // Told many times a second what this end has completed so far.
+  std::function<void(const traffic::Workload&, const Tally&)> watch;
+
+  // The threads that post here.
+  std::size_t streams() const;
+};
+
+// Connects, runs the workload on every stream at once, checks the data, and disconnects.
+Trial run_trial(const Rig& rig, const traffic::Workload& workload, const traffic::Timing& timing);
+
+}  // namespace rdmawatch::load

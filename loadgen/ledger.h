@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <mutex>
+
+#include "loadgen/trial.h"
+
+namespace rdmawatch::load {
+
+// One line of a server's output.
+struct Entry {
+  enum class Kind {
+    now,     // all clients together, over the last second
+    client,  // one has finished
+    lost,    // one has vanished
+    total,   // several that overlapped have all finished
+  } kind = Kind::now;
+  int clients = 1;
+  std::string client;
+  std::string workload;
+  Tally traffic;  // both directions, warm-up included
+};
+
+// Adds up what a server's clients do. Thread-safe.
+class Ledger {
+ public:
+  Ledger(Clock& clock, std::function<void(const Entry&)> write) : clock_(clock), write_(std::move(write)) {}
+
+  int open(std::string client, std::string workload);
+  // `so_far` is timed by the client, so a late message does not bend the rate.
+  void update(int account, const Tally& so_far);
+  void close(int account, bool lost);
+  // Writes the present sum, if anyone is running.
+  void tick();
+
+ private:
+  struct Account {
+    Entry entry;
+    Tally latest;  // between its last two updates
+    TimePoint opened;
+  };
+
+  Clock& clock_;
+  std::function<void(const Entry&)> write_;
+  std::mutex mutex_;
+  std::map<int, Account> accounts_;
+  int next_ = 0;
+  Entry together_;  // since there was last no client
+  TimePoint first_opened_;
+};
+
+}  // namespace rdmawatch::load

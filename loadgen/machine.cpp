@@ -1,0 +1,146 @@
+#include "loadgen/machine.h"
+
+#include <fmt/format.h>
+#include <sys/utsname.h>
+
+#include <algorithm>
+#include <set>
+
+#include "probes/base/text.h"
+#include "probes/host/catalog.h"
+
+namespace rdmawatch::load {
+namespace {
+
+bool is_trouble(const host::Counter& counter) {
+  using host::Signal;
+  constexpr std::array kTraffic{Signal::receive_bytes,      Signal::transmit_bytes,
+                                Signal::receive_packets,    Signal::transmit_packets,
+                                Signal::wire_receive_bytes, Signal::wire_transmit_bytes};
+  if (counter.spec != nullptr && counter.spec->kind == host::Kind::gauge) return false;
+  if (counter.spec != nullptr && counter.spec->signal)
+    return std::ranges::count(kTraffic, *counter.spec->signal) == 0;
+  // No finding rests on the others, such as a receiver that was not ready, but they explain a slow run.
+  const auto means_error = [](std::string_view word) { return word == "err" || word.starts_with("error"); };
+  return std::ranges::any_of(split(counter.name, '_'), means_error) || counter.name == "out_of_buffer";
+}
+
+std::string full_name(const host::Counter& counter) {
+  std::string name = counter.name;
+  if (const auto mark = name.find('#'); mark != std::string::npos) {
+    name.replace(mark, 1, std::to_string(std::max(counter.priority, counter.lane)));
+  }
+  return printable(name);
+}
+
+std::optional<double> read_host_interrupts(const std::string& procfs) {
+  constexpr std::string_view kMark = "\nintr ";
+  const std::string text = host::Folder(procfs, nullptr).read_all("stat", 16U << 20U).value_or("");
+  const auto mark = text.find(kMark);
+  if (mark == std::string::npos) return std::nullopt;
+  const std::string_view rest = std::string_view(text).substr(mark + kMark.size());
+  const auto total = parse_integer<std::uint64_t>(rest.substr(0, rest.find_first_of(" \n")));
+  return total ? std::optional(static_cast<double>(*total)) : std::nullopt;
+}
+
+}  // namespace
+
+peer::Description Survey::describe() const {
+  peer::Description description;
+  if (utsname names{}; uname(&names) == 0) description.node = printable(names.nodename);
+  for (const auto& [id, port] : ports) {
+    description.ports.push_back(
+        {.id = id, .link_layer = port.reading->link_layer, .active = port.reading->active()});
+    if (port.reading->netdev) description.ports.back().addresses = port.reading->netdev->addresses;
+  }
+  return description;
+}
+
+traffic::Placement Survey::placement(const PortId& id, const verbs::PathOptions& path) const {
+  const host::DeviceReading& device = *ports.at(id).device;
+  return {id, path, device.pcie ? device.pcie->numa_node : std::nullopt, device.software};
+}
+
+std::vector<MovedCounter> Survey::errors_since(const Survey& earlier) const {
+  const auto identity = [](const host::Counter& counter) {
+    return std::tie(counter.source, counter.name, counter.netdev, counter.priority, counter.lane);
+  };
+  std::vector<MovedCounter> moved;
+  for (const auto& [id, port] : ports) {
+    if (!earlier.ports.contains(id)) continue;
+    const auto& before = earlier.ports.at(id).reading->counters;
+    for (const host::Counter& counter : port.reading->counters) {
+      if (!is_trouble(counter)) continue;
+      const auto old = std::ranges::find(before, identity(counter), identity);
+      if (old != before.end() && counter.value > old->value) {
+        moved.push_back({printable(id.name()), full_name(counter), counter.value - old->value});
+      }
+    }
+  }
+  return moved;
+}
+
+std::optional<double> Survey::interrupts_since(const Survey& earlier) const {
+  std::optional<double> sum;
+  std::set<std::string> counted;
+  for (const auto& [id, port] : ports) {
+    if (!earlier.ports.contains(id) || !counted.insert(id.device).second) continue;
+    const auto& before = earlier.ports.at(id).device->interrupts;
+    if (before && port.device->interrupts)
+      sum = sum.value_or(0) + port.device->interrupts->total - before->total;
+  }
+  return sum;
+}
+
+void Machine::read_device(const std::string& name, Survey& survey) {
+  // A Host keeps the interrupt table for longer than a short run lasts, so each reading gets a new one.
+  host::ReadOptions options = options_;
+  options.vf_counters = true;
+  const auto fresh = std::make_shared<const host::Host>(std::move(options));
+  const std::scoped_lock lock(mutex_);
+  const auto [entry, added] = readers_.try_emplace(name, fresh, name);
+  if (!added) entry->second.reconfigure(fresh);
+  const auto device = std::make_shared<const host::DeviceReading>(entry->second.read(system_clock().now()));
+  for (const host::PortReading& port : device->ports) survey.ports[{name, port.number}] = {device, &port};
+}
+
+Result<Survey> Machine::survey(std::span<const PortChoice> choices) {
+  const host::Host listing(options_);
+  const auto devices = listing.devices();
+  RDMAWATCH_TRY(devices);
+  if (devices->empty())
+    return error("this host has no RDMA device; load its driver, or add Soft-RoCE with `rdma link add`");
+  Survey survey;
+  std::vector<std::string> names;
+  for (const host::DeviceEntry& device : *devices) {
+    names.push_back(printable(device.name));
+    // A host may have hundreds of virtual functions, and reading each asks the firmware.
+    const bool named = std::ranges::count(choices, device.name, &PortChoice::device) > 0;
+    const bool any = choices.empty() || std::ranges::count(choices, "all", &PortChoice::device) > 0;
+    if (named || (any && !host::listing_of(listing, device.name))) read_device(device.name, survey);
+  }
+  for (const PortChoice& choice : choices) {
+    if (std::ranges::any_of(survey.ports, [&](const auto& port) { return choice.covers(port.first); }))
+      continue;
+    return error(fmt::format("there is no {} here; the devices are: {}",
+                             quote(choice.port ? PortId{choice.device, *choice.port}.name() : choice.device),
+                             fmt::join(names, ", ")));
+  }
+  std::erase_if(survey.ports, [&](const auto& port) {
+    return !choices.empty() &&
+           std::ranges::none_of(choices, [&](const auto& choice) { return choice.covers(port.first); });
+  });
+  return survey;
+}
+
+Survey Machine::survey(std::span<const PortId> ports) {
+  Survey survey;
+  for (const PortId& id : ports) {
+    if (!survey.ports.contains(id)) read_device(id.device, survey);
+  }
+  std::erase_if(survey.ports, [&](const auto& port) { return std::ranges::count(ports, port.first) == 0; });
+  survey.host_interrupts = read_host_interrupts(options_.procfs);
+  return survey;
+}
+
+}  // namespace rdmawatch::load

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "probes/host/options.h"
+#include "probes/http/address.h"
+#include "probes/traffic/workload.h"
+#include "probes/verbs/route.h"
+
+namespace rdmawatch::load {
+
+// One above the exporter's, so that a node can run both.
+inline constexpr int kServePort = 14793;
+// With one server; more would not fit a control message.
+inline constexpr std::uint32_t kMostQueuePairs = 1024;
+inline constexpr std::uint32_t kMostStreams = 128;
+
+// What the user said about the workload. What is absent gets chosen.
+struct Wishes {
+  traffic::Operation operation = traffic::Operation::write;
+  std::optional<std::uint32_t> size;
+  std::optional<std::uint32_t> queue_pairs;
+  std::optional<std::uint32_t> depth;
+  std::optional<std::uint32_t> post_list;
+  std::optional<std::uint32_t> signal_every;
+  std::optional<std::uint32_t> poll_batch;
+  std::optional<std::uint32_t> inline_up_to;
+  std::optional<bool> split_completions;
+  std::optional<traffic::Waiting> waiting;
+  std::optional<traffic::Moderation> moderation;
+  std::optional<Bandwidth> rate;  // one way, over all ports, servers and threads
+  bool duplex = false;
+  bool latency = false;
+};
+
+// "mlx5_0", "mlx5_0:2" or "all".
+struct PortChoice {
+  std::string device;
+  std::optional<int> port;
+
+  bool covers(const PortId& id) const {
+    return device == "all" || (device == id.device && port.value_or(id.port) == id.port);
+  }
+};
+
+enum class Format { text, json, csv };
+
+struct Options {
+  Wishes wishes;
+  std::uint32_t threads = 1;
+  std::optional<Duration> duration;
+  std::optional<Duration> warmup;
+  bool verify = true;
+
+  std::vector<PortChoice> devices;
+  verbs::PathOptions path;
+  std::optional<Bandwidth> expect_rate;
+  host::ReadOptions reading;
+
+  std::vector<http::Address> peers;  // port 0: whichever of serve and the exporter answers
+  std::optional<PortChoice> peer_device;
+  std::string secret_file;
+  http::Address listen{"", kServePort};
+  std::uint64_t largest_buffer = std::uint64_t{1} << 30U;
+
+  std::uint32_t sweep_from = 2;
+  std::uint32_t sweep_to = 8U << 20U;
+  std::uint32_t rounds = 5;
+  Format format = Format::text;
+};
+
+// The workload of each of `streams` threads, or why there can be none.
+Result<traffic::Workload> choose_workload(const Wishes& wishes, std::uint32_t size, bool software,
+                                          std::size_t streams);
+
+// `usual` is the subcommand's length of one measurement.
+traffic::Timing choose_timing(const Options& options, Duration usual);
+
+// Refuses a rate limit that would allow too few batches to mean anything.
+Result<void> check_pace(const traffic::Workload& workload, const traffic::Timing& timing);
+
+// The flags that ask for this way of posting and completing.
+std::string flags_of(const traffic::Workload& workload);
+
+}  // namespace rdmawatch::load

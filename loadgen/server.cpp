@@ -1,0 +1,174 @@
+#include "loadgen/server.h"
+
+#include <fmt/format.h>
+
+#include "loadgen/crew.h"
+#include "probes/base/random.h"
+
+namespace rdmawatch::load {
+namespace {
+
+class LentPorts final : public peer::Grant {
+ public:
+  LentPorts(const Options& options, Machine& machine, std::vector<PortId> ports, Survey before)
+      : options_(options), machine_(machine), ports_(std::move(ports)), before_(std::move(before)) {}
+
+  traffic::Placement placement(std::size_t index) const override {
+    traffic::Placement placement = before_.placement(ports_[index], options_.path);
+    placement.completion_vector = static_cast<int>(index);
+    return placement;
+  }
+
+  ceiling::Capacity capacity(std::size_t index, int path_mtu) const override {
+    const Survey::Port& port = before_.ports.at(ports_[index]);
+    return ceiling::capacity_of(*port.device, *port.reading, options_.expect_rate, path_mtu);
+  }
+
+  peer::Aftermath finish(std::span<const traffic::Effort> /*efforts*/) override {
+    using host::Signal;
+    const Survey after = machine_.survey(ports_);
+    peer::Aftermath aftermath;
+    for (const PortId& id : ports_) {
+      const host::Signals now =
+          after.ports.contains(id) ? after.ports.at(id).reading->signals : host::Signals{};
+      const auto rise = [&](Signal signal) {
+        return now.rise_since(before_.ports.at(id).reading->signals, signal);
+      };
+      aftermath.counters.push_back(
+          {rise(Signal::loss),
+           rise(Signal::receive_discards).value_or(0) + rise(Signal::transmit_discards).value_or(0),
+           std::max(rise(Signal::receive_pause_seconds), rise(Signal::transmit_pause_seconds))});
+    }
+    return aftermath;
+  }
+
+ private:
+  const Options& options_;
+  Machine& machine_;
+  std::vector<PortId> ports_;
+  Survey before_;
+};
+
+class Lender final : public peer::Host {
+ public:
+  Lender(const Options& options, Machine& machine) : options_(options), machine_(machine) {}
+
+  peer::Description describe() override {
+    peer::Description description = machine_.survey(options_.devices).value_or(Survey{}).describe();
+    description.instance = instance_;
+    return description;
+  }
+
+  Attempt<std::unique_ptr<peer::Grant>> admit(const std::vector<PortId>& ports, bool /*bulk*/,
+                                              Duration /*lease*/) override {
+    // A name from a peer becomes a path only once it is known to be a device's.
+    std::vector<PortChoice> asked;
+    for (const PortId& id : ports) {
+      const auto covers = [&id](const PortChoice& choice) { return choice.covers(id); };
+      if (!options_.devices.empty() && std::ranges::none_of(options_.devices, covers)) {
+        return fail(Reason::declined, id.name() + " is not among the server's --device");
+      }
+      asked.push_back({id.device, id.port});
+    }
+    auto before = machine_.survey(asked);
+    if (!before) return fail(Reason::declined, before.error());
+    for (const PortId& id : ports) {
+      if (!before->ports.contains(id)) return fail(Reason::declined, id.name() + ": there is no such port");
+    }
+    return std::make_unique<LentPorts>(options_, machine_, ports, std::move(*before));
+  }
+
+ private:
+  const Options& options_;
+  Machine& machine_;
+  std::string instance_ = random_token();
+};
+
+class ServedLoad final : public peer::Load {
+ public:
+  ServedLoad(peer::LoadRequest request, std::span<const traffic::Endpoint> targets, Ledger& ledger,
+             Clock& clock)
+      : request_(std::move(request)), targets_(targets), ledger_(ledger), clock_(clock) {
+    request_.timing.watch_for_stall = true;
+  }
+
+  ~ServedLoad() override {
+    if (account_) ledger_.close(*account_, !finished_);
+  }
+
+  void renew(std::span<const traffic::Effort> so_far) override {
+    if (!account_) start();
+    enter(so_far);
+  }
+
+  Attempt<peer::LoadReport> finish(std::span<const traffic::Effort> efforts) override {
+    finished_ = true;
+    peer::LoadReport report;
+    if (crew_) {
+      crew_->finish();
+      const auto measurements = crew_->join();
+      RDMAWATCH_TRY(measurements);
+      for (const traffic::Measurement& measured : *measurements) {
+        report.posted.push_back({measured.messages, measured.bytes, measured.elapsed});
+        report.cost += measured.cost;
+      }
+    }
+    if (account_) enter(efforts);
+    return report;
+  }
+
+ private:
+  void start() {
+    const traffic::Workload& workload = targets_.front().workload();
+    account_ =
+        ledger_.open(request_.caller, fmt::format("{}{} of {}", workload.duplex ? "duplex " : "",
+                                                  name(workload.operation), format_size(workload.size)));
+    if (!workload.needs_active_target()) return;
+    std::vector<const traffic::Endpoint*> ends;
+    for (const traffic::Endpoint& target : targets_) ends.push_back(&target);
+    crew_.emplace(ends, request_.timing, clock_);
+  }
+
+  // The adapter takes writes and reads without telling the CPU, so those are counted by the client.
+  void enter(std::span<const traffic::Effort> theirs) {
+    Tally sum;
+    for (const traffic::Effort& effort : theirs) sum.add({effort.messages, effort.bytes, effort.time});
+    if (theirs.empty()) return;
+    for (const traffic::Effort& effort : crew_ ? crew_->so_far() : std::vector<traffic::Effort>()) {
+      sum.add({effort.messages, effort.bytes});
+    }
+    ledger_.update(*account_, sum);
+  }
+
+  peer::LoadRequest request_;
+  std::span<const traffic::Endpoint> targets_;
+  Ledger& ledger_;
+  Clock& clock_;
+  std::optional<int> account_;
+  std::optional<Crew> crew_;
+  bool finished_ = false;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<peer::Responder>> make_responder(const Options& options, Machine& machine,
+                                                        Ledger& ledger, verbs::Library& library,
+                                                        Clock& clock) {
+  constexpr int kMostClients = 1024;
+  const auto keyring = std::make_shared<peer::Keyring>();
+  RDMAWATCH_TRY(keyring->load(options.secret_file));
+  RDMAWATCH_TRY(machine.survey(options.devices));
+  const peer::Limits limits{.buffer_bytes = options.largest_buffer,
+                            .ports = kMostStreams,
+                            .queue_pairs = kMostQueuePairs,
+                            .lease = std::chrono::days(31),
+                            .sessions = kMostClients,
+                            .sessions_per_device = kMostClients};
+  return std::make_unique<peer::Responder>(
+      std::make_shared<Lender>(options, machine), keyring, library, clock, limits,
+      [&ledger, &clock](const peer::LoadRequest& request, std::span<const traffic::Endpoint> targets) {
+        return std::make_unique<ServedLoad>(request, targets, ledger, clock);
+      });
+}
+
+}  // namespace rdmawatch::load

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "loadgen/ledger.h"
+#include "probes/peer/responder.h"
+
+namespace rdmawatch::load {
+
+// The responder of `serve`: it lends any chosen port to any client that has the secret, and receives or
+// posts for it when asked. The references must outlive its sessions.
+Result<std::unique_ptr<peer::Responder>> make_responder(const Options& options, Machine& machine,
+                                                        Ledger& ledger, verbs::Library& library,
+                                                        Clock& clock);
+
+}  // namespace rdmawatch::load

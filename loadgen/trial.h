@@ -1,0 +1,69 @@
+#pragma once
+
+#include <functional>
+
+#include "loadgen/machine.h"
+#include "probes/ceiling/capacity.h"
+#include "probes/traffic/histogram.h"
+
+namespace rdmawatch::load {
+
+// Traffic in one direction, by threads that ran side by side.
+struct Tally {
+  std::uint64_t messages = 0;
+  std::uint64_t bytes = 0;
+  Duration time{};
+
+  void add(const Tally& other) {
+    *this = {messages + other.messages, bytes + other.bytes, std::max(time, other.time)};
+  }
+  double per_second(std::uint64_t count) const {
+    return count == 0 ? 0 : static_cast<double>(count) / to_seconds(time);
+  }
+  Bandwidth bandwidth() const { return Bandwidth::from_bytes_per_second(per_second(bytes)); }
+};
+
+// Between one port here and one there.
+struct Flow {
+  PortId port;
+  std::string peer;
+  PortId peer_port;
+  std::optional<ceiling::Capacity> peer_capacity;  // absent in loopback
+  int path_mtu = 0;
+  Tally posted;    // by this end
+  Tally returned;  // by the other, in duplex
+};
+
+// One measurement, and all that was seen around it.
+struct Trial {
+  traffic::Workload workload;  // of each thread, and inline only if the adapter took it
+  std::uint32_t threads = 1;   // for each flow
+  std::optional<Failure> failure;
+  bool interrupted = false;
+  bool verified = false;
+  std::vector<Flow> flows;
+  Tally posted;
+  Tally returned;
+  std::optional<Bandwidth> ceiling;
+  std::optional<traffic::Histogram> round_trips;
+  traffic::Cost cost;
+  std::optional<traffic::Cost> peer_cost;
+  std::optional<double> interrupts;
+  std::optional<double> host_interrupts;
+  std::vector<MovedCounter> errors;
+
+  Bandwidth bandwidth() const { return posted.bandwidth() + returned.bandwidth(); }
+  double messages_per_second() const {
+    return posted.per_second(posted.messages) + returned.per_second(returned.messages);
+  }
+  // In cores.
+  double cpu_share() const { return to_seconds(cost.cpu) / to_seconds(std::max(posted.time, Duration(1))); }
+};
+
+using Measure = std::function<Trial(const traffic::Workload&)>;
+
+// The payload rate that wires and PCIe links allow these flows together, both directions summed.
+std::optional<Bandwidth> ceiling_of(std::span<const Flow> flows, const traffic::Workload& workload,
+                                    const Survey& here, std::optional<Bandwidth> expect_rate);
+
+}  // namespace rdmawatch::load

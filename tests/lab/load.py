@@ -1,0 +1,32 @@
+"""rdmawatch-load in the guests."""
+import json
+from typing import Any
+
+from harness import BIN, wait_for
+from lab.guests import Guest
+
+LOAD = BIN / "rdmawatch-load"
+SECRET = "--peer.secret-file=/run/out/secret"
+
+
+def serve(guest: Guest) -> int:
+    """Starts the server, and returns its process id once it listens."""
+    log = guest.folder / f"{guest.name}.serve"
+    log.unlink(missing_ok=True)
+    pid = guest.start(f"{LOAD} serve {SECRET} --json", f"/run/out/{log.name}")
+    wait_for(lambda: "is listening" in log.read_text(), "serve to listen")
+    return pid
+
+
+def served(guest: Guest, event: str) -> list[Any]:
+    """The server's reports of one kind."""
+    lines = (guest.folder / f"{guest.name}.serve").read_text().splitlines()
+    return [json.loads(line) for line in lines if f'"event":"{event}"' in line and line.endswith("}")]
+
+
+def load(guest: Guest, words: str) -> Any:
+    return json.loads(guest.run(f"{LOAD} {words} {SECRET} --json", 120))
+
+
+def megabits_of(result: Any) -> float:
+    return float(result["bytes_per_second"]) * 8e-6

@@ -1,0 +1,1 @@
+rdmawatch_test(load_test load config fake_verbs)

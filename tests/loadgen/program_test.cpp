@@ -1,0 +1,264 @@
+// Whole commands on the fake fabric, with the server in the same process.
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+
+#include <nlohmann/json.hpp>
+
+#include "loadgen/commands.h"
+#include "loadgen/server.h"
+#include "probes/base/file.h"
+#include "probes/base/text.h"
+#include "probes/peer/session.h"
+#include "tests/fake/fake_verbs.h"
+#include "tests/support/fake_clock.h"
+#include "tests/support/files.h"
+
+namespace rdmawatch::load {
+namespace {
+
+using namespace std::chrono_literals;
+using nlohmann::json;
+using testing::HasSubstr;
+
+// Lends ports as an exporter does, with no way to take load.
+class PassiveHost final : public peer::Host {
+  struct Plain final : peer::Grant {
+    traffic::Placement placement(std::size_t /*index*/) const override { return {.port = {"ib1", 1}}; }
+    ceiling::Capacity capacity(std::size_t /*index*/, int /*mtu*/) const override { return {}; }
+    peer::Aftermath finish(std::span<const traffic::Effort> /*efforts*/) override { return {}; }
+  };
+  peer::Description describe() override {
+    return {.group = "east",
+            .ports = {{.id = {"ib1", 1}, .link_layer = LinkLayer::infiniband, .active = true, .rail = "3"}}};
+  }
+  Attempt<std::unique_ptr<peer::Grant>> admit(const std::vector<PortId>& /*ports*/, bool /*bulk*/,
+                                              Duration /*lease*/) override {
+    return std::make_unique<Plain>();
+  }
+};
+
+class Program : public testing::Test {
+ protected:
+  explicit Program(Clock* own = nullptr) : clock(own != nullptr ? *own : system_clock()) {
+    for (const char* port : {"ib0/ports/1", "ib0/ports/2", "ib1/ports/1"}) {
+      for (const auto& [file, text] : {std::pair("state", "4: ACTIVE"),
+                                       {"link_layer", "InfiniBand"},
+                                       {"rate", "10 Gb/sec (4X SDR)"},
+                                       {"counters/symbol_error", "5"}}) {
+        tree.write(fmt::format("sys/class/infiniband/{}/{}", port, file), text);
+      }
+    }
+    EXPECT_TRUE(keyring->load(serving.secret_file));
+    server = make_responder(serving, machine, ledger, fake, clock).value();
+    listeners["node:14793"] = listeners["other:14793"] = server.get();
+    listeners["watched:14792"] = &exporter;
+  }
+
+  peer::Transport dial(const http::Address& address) {
+    return [this, address](const http::Request& request, const http::Patience&) -> Result<http::Response> {
+      if (on_request) on_request(request);
+      if (!listeners.contains(address.text())) return error("cannot connect to " + address.text());
+      return listeners.at(address.text())->handle(request);
+    };
+  }
+
+  int command(const std::string& words) {
+    const std::string line = fmt::format("load {} --path.sysfs={} --duration=10ms --peer.secret-file={}",
+                                         words, tree.path("sys"), secret);
+    const auto parts = split(line, ' ');
+    const std::vector<std::string> kept(parts.begin(), parts.end());
+    std::vector<const char*> arguments;
+    arguments.reserve(kept.size());
+    for (const std::string& word : kept) arguments.push_back(word.c_str());
+    std::FILE* file = std::fopen(tree.path("output").c_str(), "w");
+    const int code =
+        run_program(arguments, {fake, clock, {}, std::bind_front(&Program::dial, this), file, file});
+    std::fclose(file);
+    output = read_user_file(tree.path("output"), 1U << 20U).value();
+    return code;
+  }
+
+  json result_of(const std::string& words) {
+    EXPECT_EQ(command(words + " --json"), 0) << output;
+    return json::parse(output);
+  }
+
+  void TearDown() override { EXPECT_EQ(fake.live_objects(), 0); }
+
+  Clock& clock;
+  test::Tree tree;
+  test::FakeVerbs fake{
+      clock, {{.name = "ib0", .ports = {{.lid = 1}, {.lid = 2}}}, {.name = "ib1", .ports = {{.lid = 3}}}}};
+  std::string secret = tree.write("secret", "0123456789abcdef0123");
+  Options serving{.devices = {{"ib1"}}, .reading = {.sysfs = tree.path("sys")}, .secret_file = secret};
+  Machine machine{serving.reading};
+  std::vector<Entry> entries;
+  Ledger ledger{clock, [this](const Entry& entry) { entries.push_back(entry); }};
+  std::shared_ptr<peer::Keyring> keyring = std::make_shared<peer::Keyring>();
+  std::unique_ptr<peer::Responder> server;
+  peer::Responder exporter{std::make_shared<PassiveHost>(), keyring, fake, clock};
+  std::map<std::string, peer::Responder*> listeners;
+  std::function<void(const http::Request&)> on_request;
+  std::string output;
+};
+
+struct WithFakeClock {
+  test::FakeClock time;
+};
+// With one posting thread, the fake's time is exact.
+class TimedProgram : protected WithFakeClock, public Program {
+ protected:
+  TimedProgram() : Program(&time) {}
+};
+
+TEST_F(Program, EveryModeDeliversItsDataAndNoticesDamage) {
+  for (const std::string where : {"", " node --device=ib0:1"}) {
+    for (const char* mode :
+         {"--op=read", "--size=32 --threads=2", "--op=send --size=150 --depth=24", "--duplex --size=1000",
+          "--op=read --duplex --size=1000 --wait=hybrid", "--latency --op=send",
+          "--op=send --duplex --size=1000 --cq=split --wait=events", "--size=100 --rate=10Mb/s"}) {
+      SCOPED_TRACE(mode + where);
+      fake.device("ib0").corrupts = false;
+      const json result = result_of("run" + where + ' ' + mode);
+      EXPECT_EQ(result["verified"], true);
+      EXPECT_GT(result["bytes_per_second"].get<double>(), result.value("reverse_bytes_per_second", 0.0));
+      EXPECT_EQ(result.value("reverse_bytes_per_second", 0.0) > 0, result["duplex"].get<bool>());
+      fake.device("ib0").corrupts = true;
+      EXPECT_EQ(command("run" + where + ' ' + mode), kFailed);
+      EXPECT_THAT(output, HasSubstr("not what was sent"));
+    }
+  }
+}
+
+TEST_F(Program, DamageOnTheWayBackIsNoticedToo) {
+  fake.device("ib1").corrupts = true;
+  EXPECT_EQ(command("run node --device=ib0:1 --duplex --size=1000"), kFailed);
+  EXPECT_THAT(output, HasSubstr("ib0:1: the data that arrived is not"));
+}
+
+TEST_F(Program, SeveralPortsAndServersRunAtOnceAndEachWireCountsOnce) {
+  const json result = result_of("run node other --device=ib0 --size=4096");
+  ASSERT_EQ(result["paths"].size(), 4U);
+  for (const json& path : result["paths"]) EXPECT_GT(path["bytes_per_second"].get<double>(), 0);
+  const double one_wire = 1e9 * 0.99 * 4096 / (4096 + 28 + 16);
+  EXPECT_NEAR(result["ceiling_bytes_per_second"].get<double>(), 2 * one_wire, 1);
+  EXPECT_EQ(entries.back().kind, Entry::Kind::total);
+  EXPECT_EQ(entries.back().clients, 2);
+  EXPECT_NEAR(result_of("run node --device=ib0 --size=4096")["ceiling_bytes_per_second"].get<double>(),
+              one_wire, 1);
+  EXPECT_NEAR(result_of("run node --duplex --size=4096")["ceiling_bytes_per_second"].get<double>(),
+              2 * one_wire, 1);
+}
+
+TEST_F(TimedProgram, ReportsTheRateItsCeilingAndTheErrorsThatMovedAtEitherEnd) {
+  fake.before_call = [this](const std::string& verb) {
+    if (verb == "ibv_reg_mr") tree.write("sys/class/infiniband/ib0/ports/1/counters/symbol_error", "12");
+  };
+  tree.write("sys/class/infiniband/ib1/ports/1/counters/port_xmit_discards", "0");
+  tree.write("sys/class/infiniband/ib0/ports/1/hw_counters/ack_deferred", "0");
+  on_request = [this](const http::Request& request) {
+    if (request.path == peer::kOpenPath)
+      tree.write("sys/class/infiniband/ib0/ports/1/hw_counters/ack_deferred", "9");
+    if (request.path == peer::kClosePath)
+      tree.write("sys/class/infiniband/ib1/ports/1/counters/port_xmit_discards", "3");
+  };
+  ASSERT_EQ(command("run node --device=ib0:1"), 0) << output;
+  EXPECT_THAT(output, testing::AllOf(
+                          HasSubstr("Throughput   8.00 Gb/s"), HasSubstr("% of 7.86 Gb/s"),
+                          HasSubstr("Errors       symbol_error +7 (ib0:1), discards +3 (node:14793 ib1:1)")));
+  EXPECT_NEAR(result_of("run node --size=1000 --rate=400Mb/s")["bytes_per_second"].get<double>(), 50e6,
+              0.5e6);
+  EXPECT_DOUBLE_EQ(result_of("run --latency")["round_trip_p99_seconds"].get<double>(), 4e-6);
+}
+
+TEST_F(TimedProgram, ASweepDrawsEachSizeAgainstItsCeiling) {
+  fake.port({"ib0", 1}).rate = Bandwidth::from_gbps(4);
+  ASSERT_EQ(command("sweep --from=64KiB --to=256KiB"), 0) << output;
+  EXPECT_THAT(output, testing::ContainsRegex("128 KiB +4.00 Gb/s +3.8 k/s +51%  #{18} +\\|\n"));
+  EXPECT_THAT(output, HasSubstr("No cliff"));
+}
+
+TEST_F(Program, WhatCannotWorkIsRefusedBeforeAnyTrafficWithItsReason) {
+  for (const auto& [words, reason] : std::initializer_list<std::pair<const char*, const char*>>{
+           {"run --op=read --size=32 --inline=64", "no payload to put inline"},
+           {"run --size=512 --inline=512", "cannot send 512 B inline"},
+           {"run --depth=16 --signal-every=32", "do not fit a depth of 16"},
+           {"run --depth=16384", "the adapter allows 8192"},
+           {"run --latency --depth=4", "one at a time"},
+           {"run --latency --duplex", "one direction"},
+           {"run --cq=split", "only a send"},
+           {"run --moderation=8,8us --wait=poll", "busy polling uses none"},
+           {"run --moderation=8,8us", "no CQ moderation"},
+           {"run node --moderation=8,8us", "rdmawatch-load: ib1:1: the adapter has no"},
+           {"run --moderation=8", "like 16,50us"},
+           {"run --rate=1Mb/s", "raise --rate or --duration"},
+           {"run --size=0", "--size: \"0\" is not from 1 B"},
+           {"run --op=atomic", "write, read, send"},
+           {"run --device=ib7", "the devices are: ib0, ib1"},
+           {"run --json --csv", "excludes"},
+           {"sweep --from=8 --to=4", "--from is larger"},
+           {"run absent", "cannot connect to absent:14793; cannot connect to absent:14792; start"},
+           {"run watched:14793", "cannot connect to watched:14793; start"},
+           {"run node --peer.device=ib0", "its active ports are: ib1:1"},
+           {"run node --threads=8 --queue-pairs=256", "1024 queue pairs at most"},
+           {"run watched --op=send", "start `rdmawatch-load serve` there"},
+           {"run watched --duplex", "start `rdmawatch-load serve` there"},
+           {"run watched --size=8MiB", "may take 16 MiB at most"}}) {
+    EXPECT_EQ(command(words), kRefused) << words;
+    EXPECT_THAT(output, HasSubstr(reason));
+  }
+  secret = tree.write("wrong", "another secret, long enough");
+  EXPECT_EQ(command("run node"), kRefused);
+  EXPECT_THAT(output, HasSubstr("does not accept this node's secret"));
+  EXPECT_EQ(fake.record().requests, 0U);
+}
+
+TEST_F(Program, AnExporterIsFoundOnItsOwnPortAndStaysPassive) {
+  const json result = result_of("run watched --op=read");
+  EXPECT_EQ(result["paths"][0]["peer"], "watched:14792");
+  EXPECT_EQ(result["verified"], true);
+  EXPECT_FALSE(result.contains("server_polls"));
+}
+
+TEST_F(Program, APeerThatIgnoresTheNewFieldsIsNotTakenToHaveAgreed) {
+  peer::Channel channel(
+      [this](http::Request request, const http::Patience&) -> Result<http::Response> {
+        const http::Request original = request;
+        json body = json::parse(request.body);
+        body.erase("load");
+        request.body = body.dump();
+        keyring->sign(request, request.headers.get(peer::kTicketHeader));
+        http::Response response = exporter.handle(request);
+        keyring->sign(response, original);
+        return response;
+      },
+      keyring);
+  const auto session = peer::Session::open(
+      {fake, clock, {}}, channel,
+      {.pairs = {{{.port = {"ib0", 1}}, {"ib1", 1}}}, .workload = {.duplex = true}, .load_from = "me"});
+  ASSERT_FALSE(session);
+  EXPECT_EQ(session.error().detail, peer::kPassivePeer);
+}
+
+TEST_F(TimedProgram, ASessionLivesWhileItIsRenewedAndAnExportersCannotBe) {
+  const peer::SessionPlan plan{.pairs = {{{.port = {"ib0", 1}}, {"ib1", 1}}}, .load_from = "me"};
+  peer::Channel to_exporter(dial({"watched", 14792}), keyring);
+  EXPECT_FALSE(peer::Session::open({fake, clock, {}}, to_exporter, plan).value()->renew({}));
+
+  peer::Channel channel(dial({"node", 14793}), keyring);
+  auto session = peer::Session::open({fake, clock, {}}, channel, plan).value();
+  for (int beat = 0; beat < 20; ++beat) {
+    ASSERT_TRUE(session->renew({}));
+    time.advance(peer::kRenewal - 1s);
+    server->expire();
+  }
+  time.advance(1s);
+  server->expire();
+  EXPECT_FALSE(session->renew({}));
+  session.reset();
+  while (fake.live_objects() > 0) std::this_thread::yield();
+  EXPECT_EQ(entries.at(0).kind, Entry::Kind::lost);
+}
+
+}  // namespace
+}  // namespace rdmawatch::load
