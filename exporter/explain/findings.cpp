@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "exporter/explain/answer.h"
+#include "probes/ceiling/capacity.h"
 
 namespace rdmawatch::explain {
 namespace {
