@@ -4,7 +4,7 @@ from lab.faults import LINK_RATE, heal
 from lab.guests import Guest, Lab
 
 BULK = ("message_rate", "message_rate_plain", "read_small", "write", "read")
-QUICK: dict[str, object] = {"thresholds": {"window": "5s", "hold": "2s"}}
+QUICK = {"thresholds": {"window": "5s", "hold": "2s"}, "probe": {"quiet_period": "1s", "budget": 1}}
 
 
 def start_pair(lab: Lab, *flags: str, first_probes: bool = True) -> list[Guest]:
@@ -14,8 +14,7 @@ def start_pair(lab: Lab, *flags: str, first_probes: bool = True) -> list[Guest]:
         peers = guest.peer_flags()
         # A long interval leaves the host's turn free for the other guest.
         role = ["--probe.interval=1s", *peers] if first_probes or guest is lab.guests[1] else [peers[0]]
-        guest.start_exporter(f"--expect-rate={LINK_RATE}", "--log.level=debug", *role, *flags,
-                             config={**QUICK, "probe": {"quiet_period": "1s", "budget": 1}})
+        guest.start_exporter(f"--expect-rate={LINK_RATE}", "--log.level=debug", *role, *flags, config=QUICK)
 
     lab.each(start)
     return lab.guests
