@@ -3,6 +3,7 @@
 They need no RDMA hardware, no KVM and no module on the host. A guest sees the host's files read-only, and
 shares `Lab.folder` with it as /run/out. The cable is a Unix socket, so no packet leaves the guests.
 """
+import itertools
 import json
 import re
 import secrets
@@ -52,6 +53,7 @@ class Guest(Endpoint):
         self.folder = folder
         self.started: list[int] = []
         self.exporter_pid = 0
+        self.handles = itertools.cycle((1, 2))
         self.console = folder / f"{self.name}.console"
         agent = folder / f"{self.name}.agent"
         self.process = spawn([
@@ -120,8 +122,8 @@ class Guest(Endpoint):
 
     def shape(self, qdisc: str) -> None:
         """Puts a queueing discipline, like `netem loss 2%`, on all that arrives here."""
-        self.run(f"""tc qdisc replace dev switch root handle 1: pfifo
-            tc qdisc replace dev switch root handle 2: {qdisc}
+        # A new handle swaps the whole discipline at once, with no unshaped moment between two.
+        self.run(f"""tc qdisc replace dev switch root handle {next(self.handles)}: {qdisc}
             tc qdisc add dev wire ingress 2>/dev/null || exit 0
             tc filter add dev wire ingress matchall action mirred egress redirect dev switch""")
 
