@@ -25,13 +25,19 @@ Result<std::string> fetch_status(const std::string& url) {
   std::string_view rest = url;
   if (rest.starts_with("http://")) rest.remove_prefix(7);
   if (rest.find("://") != std::string_view::npos)
-    return error("--url: " + quote(url) + " does not start with http://");
+    return error(
+        "--url: " + quote(url) +
+        " does not start with http://; for an exporter behind TLS, run `check` on its node without --url");
   const auto address = http::parse_address(rest.substr(0, rest.find('/')), config::Config().web_address.port);
   if (!address) return error("--url: " + address.error());
   const auto ips = http::resolve(address->host);
   RDMAWATCH_TRY(ips);
   auto response = http::exchange(*address, *ips, {"GET", "/api/v1/status"}, {10s, 16U << 20U});
   RDMAWATCH_TRY(response);
+  if (response->status == 401) {
+    return error(address->text() +
+                 " wants a password, which --url cannot give; run `check` on that node without it");
+  }
   if (response->status != 200) {
     return error(
         fmt::format("{} answered HTTP {}; is it rdmawatch's web port?", address->text(), response->status));

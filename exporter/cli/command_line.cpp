@@ -89,6 +89,12 @@ int run(int count, const char* const* arguments, verbs::Library& library) {
   capture_command->add_option("DIR", folder, "A new or empty folder")->required();
   add_settings(*capture_command, origin, {"path.", "device.", "collector."});
 
+  std::string file;
+  CLI::App* saving =
+      app.add_subcommand("save-pcie", "As root, save the PCIe settings that --path.pcie-settings reads");
+  saving->add_option("FILE", file, "Where to write them")->required();
+  add_settings(*saving, origin, {"path.sysfs"});
+
   try {
     app.parse(count, arguments);
   } catch (const CLI::Success& request) {
@@ -99,6 +105,7 @@ int run(int count, const char* const* arguments, verbs::Library& library) {
   if (*check_command) return check(origin, check_options, library);
   if (*explaining) return explain_command(explain_options);
   if (*capture_command) return capture(origin, folder);
+  if (*saving) return save_pcie(origin, file);
   return only_check ? check_configuration(origin) : serve(origin, library);
 }
 

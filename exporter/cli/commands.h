@@ -21,6 +21,7 @@ int serve(const config::Origin& origin, verbs::Library& library);
 int check_configuration(const config::Origin& origin);
 int check(const config::Origin& origin, const CheckOptions& options, verbs::Library& library);
 int capture(const config::Origin& origin, const std::string& folder);
+int save_pcie(const config::Origin& origin, const std::string& file);
 
 // Parses the command line and runs the command. Threads may be left running, so end with _exit.
 int run(int count, const char* const* arguments, verbs::Library& library);

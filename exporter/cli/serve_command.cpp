@@ -5,13 +5,27 @@
 
 #include "exporter/cli/commands.h"
 #include "exporter/service/service.h"
+#include "exporter/web/guard.h"
 #include "exporter/web/routes.h"
 
 namespace rdmawatch::cli {
+namespace {
+
+// Whatever can be wrong with the listeners short of a port in use, before any device is touched.
+Result<std::shared_ptr<web::Guard>> prepare_listeners(const config::Config& config) {
+  auto guard = web::Guard::open(config.web_config_file, system_clock());
+  RDMAWATCH_TRY(guard);
+  RDMAWATCH_TRY(http::check_support({.address = config.web_address, .tls = (*guard)->tls()}));
+  if (!config.probing.peers.secret_file.empty()) RDMAWATCH_TRY(http::check_support({config.peer_address}));
+  return guard;
+}
+
+}  // namespace
 
 int check_configuration(const config::Origin& origin) {
   const auto config = config::load(origin);
   if (!config) return complain(config.error());
+  if (const auto guard = prepare_listeners(*config); !guard) return complain(guard.error());
   const schedule::PeerSettings& peers = config->probing.peers;
   if (!peers.secret_file.empty()) {
     if (const auto loaded = peer::Keyring().load(peers.secret_file); !loaded) return complain(loaded.error());
@@ -37,13 +51,17 @@ int serve(const config::Origin& origin, verbs::Library& library) {
   const auto config = config::load(origin);
   if (!config) return complain(config.error());
   log::configure(config->log_level, config->log_format);
+  const auto guard = prepare_listeners(*config);
+  if (!guard) return complain(guard.error());
   const auto service = service::Service::start(*config, library, system_clock());
   if (!service) return complain(service.error());
-  auto server = http::Server::start({config->web_address}, web::routes(**service, RDMAWATCH_VERSION));
+  auto server = http::Server::start({.address = config->web_address, .tls = (*guard)->tls()},
+                                    web::routes(**service, *guard, RDMAWATCH_VERSION));
   if (!server) return complain(server.error() + "; choose another with --web.listen-address");
   // Stopping CivetWeb would wait for its slowest client; the end of the process closes it at once.
   static const http::Server* const listener = server->release();
-  log::info(fmt::format("rdmawatch {} is listening on {}", RDMAWATCH_VERSION, listener->address().text()));
+  log::info(fmt::format("rdmawatch {} is listening on {}{}", RDMAWATCH_VERSION, listener->address().text(),
+                        (*guard)->tls() != nullptr ? " with TLS" : ""));
 
   for (int number = 0; sigwait(&signals, &number) == 0 && number == SIGHUP;) (*service)->reload(origin);
   log::info("stopping");

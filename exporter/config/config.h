@@ -15,6 +15,7 @@ namespace rdmawatch::config {
 
 struct Config {
   http::Address web_address{"", 14791};
+  std::string web_config_file;
   http::Address peer_address{"", peer::kDefaultPort};
   Duration scrape_deadline = std::chrono::seconds(1);
   log::Level log_level = log::Level::info;

@@ -87,8 +87,9 @@ Result<void> Service::apply(const config::Origin& origin) {
   const auto current = config();
   const std::string& secret = next->probing.peers.secret_file;
   if (next->web_address != current->web_address || next->peer_address != current->peer_address ||
+      next->web_config_file != current->web_config_file ||
       secret.empty() != current->probing.peers.secret_file.empty()) {
-    return error("a new listen address, or turning peers on or off, needs a restart");
+    return error("a new listen address or web.config_file, or turning peers on or off, needs a restart");
   }
   if (!secret.empty()) RDMAWATCH_TRY(observer_.station()->keyring->load(secret));
   log::configure(next->log_level, next->log_format);

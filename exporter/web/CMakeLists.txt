@@ -1,1 +1,1 @@
-rdmawatch_library(web service metrics report ZLIB::ZLIB)
+rdmawatch_library(web service metrics report ZLIB::ZLIB OpenSSL::SSL PkgConfig::crypt)

@@ -4,6 +4,7 @@
 
 #include "exporter/report/report.h"
 #include "exporter/service/service.h"
+#include "exporter/web/guard.h"
 #include "exporter/web/gzip.h"
 
 namespace rdmawatch::web {
@@ -11,9 +12,15 @@ namespace {
 
 class Routes {
  public:
-  Routes(service::Service& service, std::string version) : service_(service), version_(std::move(version)) {}
+  Routes(service::Service& service, std::shared_ptr<Guard> guard, std::string version)
+      : service_(service), guard_(std::move(guard)), version_(std::move(version)) {}
 
   http::Response answer(const http::Request& request) {
+    return guard_->pass(request, [this](const http::Request& admitted) { return route(admitted); });
+  }
+
+ private:
+  http::Response route(const http::Request& request) {
     if (request.method != "GET" && request.method != "HEAD") {
       http::Response refusal = http::plain_text(405, "Use GET.");
       refusal.headers["allow"] = "GET, HEAD";
@@ -38,11 +45,11 @@ class Routes {
     return response;
   }
 
- private:
   http::Response render(const std::string& path, const service::Observation& seen) const {
     if (path == "/metrics") {
       const auto config = service_.config();
-      const metrics::ServiceState state{version_, service_.reload_succeeded(), config->probing.enabled};
+      const metrics::ServiceState state{version_, service_.reload_succeeded() && guard_->reload_succeeded(),
+                                        config->probing.enabled};
       return {200,
               {{"content-type", "text/plain; version=0.0.4; charset=utf-8"}},
               metrics::render(seen.snapshot, seen.diagnosis, state, config->metrics)};
@@ -57,6 +64,7 @@ class Routes {
   }
 
   service::Service& service_;
+  std::shared_ptr<Guard> guard_;
   std::string version_;
   // Rendering is what takes memory, so a crowd of scrapers does it in turn.
   std::mutex rendering_;
@@ -64,10 +72,9 @@ class Routes {
 
 }  // namespace
 
-http::Server::Handler routes(service::Service& service, std::string version) {
-  return [all = std::make_shared<Routes>(service, std::move(version))](const http::Request& request) {
-    return all->answer(request);
-  };
+http::Server::Handler routes(service::Service& service, std::shared_ptr<Guard> guard, std::string version) {
+  return [all = std::make_shared<Routes>(service, std::move(guard), std::move(version))](
+             const http::Request& request) { return all->answer(request); };
 }
 
 }  // namespace rdmawatch::web

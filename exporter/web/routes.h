@@ -10,7 +10,9 @@ class Service;
 
 namespace rdmawatch::web {
 
-// /metrics, /, /api/v1/status, /-/healthy and /-/ready.
-http::Server::Handler routes(service::Service& service, std::string version);
+class Guard;
+
+// /metrics, /, /api/v1/status, /-/healthy and /-/ready, all behind the guard.
+http::Server::Handler routes(service::Service& service, std::shared_ptr<Guard> guard, std::string version);
 
 }  // namespace rdmawatch::web

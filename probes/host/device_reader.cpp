@@ -259,7 +259,7 @@ class DeviceReader::State {
               ? find_pci_place(host_->sysfs("class/net/" + device.ports[0].netdev->name), host_->recorder())
               : place_;
       if (place.function.empty()) return;
-      pcie_.emplace(place, host_->recorder());
+      pcie_.emplace(place, host_->recorder(), host_->options().pcie_settings_file);
     }
     device.pcie = pcie_->read(files_);
     collected(device, Collector::pcie) = device.pcie->vendor_id.has_value();
@@ -269,7 +269,7 @@ class DeviceReader::State {
       device.problems.push_back(
           {"config",
            "PCIe payload sizes, relaxed ordering and ACS are unknown: reading them needs "
-           "CAP_SYS_ADMIN. Ceilings assume an MPS of 256 and an MRRS of 512",
+           "CAP_SYS_ADMIN, or --path.pcie-settings. Ceilings assume an MPS of 256 and an MRRS of 512",
            true});
     }
   }

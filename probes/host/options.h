@@ -18,6 +18,7 @@ struct ReadOptions {
   bool pcie = true;
   bool interrupts = true;
   bool vf_counters = false;
+  std::string pcie_settings_file;
 
   bool operator==(const ReadOptions&) const = default;
 };

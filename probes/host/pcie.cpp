@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "probes/host/saved_pcie.h"
+
 namespace rdmawatch::host {
 namespace {
 
@@ -132,6 +134,13 @@ std::string PciPlace::card() const {
   return std::string(name.substr(0, name.rfind('.')));
 }
 
+std::vector<std::string> PciPlace::path_to_root() const {
+  std::vector<std::string> path;
+  std::string at = physical.empty() ? function : physical;
+  for (; is_pci_address(last_part(at)); at = parent_of(at)) path.push_back(at);
+  return path;
+}
+
 PciPlace find_pci_place(const Folder& owner, Recorder* recorder) {
   PciPlace place;
   const std::string device = owner.resolve("device");
@@ -146,10 +155,11 @@ PciPlace find_pci_place(const Folder& owner, Recorder* recorder) {
   return place;
 }
 
-PcieReader::PcieReader(PciPlace place, Recorder* recorder) : place_(std::move(place)), recorder_(recorder) {
-  std::string at = place_.physical.empty() ? place_.function : place_.physical;
-  for (; is_pci_address(last_part(at)); at = parent_of(at)) path_.push_back(at);
-}
+PcieReader::PcieReader(PciPlace place, Recorder* recorder, std::string settings_file)
+    : place_(std::move(place)),
+      recorder_(recorder),
+      settings_file_(std::move(settings_file)),
+      path_(place_.path_to_root()) {}
 
 const PcieReading& PcieReader::read(OpenFiles& files) {
   if (reading_.links.empty() || !update(files)) {
@@ -172,7 +182,9 @@ void PcieReader::describe() {
   // The two ports of a switch are joined inside it, so links pair the functions off from the card up.
   for (std::size_t index = 0; index < path_.size(); ++index) {
     const Folder folder(path_[index], recorder_);
-    const ConfigSpace config = read_config_space(folder.open("config"));
+    ConfigSpace config = read_config_space(folder.open("config"));
+    if (config.truncated)
+      config = saved_config_space(settings_file_, std::string(last_part(path_[index]))).value_or(config);
     const auto capable = read_link(folder, "max_link_speed", "max_link_width");
     PcieFunction function{.address = std::string(last_part(path_[index])),
                           .capable = capable ? capable : config.capable,

@@ -17,6 +17,7 @@ struct PciPlace {
 
   std::string address() const;
   std::string card() const;
+  std::vector<std::string> path_to_root() const;  // the functions' folders, from the card up
 };
 
 // `owner` is the folder of an RDMA device or a netdev.
@@ -25,7 +26,8 @@ PciPlace find_pci_place(const Folder& owner, Recorder* recorder);
 // Reads every link from a card to the root.
 class PcieReader {
  public:
-  PcieReader(PciPlace place, Recorder* recorder);
+  // `settings_file` stands in for the registers that the kernel will not show; see saved_pcie.h.
+  PcieReader(PciPlace place, Recorder* recorder, std::string settings_file = {});
 
   // Speeds and error counts are read each time; the rest once, and again when a link retrains.
   const PcieReading& read(OpenFiles& files);
@@ -36,7 +38,8 @@ class PcieReader {
 
   PciPlace place_;
   Recorder* recorder_;
-  std::vector<std::string> path_;  // the functions' folders, from the card up
+  std::string settings_file_;
+  std::vector<std::string> path_;
   PcieReading reading_;
 };
 

@@ -2,21 +2,51 @@
 
 #include <civetweb.h>
 #include <fmt/format.h>
+#include <sys/socket.h>
 
 #include <mutex>
 #include <span>
 
 #include "probes/base/clock.h"
+#include "probes/base/file.h"
 #include "probes/base/log.h"
 #include "probes/base/text.h"
 
 namespace rdmawatch::http {
 namespace {
 
-// CivetWeb gives each connection a thread. With these, a hundred idle clients delay an honest one by
-// one time-out at most.
+// CivetWeb gives each connection a thread, so a hundred slow clients delay an honest one by as long as
+// one of them can keep its thread. It applies the time-out to the TLS handshake and to each read or write,
+// and checks the total only between two of those. So a request has twice this to arrive, and its
+// answer twice this to leave.
 constexpr const char* kThreads = "64";
-constexpr std::chrono::milliseconds kRequestTime(3000);
+constexpr std::chrono::milliseconds kTimeOut(2000);
+
+#ifdef RDMAWATCH_CIVETWEB_HAS_TLS
+constexpr bool kHasTls = true;
+#else
+constexpr bool kHasTls = false;  // whatever mg_check_feature says
+#endif
+
+bool has_ipv6() { return mg_check_feature(MG_FEATURES_IPV6) != 0; }
+
+// In CivetWeb's syntax, where + stands for every address of both families.
+std::string port_setting(const ServerOptions& options) {
+  const Address& address = options.address;
+  // A kernel may be booted without IPv6.
+  const bool both = has_ipv6() && Fd(socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const std::string place = both && (address.host.empty() || address.host == "::")
+                                ? fmt::format("+{}", address.port)
+                            : address.host.empty() ? std::to_string(address.port)
+                                                   : address.text();
+  return options.tls == nullptr ? place : place + 's';
+}
+
+// When this thread took its connection.
+TimePoint& connected_at() {
+  thread_local TimePoint time;
+  return time;
+}
 
 class CivetServer final : public Server {
  public:
@@ -25,13 +55,8 @@ class CivetServer final : public Server {
 
   Result<void> listen() {
     const Address& address = options_.address;
-    const bool ipv6 = mg_check_feature(MG_FEATURES_IPV6) != 0;
-    if (address.host.find(':') != std::string::npos && !ipv6) {
-      return error(fmt::format("cannot listen on {}: this build's CivetWeb has no IPv6; give an IPv4 address",
-                               address.text()));
-    }
-    const std::string ports = address.host.empty() ? std::to_string(address.port) : address.text();
-    const std::string timeout = std::to_string(kRequestTime.count());
+    const std::string ports = port_setting(options_);
+    const std::string timeout = std::to_string(kTimeOut.count());
     std::array<const char*, 13> settings{"listening_ports",
                                          ports.c_str(),
                                          "num_threads",
@@ -45,7 +70,10 @@ class CivetServer final : public Server {
                                          "enable_keep_alive",
                                          "no",
                                          nullptr};
-    const mg_callbacks callbacks{.begin_request = on_request, .log_message = on_log};
+    const mg_callbacks callbacks{.begin_request = on_request,
+                                 .log_message = on_log,
+                                 .external_ssl_ctx = on_tls,
+                                 .init_connection = on_connection};
     context_.reset(mg_start(&callbacks, this, settings.data()));
     if (!context_) {
       const std::scoped_lock lock(mutex_);
@@ -72,7 +100,19 @@ class CivetServer final : public Server {
     return 1;
   }
 
+  static int on_tls(void** context, void* server) noexcept {
+    *context = static_cast<CivetServer*>(server)->options_.tls;
+    return 1;
+  }
+
+  static int on_connection(const mg_connection* /*connection*/, void** /*data*/) noexcept {
+    connected_at() = system_clock().now();
+    return 0;
+  }
+
   static int on_request(mg_connection* connection) noexcept {
+    // Or CivetWeb would go on to read the rest of a refused body, for as long as that takes.
+    mg_disable_connection_keep_alive(connection);
     try {
       const Response response = owner_of(connection).answer(connection);
       send_response(connection, response);
@@ -96,9 +136,9 @@ class CivetServer final : public Server {
                         fmt::format("A request's body may have {} bytes at most.", options_.largest_body));
     }
     // CivetWeb's time-out is for each read, so a dripping client is read a byte at a time against our own.
-    const TimePoint deadline = system_clock().now() + kRequestTime;
+    const TimePoint deadline = connected_at() + kTimeOut;
     for (char byte = 0; std::ssize(request.body) < info.content_length; request.body += byte) {
-      if (mg_read(connection, &byte, 1) != 1 || system_clock().now() > deadline) {
+      if (system_clock().now() > deadline || mg_read(connection, &byte, 1) != 1) {
         return plain_text(408, "The request's body did not arrive in time.");
       }
     }
@@ -111,10 +151,22 @@ class CivetServer final : public Server {
                     mg_get_response_code_text(connection, response.status), response.body.size());
     for (const auto& [name, value] : response.headers) head += fmt::format("{}: {}\r\n", name, value);
     head += "x-content-type-options: nosniff\r\n\r\n";
-    mg_write(connection, head.data(), head.size());
-    if (std::string_view(mg_get_request_info(connection)->request_method) != "HEAD") {
-      mg_write(connection, response.body.data(), response.body.size());
+    const TimePoint deadline = system_clock().now() + kTimeOut;
+    if (write_by(deadline, connection, head) &&
+        std::string_view(mg_get_request_info(connection)->request_method) != "HEAD") {
+      write_by(deadline, connection, response.body);
     }
+  }
+
+  // In pieces, since CivetWeb starts its time-out afresh whenever a slow reader takes a little.
+  static bool write_by(TimePoint deadline, mg_connection* connection, std::string_view text) {
+    constexpr std::size_t kPiece = 32768;
+    while (!text.empty() && system_clock().now() < deadline) {
+      const std::size_t size = std::min(text.size(), kPiece);
+      if (std::cmp_not_equal(mg_write(connection, text.data(), size), size)) return false;
+      text.remove_prefix(size);
+    }
+    return text.empty();
   }
 
   ServerOptions options_;
@@ -127,9 +179,21 @@ class CivetServer final : public Server {
 
 }  // namespace
 
+Result<void> check_support(const ServerOptions& options) {
+  const char* missing = options.tls != nullptr && !kHasTls                                   ? "TLS"
+                        : options.address.host.find(':') != std::string::npos && !has_ipv6() ? "IPv6"
+                                                                                             : nullptr;
+  if (missing == nullptr) return {};
+  return error(fmt::format(
+      "cannot listen on {}: this build uses the system's CivetWeb, which has no {}; use the package "
+      "or the image, or build with -DRDMAWATCH_CIVETWEB_SOURCE",
+      options.address.text(), missing));
+}
+
 Result<std::unique_ptr<Server>> Server::start(const ServerOptions& options, Handler handler) {
+  RDMAWATCH_TRY(check_support(options));
   static std::once_flag once;
-  std::call_once(once, [] { mg_init_library(0); });
+  std::call_once(once, [] { mg_init_library(kHasTls ? MG_FEATURES_TLS : 0); });
   auto server = std::make_unique<CivetServer>(options, std::move(handler));
   RDMAWATCH_TRY(server->listen());
   return server;
