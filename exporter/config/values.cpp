@@ -2,8 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <regex>
-
+#include "probes/base/pattern.h"
 #include "probes/base/text.h"
 #include "probes/peer/description.h"
 
@@ -30,16 +29,8 @@ Result<std::string> label_text(std::string_view text) {
 }
 
 Result<std::string> pattern(std::string_view text) {
-  // The library's matcher recurses on the pattern.
-  constexpr std::size_t kLongest = 1024;
-  if (text.size() > kLongest) return error(fmt::format("a pattern may have {} characters at most", kLongest));
-  try {
-    std::regex().assign(text.begin(), text.end());
-    return std::string(text);
-  } catch (const std::regex_error& failure) {
-    return error(fmt::format("{} is not a regular expression ({}); write it like ^mlx5_[0-3]$", quote(text),
-                             failure.what()));
-  }
+  RDMAWATCH_TRY(Pattern::parse(text));
+  return std::string(text);
 }
 
 Result<bool> boolean(std::string_view text) {

@@ -7,9 +7,13 @@
 #include <cmath>
 
 #include "probes/base/text.h"
+#include "probes/base/units.h"
 
 namespace rdmawatch::explain {
 namespace {
+
+// Room for a whole sweep as one line of JSON.
+constexpr std::size_t kLongestLine = 256 << 10;
 
 // The length of the blank that starts `text`, or 0. Web pages turn runs of spaces into the longer ones.
 std::size_t blank_length(std::string_view text) {
@@ -67,6 +71,10 @@ Result<std::vector<Line>> split_lines(std::string_view text) {
   std::vector<Line> lines;
   for (int count = 1; !text.empty(); ++count) {
     const std::size_t end = std::min(text.find_first_of("\r\n"), text.size());
+    if (end > kLongestLine) {
+      return error(
+          fmt::format("line {} is longer than {}; is it the right file?", count, format_size(kLongestLine)));
+    }
     if (std::string clean = normalise(text.substr(0, end)); !clean.empty()) {
       lines.push_back({count, std::move(clean)});
     }

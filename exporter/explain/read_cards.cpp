@@ -178,7 +178,12 @@ std::optional<std::string> pci_address(std::string_view word) {
 
 Result<void> read_cards(std::span<const Line> lines, Paste& paste) {
   FunctionReader reader;
-  for (const Line& line : lines) reader.read(line);
+  for (const Line& line : lines) {
+    reader.read(line);
+    if (reader.functions.size() > kMostItems)
+      return error(
+          fmt::format("it lists over {} PCI functions; keep only the part about the adapter", kMostItems));
+  }
   const Bridges bridges = bridges_in(reader.functions);
   const std::size_t before = paste.cards.size();
   for (const Function& function : reader.functions) {

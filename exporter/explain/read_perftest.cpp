@@ -337,6 +337,8 @@ Result<void> read_perftest(std::span<const Line> lines, Paste& paste) {
     } else {
       text.read(line);
     }
+    // The caller refuses it.
+    if (paste.items() > kMostItems) return {};
   }
   RDMAWATCH_TRY(json.finish());
   text.finish();

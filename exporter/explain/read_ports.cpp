@@ -207,7 +207,10 @@ class PortReader {
 
 void read_ports(std::span<const Line> lines, Paste& paste) {
   PortReader reader(paste.ports);
-  for (const Line& line : lines) reader.read(line);
+  for (const Line& line : lines) {
+    reader.read(line);
+    if (paste.items() > kMostItems) return;
+  }
   reader.finish();
 }
 

@@ -6,6 +6,7 @@
 
 #include "exporter/report/document.h"
 #include "exporter/report/report.h"
+#include "probes/base/json_limits.h"
 #include "probes/base/text.h"
 
 namespace rdmawatch::report {
@@ -183,7 +184,10 @@ void findings(std::string& out, const std::vector<Node>& group, bool colour) {
 }  // namespace
 
 Result<CheckReport> check_report(std::string_view status_json, bool colour) {
-  const auto document = Node::parse(status_json);
+  // Ten times what 8 ports with 64 peers each would need.
+  constexpr std::size_t kMostValues = 500'000;
+  const auto document =
+      check_json_limits(status_json, kMostValues).and_then([=] { return Node::parse(status_json); });
   if (!document) return error("the status cannot be read: " + document.error());
   const Node& status = *document;
   const std::string word = status["status"].text();

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <poll.h>
 
 #include <array>
 #include <cerrno>
@@ -15,8 +16,13 @@ Result<std::string> read_user_file(const std::string& path, std::size_t limit) {
   const auto unreadable = [&path] {
     return error(fmt::format("cannot read {}: {}", quote(path), errno_text(errno)));
   };
-  const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK));
   if (!file) return unreadable();
+  // Opening a FIFO the usual way would wait for a writer for ever. One that has a writer is awaited.
+  constexpr int kWriterWaitMilliseconds = 1000;
+  pollfd first_byte{file.get(), POLLIN, 0};
+  const bool silent = TEMP_FAILURE_RETRY(::poll(&first_byte, 1, kWriterWaitMilliseconds)) == 0;
+  if (::fcntl(file.get(), F_SETFL, 0) != 0) return unreadable();
   std::string text;
   std::array<char, 16384> block{};
   for (ssize_t count = 0; (count = ::read(file.get(), block.data(), block.size())) != 0;) {
@@ -28,6 +34,8 @@ Result<std::string> read_user_file(const std::string& path, std::size_t limit) {
           fmt::format("{} is over the limit of {}; is it the right file?", quote(path), format_size(limit)));
     }
   }
+  if (silent && text.empty())
+    return error(fmt::format("{} is a pipe that nothing writes to; name a file", quote(path)));
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
     return error(fmt::format("{} is UTF-16; save it as UTF-8", quote(path)));
   }

@@ -9,6 +9,7 @@
 
 #include "probes/base/file.h"
 #include "probes/base/text.h"
+#include "probes/base/units.h"
 
 namespace rdmawatch {
 namespace {
@@ -26,15 +27,21 @@ class Inspector final : public YAML::EventHandler {
   }
   // An alias counts as much as what it stands for, so that a small file cannot unfold into a huge one.
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
-    values_ += anchored_[anchor];
+    values_ += anchored_[anchor].values;
+    bytes_ += anchored_[anchor].bytes;
     count(mark);
   }
-  void OnScalar(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t /*anchor*/,
+  void OnScalar(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
                 const std::string& value) override {
-    if (!open_.empty() && open_.back().is_map && open_.back().children % 2 == 0 &&
-        !open_.back().keys.insert(value).second) {
+    const bool is_key = !open_.empty() && open_.back().is_map && open_.back().children % 2 == 0;
+    if (is_key && !open_.back().keys.insert(value).second) {
       throw YAML::ParserException(mark, fmt::format("{} is given twice; keep one", quote(value)));
     }
+    // yaml-cpp takes it for an ordinary key, so what it stands for would be lost.
+    if (is_key && value == "<<")
+      throw YAML::ParserException(mark, "merging with << is not supported; write the keys out");
+    anchored_[anchor] = {.bytes = value.size()};
+    bytes_ += value.size();
     count(mark);
   }
   void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
@@ -49,10 +56,14 @@ class Inspector final : public YAML::EventHandler {
   void OnMapEnd() override { leave(); }
 
  private:
+  struct Extent {
+    std::size_t values = 0;
+    std::size_t bytes = 0;
+  };
   struct Collection {
     bool is_map;
     YAML::anchor_t anchor;
-    std::size_t values_before;
+    Extent before;
     std::size_t children = 0;
     std::set<std::string> keys;
   };
@@ -64,41 +75,56 @@ class Inspector final : public YAML::EventHandler {
       throw YAML::ParserException(mark,
                                   fmt::format("the file is over its limit of {} values", limits_.values));
     }
+    if (bytes_ > limits_.bytes) {
+      throw YAML::ParserException(
+          mark, "with its aliases written out, the file is over its limit of " + format_size(limits_.bytes));
+    }
     if (!open_.empty()) ++open_.back().children;
   }
 
   void enter(const YAML::Mark& mark, YAML::anchor_t anchor, bool is_map) {
     count(mark);
-    open_.push_back({is_map, anchor, values_});
+    open_.push_back({is_map, anchor, {values_, bytes_}});
     if (std::ssize(open_) > limits_.depth) {
       throw YAML::ParserException(mark, fmt::format("it is nested over {} deep", limits_.depth));
     }
   }
 
   void leave() {
-    anchored_[open_.back().anchor] = values_ - open_.back().values_before;
+    const Extent before = open_.back().before;
+    anchored_[open_.back().anchor] = {values_ - before.values, bytes_ - before.bytes};
     open_.pop_back();
   }
 
   YamlLimits limits_;
   std::vector<Collection> open_;
-  std::map<YAML::anchor_t, std::size_t> anchored_;
+  std::map<YAML::anchor_t, Extent> anchored_;
   std::size_t values_ = 0;
+  std::size_t bytes_ = 0;
   int documents_ = 0;
 };
 
+// A line of a PEM block may start with two slashes too.
+bool is_slash_comment(std::string_view line) {
+  constexpr std::string_view kBase64 = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/=";
+  return line.starts_with("//") && line.find_first_not_of(kBase64) != std::string_view::npos;
+}
+
 // yaml-cpp's own words for these are no help, and it takes a no-break space for part of a key.
 Result<void> check_pasting(std::string_view text) {
-  int number = 0;
-  for (const std::string_view line : split(text, '\n')) {
-    ++number;
+  for (int number = 1; !text.empty(); ++number) {
+    const std::string_view line = text.substr(0, text.find('\n'));
+    text.remove_prefix(line.size());
+    const bool lone_return =
+        trim(line).find('\r') != std::string_view::npos || (text.empty() && line.ends_with('\r'));
+    if (!text.empty()) text.remove_prefix(1);
     const std::string_view content = trim(line.substr(0, line.find('#')));
-    const char* mistake =
-        content.find("\xc2\xa0") != std::string_view::npos ? "replace the no-break space with a plain one"
-        : trim(line).find('\r') != std::string_view::npos  ? "lines end in CR alone; save it with LF or CRLF"
-        : content.starts_with("```")                       ? "remove the Markdown fence"
-        : content.starts_with("//")                        ? "a comment starts with #, not //"
-                                                           : nullptr;
+    const char* mistake = content.find("\xc2\xa0") != std::string_view::npos
+                              ? "replace the no-break space with a plain one"
+                          : lone_return                ? "lines end in CR alone; save it with LF or CRLF"
+                          : content.starts_with("```") ? "remove the Markdown fence"
+                          : is_slash_comment(content)  ? "a comment starts with #, not //"
+                                                       : nullptr;
     if (mistake != nullptr) return error(fmt::format("line {}: {}", number, mistake));
   }
   return {};

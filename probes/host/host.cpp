@@ -4,39 +4,39 @@
 #include <linux/magic.h>
 #include <sys/vfs.h>
 
-#include <regex>
+#include "probes/base/pattern.h"
 
 namespace rdmawatch::host {
 namespace {
 
-class Pattern {
+class NameFilter {
  public:
-  explicit Pattern(const std::string& text) {
-    if (!text.empty()) regex_.emplace(text, std::regex::nosubs);
+  explicit NameFilter(const std::string& text) {
+    if (!text.empty()) pattern_ = Pattern::parse(text).value();
   }
   bool matches(std::string_view name, bool if_unset) const {
-    return regex_ ? std::regex_search(name.begin(), name.end(), *regex_) : if_unset;
+    return pattern_ ? pattern_->matches(name) : if_unset;
   }
 
  private:
-  std::optional<std::regex> regex_;
+  std::optional<Pattern> pattern_;
 };
 
 }  // namespace
 
 struct Host::Patterns {
-  Pattern device_include;
-  Pattern device_exclude;
-  Pattern ethtool_include;
-  Pattern ethtool_exclude;
+  NameFilter device_include;
+  NameFilter device_exclude;
+  NameFilter ethtool_include;
+  NameFilter ethtool_exclude;
 };
 
 Host::Host(ReadOptions options, std::unique_ptr<Recorder> recorder)
     : options_(std::move(options)),
       recorder_(std::move(recorder)),
       patterns_(std::make_unique<Patterns>(
-          Patterns{Pattern(options_.device_include), Pattern(options_.device_exclude),
-                   Pattern(options_.ethtool_include), Pattern(options_.ethtool_exclude)})) {
+          Patterns{NameFilter(options_.device_include), NameFilter(options_.device_exclude),
+                   NameFilter(options_.ethtool_include), NameFilter(options_.ethtool_exclude)})) {
   struct statfs file_system{};
   live_ = ::statfs(options_.sysfs.c_str(), &file_system) == 0 && file_system.f_type == SYSFS_MAGIC;
 }

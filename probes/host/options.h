@@ -4,7 +4,7 @@
 
 namespace rdmawatch::host {
 
-// Where and what to read. Patterns are ECMAScript regular expressions that match anywhere in a name,
+// Where and what to read. Patterns are RE2 regular expressions that match anywhere in a name,
 // already checked; an empty one is not applied.
 struct ReadOptions {
   std::string sysfs = "/sys";

@@ -15,6 +15,7 @@ namespace {
 
 // Room for 10,000 nodes that each have labels of their own.
 constexpr YamlLimits kPeerFileLimits{.bytes = 4U << 20U, .values = 150'000};
+constexpr std::size_t kLongestLabel = 253;
 
 Result<void> read_group(const YAML::Node& group, std::vector<Member>& members) {
   if (!group.IsMap())
@@ -33,12 +34,19 @@ Result<void> read_group(const YAML::Node& group, std::vector<Member>& members) {
     const YAML::Node labels = group["labels"];
     return labels && labels.IsMap() && labels[name] ? printable(labels[name].Scalar()) : "";
   };
+  const std::string node = label("node");
+  const std::string group_name = label("group");
+  // Each target gets a copy.
+  if (std::max(node.size(), group_name.size()) > kLongestLabel) {
+    return error(
+        at_line(group, fmt::format("`node` and `group` may have {} characters at most", kLongestLabel)));
+  }
   const YAML::Node targets = group["targets"];
   if (!targets) return {};
   for (const YAML::Node& target : targets) {
     auto address = http::parse_address(target.Scalar(), kDefaultPort);
     if (!address) return error(at_line(target, address.error()));
-    members.push_back({std::move(*address), targets.size() == 1 ? label("node") : "", label("group")});
+    members.push_back({std::move(*address), targets.size() == 1 ? node : "", group_name});
   }
   return {};
 }

@@ -6,6 +6,7 @@
 #include <bit>
 #include <nlohmann/json.hpp>
 
+#include "probes/base/json_limits.h"
 #include "probes/base/text.h"
 
 namespace rdmawatch::peer {
@@ -268,17 +269,17 @@ std::string encode(const Message& message) {
 
 template <typename Message>
 Attempt<Message> decode(std::string_view text) {
-  constexpr int kDeepest = 16;
+  const auto malformed = [](std::string_view why) {
+    return fail(Reason::protocol, "a peer message is malformed: " + quote(why));
+  };
+  if (const auto within = check_json_limits(text, kLargestMessage / 4); !within)
+    return malformed(within.error());
   try {
-    const json tree = json::parse(text, [](int depth, json::parse_event_t, json&) {
-      if (depth > kDeepest) throw std::invalid_argument("it is nested too deeply");
-      return true;
-    });
     Message message;
-    Reader::read(tree, "the message", message);
+    Reader::read(json::parse(text), "the message", message);
     return message;
   } catch (const std::exception& failure) {
-    return fail(Reason::protocol, "a peer message is malformed: " + quote(failure.what()));
+    return malformed(failure.what());
   }
 }
 

@@ -280,6 +280,9 @@ def test_pasting_changes_nothing(name):
     ("", "{" * 100_000, "nested over 32"),
     ("", lspci("03:01.0", GEN3, GEN3, "03") + lspci("03:00.0", GEN3, GEN3), "loop"),
     ("", "x" * (17 << 20), "16 MiB"),
+    ("", "\n" + ":" * 300_000, "line 2 is longer than 256 KiB"),
+    ("", "LnkSta: Speed 8GT/s, Width x8\n" * 100_001, "over 100000 PCI functions"),
+    ("", "active_mtu: 256\n" * 100_002, "over 100000 ports"),
     ("", "x\n" * 500_001, "500000 lines"),
     ("", perftest([(65536, 90)]) * 201, "200 perftest runs"),
 ], ids=lambda value: str(value)[:24])

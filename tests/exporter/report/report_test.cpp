@@ -149,6 +149,12 @@ TEST_F(Report, CheckRefusesWhatIsNotAStatus) {
     EXPECT_FALSE(report::check_report(text, false)) << text.substr(0, 50);
 }
 
+TEST_F(Report, CheckRefusesAStatusPastItsLimitsBeforeParsingIt) {
+  EXPECT_THAT(report::check_report(std::string(17, '['), false).error(), HasSubstr("over 16 deep"));
+  EXPECT_THAT(report::check_report(std::string(500'000, ','), false).error(),
+              HasSubstr("over 500000 values"));
+}
+
 TEST_F(Report, CheckReadsALaterVersion) {
   const auto result = report::check_report(
       R"({"status": "degraded", "new": 1, "ports": [], "findings": [{"cause": "gremlins", "severity": "notice", "summary": "Fed late."}]})",

@@ -1,13 +1,18 @@
 #include <gmock/gmock.h>
+#include <sys/stat.h>
 
 #include <semaphore>
 
 #include "probes/base/file.h"
+#include "probes/base/json_limits.h"
 #include "probes/base/log.h"
+#include "probes/base/pattern.h"
 #include "probes/base/text.h"
 #include "probes/base/units.h"
 #include "probes/base/worker.h"
+#include "probes/base/yaml.h"
 #include "tests/support/files.h"
+#include "tests/support/property.h"
 
 namespace rdmawatch {
 namespace {
@@ -56,12 +61,58 @@ TEST(Text, ControlCharactersAndBadUtf8AreReplaced) {
   EXPECT_EQ(printable("\xed\xa0\x80"), "\uFFFD\uFFFD\uFFFD");
 }
 
+using TextProperty = test::Property;
+
+// RE2 has a UTF-8 decoder of its own, which makes it a second opinion.
+TEST_F(TextProperty, CleaningGivesPrintableUtf8AndChangesNothingElse) {
+  const Pattern clean = Pattern::parse(R"(^[\x{20}-\x{7e}\x{a0}-\x{d7ff}\x{e000}-\x{10ffff}]*$)").value();
+  EXPECT_TRUE(rc::check([&clean] {
+    const std::string text =
+        text_from({"a", "\n", "\x1b", "\x7f", "\xc2", "\x9b", "\xa0", "\x80", "\xc0", "\xe0", "\xed", "\xf0",
+                   "\xf4", "\x90", "\xff", "\u00e9", "\U0001F600"},
+                  6);
+    RC_ASSERT(clean.matches(printable(text)));
+    RC_ASSERT((printable(text) == text) == clean.matches(text));
+    RC_ASSERT(clean.matches(quote(std::string(between(190, 200), 'a') + text)));
+  }));
+}
+
+TEST(Pattern, MatchesAnywhereAndNeverBacktracks) {
+  EXPECT_TRUE(Pattern::parse("x5_[0-3]$")->matches("mlx5_2"));
+  EXPECT_FALSE(Pattern::parse("^x5")->matches("mlx5_2"));
+  EXPECT_FALSE(Pattern::parse("(.*)*(.*)*!")->matches(std::string(128, 'a')));
+  for (const std::string& text : {std::string("((){200}){150}"), std::string("a["), std::string(1025, 'a')})
+    EXPECT_FALSE(Pattern::parse(text)) << text;
+}
+
+TEST(Json, OnlyBracketsOutsideStringsCountTowardsItsLimits) {
+  EXPECT_TRUE(check_json_limits(std::string(16, '[') + R"("\"[[,,", "\\")" + std::string(16, ']'), 18));
+  EXPECT_THAT(check_json_limits(R"(["\\", )" + std::string(16, '{'), 100).error(), HasSubstr("over 16 deep"));
+  EXPECT_THAT(check_json_limits("[1, 2, 3]", 3).error(), HasSubstr("over 3 values"));
+}
+
+TEST(UserFile, MayBeAPipeButNotOneWithNoWriterNorAFolder) {
+  const test::Tree tree;
+  ASSERT_EQ(mkfifo(tree.path("fifo").c_str(), 0600), 0);
+  EXPECT_THAT(read_user_file(tree.path("fifo"), 100).error(), HasSubstr("nothing writes to"));
+  EXPECT_THAT(read_user_file(tree.path(), 100).error(), HasSubstr("Is a directory"));
+  FILE* slow = popen("sleep 1.2; printf late", "r");
+  EXPECT_EQ(read_user_file("/dev/fd/" + std::to_string(fileno(slow)), 100), "late");
+  pclose(slow);
+}
+
 TEST(UserFile, LosesItsByteOrderMarkAndHasALimit) {
   const test::Tree tree{{"marked", "\xef\xbb\xbfkey"}, {"wide", "\xff\xfek"}};
   EXPECT_EQ(read_user_file(tree.path("marked"), 100), "key");
   EXPECT_THAT(read_user_file(tree.path("wide"), 100).error(), HasSubstr("UTF-8"));
   EXPECT_THAT(read_user_file("/dev/zero", 1024).error(), HasSubstr("1 KiB"));
   EXPECT_THAT(read_user_file(tree.path("none"), 100).error(), HasSubstr("No such file"));
+}
+
+TEST(Yaml, ALineOfBase64IsNotTakenForAComment) {
+  const test::Tree tree{{"pem", "key: |\r\n  //8A+w==\r\n"}, {"comment", "// a note\nkey: 1\n"}};
+  EXPECT_EQ(load_yaml(tree.path("pem"), {100, 100}).value()["key"].Scalar(), "//8A+w==\n");
+  EXPECT_THAT(load_yaml(tree.path("comment"), {100, 100}).error(), HasSubstr("starts with #"));
 }
 
 TEST(Log, AProblemIsLoggedOnceAndStaysOneJsonString) {

@@ -1,2 +1,1 @@
-find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
-rdmawatch_test(ceiling_test ceiling ${RAPIDCHECK_LIBRARY})
+rdmawatch_test(ceiling_test ceiling)

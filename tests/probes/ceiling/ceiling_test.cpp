@@ -1,14 +1,13 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
-#include <rapidcheck.h>
 
 #include <array>
-#include <cstdlib>
 
 #include "probes/ceiling/capacity.h"
 #include "probes/ceiling/model.h"
 #include "probes/ceiling/names.h"
 #include "probes/ceiling/small_messages.h"
+#include "tests/support/property.h"
 
 namespace rdmawatch::ceiling {
 namespace {
@@ -147,13 +146,8 @@ TEST(Capacity, TheSlowerEndAndTheSharedLinkDecide) {
   EXPECT_EQ(expected_loopback(both), wide.pcie_both);
 }
 
-// RC_PARAMS in the environment picks another seed.
-class Property : public testing::Test {
+class Property : public test::Property {
  protected:
-  static void SetUpTestSuite() { setenv("RC_PARAMS", "seed=1 max_success=2000", 0); }
-
-  static int between(int low, int high) { return *rc::gen::resize(100, rc::gen::inRange(low, high + 1)); }
-
   static ceiling::Setup any_setup() {
     return {Wire{gbps(between(1, 800)), Framing(between(0, 3)), 256 << between(0, 4), between(0, 1) == 1},
             Pcie{{between(1, 6), 1 << between(0, 4)}, 128 << between(0, 5), 128 << between(0, 5)},
@@ -182,7 +176,10 @@ TEST_F(Property, AWiderOrFasterLinkNeverGivesLess) {
     better.pcie->link.lanes <<= between(0, 1);
     better.pcie->link.generation = between(setup.pcie->link.generation, 6);
     better.wire->mtu = std::min(kLargestMtu, setup.wire->mtu << between(0, 2));
+    better.wire->rate = setup.wire->rate * between(1, 4);
     better.ports += between(0, 1);
+    RC_ASSERT(ceiling_of(better)->overall.expected.gbps() >= ceiling_of(setup)->overall.expected.gbps());
+    RC_ASSERT(ceiling_of(better)->overall.bound.gbps() >= ceiling_of(setup)->overall.bound.gbps());
     RC_ASSERT(ceiling_of(better)->pcie->expected.gbps() >= ceiling_of(setup)->pcie->expected.gbps());
     RC_ASSERT(ceiling_of(better)->wire->expected.gbps() >= ceiling_of(setup)->wire->expected.gbps());
   }));

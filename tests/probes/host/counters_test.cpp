@@ -5,6 +5,7 @@
 #include "probes/host/catalog.h"
 #include "probes/host/netdev.h"
 #include "tests/probes/host/made_up_host.h"
+#include "tests/support/property.h"
 
 namespace rdmawatch::host {
 namespace {
@@ -295,6 +296,49 @@ TEST(Ethtool, ACopiedSysfsIsNeverMixedWithTheRunningKernel) {
   const DeviceReading device = host.read();
   EXPECT_THAT(device.ports.at(0).netdev->links, IsEmpty());
   EXPECT_THAT(device.collected, ElementsAre(true, std::nullopt, true, std::nullopt));
+}
+
+using CounterProperty = test::Property;
+
+TEST_F(CounterProperty, ATotalIsAllThatWasCountedSinceTheLastReset) {
+  EXPECT_TRUE(rc::check([] {
+    constexpr int kLargestRise = 1 << 25;
+    CounterBank bank(Source::hardware);
+    SignalTotals totals;
+    TimePoint now;
+    // Most start close enough to the top to wrap.
+    std::uint64_t counted = kTop - between(1, 1 << between(20, 30));
+    for (int left = between(1, 12), reading = 0; reading < left; ++reading) {
+      const std::uint64_t before = counted % kTop;
+      const std::uint64_t rise = between(0, kLargestRise);
+      const bool device_was_reset = reading > 0 && rise < before && between(0, 7) == 0;
+      // Near the top, a reset of this counter alone cannot be told from a wrap.
+      const bool reset_alone =
+          reading > 0 && rise < before && before < kTop - kTop / 16 && between(0, 3) == 0;
+      if (reading > 0) counted = device_was_reset || reset_alone ? rise : counted + rise;
+
+      std::vector<Counter> shown;
+      bank.track("packet_seq_err").first.offered = counted % kTop;
+      bank.commit(now += 15s, {.device_was_reset = device_was_reset, .signals = &totals, .counters = &shown});
+      RC_ASSERT(shown.at(0).value == static_cast<double>(counted));
+      RC_ASSERT(totals.finish()[loss].value() == static_cast<double>(counted));
+    }
+  }));
+}
+
+TEST_F(CounterProperty, DifferentNamesGetDifferentPrintableLabels) {
+  EXPECT_TRUE(rc::check([] {
+    CounterBank bank(Source::ethtool);
+    std::map<std::tuple<std::string, int, int>, std::string> owners;
+    for (int left = 12; left > 0; --left) {
+      const std::string name =
+          text_from({"prio", "lane", "3", "#", "%23", "%", "\xff", "\xfe", "%FF", "\n"}, 3);
+      const Counter& counter = bank.track(name).first.counter;
+      RC_ASSERT(printable(counter.name) == counter.name);
+      const auto owner = owners.try_emplace({counter.name, counter.priority, counter.lane}, name).first;
+      RC_ASSERT(owner->second == name);
+    }
+  }));
 }
 
 }  // namespace

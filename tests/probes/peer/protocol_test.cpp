@@ -236,5 +236,16 @@ TEST(Keyring, ABadFileIsRefusedWithoutShowingIt) {
   }
 }
 
+TEST(Keyring, ASecretIsTheSameHoweverItsLineEnds) {
+  http::Request request{"POST", "/v1/describe"};
+  keyring_of(kSecret)->sign(request, "ticket");
+  for (const char* start : {"", "\xef\xbb\xbf", "\r\n"}) {
+    for (const char* end : {"", "\n", "\r\n", "\r", " \n\n"})
+      EXPECT_TRUE(keyring_of(start + std::string(kSecret) + end)->is_genuine(request));
+  }
+  for (const char* between : {"\n", "\r\n", "\r"})
+    EXPECT_TRUE(keyring_of(kNextSecret + std::string(between) + kSecret)->is_genuine(request));
+}
+
 }  // namespace
 }  // namespace rdmawatch::peer

@@ -6,6 +6,7 @@
 #include "probes/peer/description.h"
 #include "probes/peer/discovery.h"
 #include "tests/support/files.h"
+#include "tests/support/property.h"
 
 namespace rdmawatch::peer {
 namespace {
@@ -20,11 +21,11 @@ std::vector<Member> fleet_of(int size) {
   return members;
 }
 
-std::set<std::pair<std::string, std::string>> pairs_of(const std::vector<Member>& members) {
+std::set<std::pair<std::string, std::string>> pairs_of(const std::vector<Member>& members, int count = 3) {
   const Ring ring(members);
   std::set<std::pair<std::string, std::string>> pairs;
   for (const Member& node : members) {
-    for (const Member& peer : ring.after(node.address, 3, [](const Member&) { return true; })) {
+    for (const Member& peer : ring.after(node.address, count, [](const Member&) { return true; })) {
       pairs.emplace(node.address.host, peer.address.host);
     }
   }
@@ -52,6 +53,36 @@ TEST_P(Fleet, OneNodeJoiningEndsThreePairsWhateverTheListsOrder) {
   std::ranges::reverse(grown);
   const auto after = pairs_of(grown);
   EXPECT_EQ(std::ranges::count_if(before, [&](const auto& pair) { return !after.contains(pair); }), 3);
+}
+
+using RingProperty = test::Property;
+
+TEST_F(RingProperty, ProbingIsEvenWhateverTheListsOrderAndRepeatsAndALeaverDisturbsOnlyItsOwnPairs) {
+  EXPECT_TRUE(rc::check([] {
+    std::vector<Member> members;
+    std::set<std::string> hosts;
+    for (int left = between(1, 10); left > 0; --left) {
+      members.push_back({{fmt::format("n{}", between(0, 20)), kDefaultPort}});
+      hosts.insert(members.back().address.host);
+    }
+    const int count = between(1, 5);
+    const auto pairs = pairs_of(members, count);
+    std::map<std::string, std::pair<int, int>> sent_and_answered;
+    for (const auto& [from, to] : pairs) {
+      RC_ASSERT(from != to);
+      ++sent_and_answered[from].first;
+      ++sent_and_answered[to].second;
+    }
+    const int each = std::min(count, static_cast<int>(hosts.size()) - 1);
+    for (const std::string& host : hosts) RC_ASSERT(sent_and_answered[host] == std::pair(each, each));
+
+    const std::string leaver = members.front().address.host;
+    std::ranges::reverse(members);
+    std::erase_if(members, [&](const Member& member) { return member.address.host == leaver; });
+    const auto after = pairs_of(members, count);
+    for (const auto& pair : pairs)
+      RC_ASSERT(after.contains(pair) == (pair.first != leaver && pair.second != leaver));
+  }));
 }
 
 TEST(Ring, KeepsItsOrderAcrossVersions) {
@@ -126,6 +157,11 @@ TEST(PeerFile, AMistakeIsNamedWithItsLine) {
            {"- targets: [a]\n- target: [b]\n", "line 2: unknown key \"target\""},
            {"- targets:\n  - a b\n", "line 2: \"a b\" is not an address"},
            {"- targets: a\n", "must be a list"},
+           {"[{\"targets\": [\"a\"]}]\r", "CR alone"},
+           {"- labels: &east {group: east}\n- labels: {<<: *east}\n", "line 2: merging with <<"},
+           {"- labels: {group: " + std::string(254, 'x') + "}\n", "253 characters"},
+           {"- labels: &a {b: &b " + std::string(1U << 20U, 'x') + ", c: *b}\n- labels: *a\n",
+            "aliases written out"},
            {"node7\nnode8\n", "not a file_sd list"},
            {"", "not a file_sd list"},
            {std::string(100, '[') + std::string(100, ']'), "nested over 16"},

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "probes/base/result.h"
+
+namespace re2 {
+class RE2;
+}
+
+namespace rdmawatch {
+
+// A user's regular expression, in RE2's syntax as Prometheus's are. No pattern makes a match slow.
+class Pattern {
+ public:
+  static Result<Pattern> parse(std::string_view text);
+
+  // Anywhere in `name`. Thread-safe.
+  bool matches(std::string_view name) const;
+
+ private:
+  std::shared_ptr<const re2::RE2> compiled_;
+};
+
+}  // namespace rdmawatch
