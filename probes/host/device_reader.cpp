@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "probes/host/counters.h"
 #include "probes/host/netdev.h"
@@ -51,17 +50,19 @@ struct Port {
 }  // namespace
 
 void parse_rate(std::string_view text, PortReading& port) {
+  constexpr double kFastestGbps = 1e5;
+  constexpr int kMostLanes = 64;
   double gbps = 0;
   const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), gbps);
   text.remove_prefix(end - text.data());
-  if (failure != std::errc() || !text.starts_with(" Gb/s") || !std::isfinite(gbps) || gbps < 0) return;
+  if (failure != std::errc() || !text.starts_with(" Gb/s") || !(gbps >= 0 && gbps <= kFastestGbps)) return;
   port.nominal_rate = Bandwidth::from_gbps(gbps);
   if (const auto open = text.find('('); open != std::string_view::npos && text.ends_with(')')) {
     const auto words = split(text.substr(open + 1, text.size() - open - 2), ' ');
     port.lanes = parse_integer<int>(words[0].substr(0, words[0].find('X')));
     if (words.size() > 1) port.speed = printable(words[1]);
   }
-  if (port.lanes < 1) port.lanes.reset();
+  if (port.lanes < 1 || port.lanes > kMostLanes) port.lanes.reset();
   // Ethernet borrows these names for rates that it does carry.
   if (port.link_layer == LinkLayer::infiniband && port.lanes) {
     const bool unnamed_sdr = port.speed.empty() && gbps == 2.5 * *port.lanes;

@@ -1,6 +1,7 @@
 #include "probes/host/interrupts.h"
 
 #include <algorithm>
+#include <set>
 
 namespace rdmawatch::host {
 namespace {
@@ -44,18 +45,20 @@ std::optional<InterruptTable> parse_interrupts(std::string_view text) {
   std::vector<int> cpus;
   for (std::string_view word; (word = next_word(lines[0])).starts_with("CPU");) {
     const auto cpu = parse_integer<int>(word.substr(3));
-    if (!cpu || *cpu < 0 || *cpu >= kMostCpus) return std::nullopt;
+    if (!cpu || *cpu < 0 || *cpu >= kMostCpus || (!cpus.empty() && *cpu <= cpus.back())) return std::nullopt;
     cpus.push_back(*cpu);
   }
   if (cpus.empty()) return std::nullopt;
   InterruptTable table{static_cast<int>(cpus.size()), std::ranges::max(cpus)};
+  std::set<int> seen;
   for (std::string_view line : lines) {
     // On a large host the counts are megabytes, so look at the name first.
     constexpr std::size_t kLongestName = 100;
     if (!is_completion_vector(line.substr(line.size() - std::min(line.size(), kLongestName)))) continue;
     const std::string_view label = next_word(line);
     const auto irq = parse_integer<int>(label.substr(0, label.find(':')));
-    if (!irq) continue;
+    // A second row for one IRQ would look like a rise at every reading.
+    if (!irq || !seen.insert(*irq).second) continue;
     InterruptTable::Vector& vector = table.vectors.emplace_back(InterruptTable::Vector{*irq});
     for (const int cpu : cpus) {
       const auto count = parse_integer<std::uint64_t>(next_word(line)).value_or(0);

@@ -117,8 +117,12 @@ ConfigSpace read_config_space(const Fd& config) {
   const auto express = find_express_capability(config);
   if (!express) return space;
   if (const auto control = read_register(config, *express + PCI_EXP_DEVCTL)) {
-    space.mps = 128 << ((*control & PCI_EXP_DEVCTL_PAYLOAD) >> 5U);
-    space.mrrs = 128 << ((*control & PCI_EXP_DEVCTL_READRQ) >> 12U);
+    // The codes above that for 4096 are reserved.
+    const auto bytes = [](std::uint32_t code) {
+      return code <= 5 ? std::optional(128 << code) : std::nullopt;
+    };
+    space.mps = bytes((*control & PCI_EXP_DEVCTL_PAYLOAD) >> 5U);
+    space.mrrs = bytes((*control & PCI_EXP_DEVCTL_READRQ) >> 12U);
     space.relaxed_ordering = (*control & PCI_EXP_DEVCTL_RELAX_EN) != 0;
   }
   space.capable = link_in_register(read_register(config, *express + PCI_EXP_LNKCAP).value_or(0));

@@ -31,6 +31,9 @@ TEST(Rate, IsWhatTheLinkCarriesAfterEncoding) {
       {LinkLayer::unknown, "100 Gb/sec", 100},
       {LinkLayer::infiniband, "0 Gb/sec (4X)", -1},
       {LinkLayer::infiniband, "inf Gb/sec ()", -1},
+      {LinkLayer::infiniband, "nan Gb/sec", -1},
+      {LinkLayer::ethernet, "1e308 Gb/sec", -1},
+      {LinkLayer::infiniband, "56 Gb/sec (2000000000X FDR)", 56},
       {LinkLayer::infiniband, "fast", -1},
       {LinkLayer::infiniband, "", -1},
   };
@@ -153,6 +156,14 @@ TEST(Pcie, ReadsTheRegistersAndFallsBackOnThemForTheLink) {
   EXPECT_FALSE(pcie.config_denied);
 }
 
+TEST(Pcie, AReservedSizeCodeIsNoSize) {
+  MadeUpHost host;
+  host.tree.write(kCard + "config", config_space(256).replace(0x68, 2, "\xc0\x70"));
+  const PcieFunction card = host.read().pcie->links.at(0).lower;
+  EXPECT_EQ(card.mps, std::nullopt);
+  EXPECT_EQ(card.mrrs, std::nullopt);
+}
+
 TEST(Pcie, SaysWhatItCannotReadWithoutPrivilege) {
   MadeUpHost host;
   host.tree.write(kCard + "config", config_space(64));
@@ -215,6 +226,11 @@ TEST(Interrupts, CountsOnlyThisFunctionsCompletionVectorsAcrossAWrap) {
   EXPECT_EQ(reading.remote_numa, 7);
   EXPECT_EQ(reading.serving_cpus, 2);
   EXPECT_EQ(reading.host_cpus, 3);
+}
+
+TEST(Interrupts, ARepeatedColumnOrRowIsNotCountedAgain) {
+  EXPECT_FALSE(parse_interrupts("CPU0 CPU0\n41: 1 2 mlx5_comp0\n"));
+  EXPECT_EQ(parse_interrupts("CPU0\n41: 9 mlx5_comp0\n41: 2 mlx5_comp0\n").value().vectors.size(), 1);
 }
 
 // No netdev in the lab speaks DCB.
