@@ -10,6 +10,8 @@ FULL_TEST_PACKAGES=(prometheus-node-exporter perftest chromium prometheus-alertm
 BENCH_PACKAGES=(time perftest prometheus-node-exporter python3-yaml)
 FUZZ_PACKAGES=(python3 clang-19 libclang-rt-19-dev llvm-19)
 LINT_PACKAGES=(git python3 clang-format-19 clang-tidy-19 shellcheck flake8 mypy python3-typeshed)
+RELEASE_TEST_PACKAGES=(git buildah mmdebstrap lintian)
+LINT_PACKAGES=(git python3 clang-format-19 clang-tidy-19 shellcheck flake8 mypy python3-typeshed python3-pytest)
 
 as_root() {
   if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
@@ -37,4 +39,26 @@ install_packages() {
 # A Node.js from elsewhere brings its own npm, which Debian's would conflict with.
 install_node() {
   if ! command -v node >/dev/null || ! command -v npm >/dev/null; then install_packages nodejs npm; fi
+}
+
+# Debian has no Helm or Kubernetes server, so micromamba gets them into the user's cache.
+install_kubernetes_tools() {
+  local program prefix=${XDG_CACHE_HOME:-$HOME/.cache}/rdmawatch/kubernetes missing=()
+  export PATH=$PATH:$prefix/bin
+  for program in helm kubectl kube-apiserver kube-controller-manager etcd actionlint; do
+    command -v "$program" >/dev/null || missing+=("$program")
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  if ! command -v micromamba >/dev/null; then
+    echo "Not on PATH: ${missing[*]}. Install them, or micromamba, which would fetch them." >&2
+    return
+  fi
+  echo "Installing into $prefix: ${missing[*]}"
+  micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
+    kubernetes-helm=4 kubernetes-client=1.34 kubernetes-server=1.34 etcd actionlint
+}
+
+# Docker's own packages bring a runc, and Debian's would remove them.
+install_runc() {
+  command -v runc >/dev/null || install_packages runc
 }

@@ -1,0 +1,39 @@
+# rdmawatch's configuration. After a change:  systemctl reload rdmawatch
+# Listen addresses, and turning TLS or peers on or off, need a restart instead.
+# A line that starts with "#" and no space is an example: remove the "#" to use it.
+# Every key is in /usr/share/doc/rdmawatch/docs/configuration.md.
+
+#web:
+#  listen_address: ":14791"
+#  # TLS and passwords, in the format of Prometheus's exporters.
+#  config_file: /etc/rdmawatch/web.yml
+
+# What a healthy node has. Without it, a port that never came up counts as unused.
+#expect:
+#  ports: 8
+#  rate: 400Gb/s
+
+# Exceptions, by device.
+#ports:
+#  - {device: mlx5_8, rate: 100Gb/s, fabric: storage}
+#  - {device: mlx5_9, up: false}
+
+probe:
+  # No bulk probe runs while this file exists. /usr/share/rdmawatch/slurm/inhibit keeps it during jobs.
+  inhibit_file: /run/rdmawatch/inhibit
+#  # false reads counters and sends nothing.
+#  enabled: true
+#  interval: 5m
+#  # On RoCE, the lossless class that your jobs use: DSCP x 4, plus 2 for ECN.
+#  traffic_class: 106
+
+# Probes between nodes. Give every node the same secret and the same list, and open TCP port 14792 between them.
+# To make a secret:  openssl rand -hex 32 | install -m 640 -g rdmawatch /dev/stdin /etc/rdmawatch/secret
+#peer:
+#  secret_file: /etc/rdmawatch/secret
+#  hosts: [node1, node2, node3]
+#  # true also measures bandwidth, over links that jobs use. Set traffic_class first.
+#  bulk: false
+
+#log:
+#  level: info

@@ -1,0 +1,48 @@
+{{/* What the schema cannot say, or cannot explain. */}}
+{{- define "rdmawatch.validate" -}}
+{{- $v := .Values -}}
+{{- if and (eq $v.mode "devicePlugin") (not $v.devicePlugin.resources) -}}
+  {{- fail "mode=devicePlugin needs devicePlugin.resources: a shared RDMA resource from `kubectl describe node`, like --set 'devicePlugin.resources={rdma/rdma_shared_device_a}'" -}}
+{{- end -}}
+{{- if $v.peers.bulk -}}
+  {{- if not (include "rdmawatch.peers" .) -}}
+    {{- fail "peers.bulk needs peers.enabled, and mode=devicePlugin or mode=privileged" -}}
+  {{- end -}}
+  {{- if kindIs "invalid" $v.probes.trafficClass -}}
+    {{- fail "peers.bulk sends traffic over links that jobs use, so it needs probes.trafficClass: your jobs' class on RoCE, like 106, or 0 on InfiniBand" -}}
+  {{- end -}}
+{{- end -}}
+{{- if and (include "rdmawatch.peers" .) (eq (int $v.peers.port) (int $v.web.port)) -}}
+  {{- fail "peers.port and web.port must differ" -}}
+{{- end -}}
+{{- range $label := list "app.kubernetes.io/name" "app.kubernetes.io/instance" -}}
+  {{- if hasKey ($v.podLabels | default dict) $label -}}
+    {{- fail (printf "podLabels cannot set %s, which selects the pods" $label) -}}
+  {{- end -}}
+{{- end -}}
+
+{{/* The chart's flags would silently win over these, or the pod would not have what they need. */}}
+{{- $owned := dict
+  "web.listen_address" "use web.port"
+  "web.config_file" "use web.existingSecret"
+  "node.name" "it is the Kubernetes node's name"
+  "path.sysfs" "it is the node's /sys"
+  "path.procfs" "it is the node's /proc"
+  "path.pcie_settings" "use pcieSettings.enabled"
+  "probe.enabled" "use mode"
+  "probe.inhibit_file" "use probes.inhibitDirectory"
+  "probe.traffic_class" "use probes.trafficClass"
+  "probe.service_level" "use probes.serviceLevel"
+  "peer.secret_file" "use peers.existingSecret"
+  "peer.listen_address" "use peers.port"
+  "peer.dns" "it is the chart's Service; or use peers.existingConfigMap"
+  "peer.files" "use peers.existingConfigMap"
+  "peer.bulk" "use peers.bulk" -}}
+{{- range $section, $keys := $v.config -}}
+  {{- range $key := kindIs "map" $keys | ternary $keys dict | keys -}}
+    {{- with get $owned (print $section "." $key) -}}
+      {{- fail (printf "the chart sets config.%s.%s: %s" $section $key .) -}}
+    {{- end -}}
+  {{- end -}}
+{{- end -}}
+{{- end -}}

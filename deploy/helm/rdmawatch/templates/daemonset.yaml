@@ -1,0 +1,206 @@
+{{- include "rdmawatch.validate" . }}
+{{- $name := include "rdmawatch.name" . }}
+{{- $probes := ne .Values.mode "passive" }}
+{{- $peers := include "rdmawatch.peers" . }}
+{{- $inhibit := and $probes .Values.probes.inhibitDirectory -}}
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  {{- include "rdmawatch.metadata" (list . "" nil) | nindent 2 }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "rdmawatch.selector" . | nindent 6 }}
+  {{- with .Values.updateStrategy }}
+  updateStrategy:
+    {{- eq (.type | default "") "OnDelete" | ternary (pick . "type") . | toYaml | nindent 4 }}
+  {{- end }}
+  minReadySeconds: {{ int .Values.minReadySeconds }}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "rdmawatch.selector" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
+      annotations:
+        {{- merge (dict "checksum/config" (toYaml .Values.config | sha256sum)) (.Values.podAnnotations | default dict) | toYaml | nindent 8 }}
+    spec:
+      # RoCE addresses, ethtool counters and the turn for bulk probes all belong to the host's network.
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 10
+      {{- range $key := list "imagePullSecrets" "nodeSelector" "affinity" "tolerations" "priorityClassName" }}
+      {{- with get $.Values $key }}
+      {{- dict $key . | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      {{- if .Values.pcieSettings.enabled }}
+      initContainers:
+        - name: save-pcie
+          image: {{ include "rdmawatch.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          command: [/usr/bin/rdmawatch]
+          args:
+            - save-pcie
+            - /run/pcie/settings
+            - --config.file=/etc/rdmawatch/config/rdmawatch.yml
+            - --path.sysfs=/host/sys
+          terminationMessagePolicy: FallbackToLogsOnError
+          {{- with .Values.resources }}
+          resources:
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
+          securityContext:
+            runAsNonRoot: false
+            runAsUser: 0
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL], add: [SYS_ADMIN]}
+          volumeMounts:
+            {{- include "rdmawatch.mountSys" . | nindent 12 }}
+            - {name: config, mountPath: /etc/rdmawatch/config, readOnly: true}
+            - {name: pcie, mountPath: /run/pcie}
+      {{- end }}
+      containers:
+        - name: rdmawatch
+          image: {{ include "rdmawatch.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          {{- if $probes }}
+          # Only a file capability carries IPC_LOCK to a process that is not root. This copy has it.
+          command: [/usr/libexec/rdmawatch/ipc-lock/rdmawatch]
+          {{- else }}
+          command: [/usr/bin/rdmawatch]
+          {{- end }}
+          args:
+            - --config.file=/etc/rdmawatch/config/rdmawatch.yml
+            - --node.name=$(NODE_NAME)
+            - --web.listen-address=:{{ int .Values.web.port }}
+            - --path.sysfs=/host/sys
+            - --path.procfs=/host/proc
+            {{- if .Values.web.existingSecret }}
+            - --web.config.file=/etc/rdmawatch/web/web.yml
+            {{- end }}
+            {{- if .Values.pcieSettings.enabled }}
+            - --path.pcie-settings=/run/pcie/settings
+            {{- end }}
+            {{- if $probes }}
+            - --probe.traffic-class={{ int .Values.probes.trafficClass }}
+            - --probe.service-level={{ int .Values.probes.serviceLevel }}
+            {{- else }}
+            - --no-probes
+            {{- end }}
+            {{- if $inhibit }}
+            - --probe.inhibit-file=/host/inhibit/inhibit
+            {{- end }}
+            {{- if $peers }}
+            - --peer.secret-file=/etc/rdmawatch/peer/secret
+            - --peer.listen-address=:{{ int .Values.peers.port }}
+            {{- if .Values.peers.existingConfigMap }}
+            - --peer.file=/etc/rdmawatch/peers/peers.json
+            {{- else }}
+            # The pod's first search domain completes the name, whatever the cluster's domain is.
+            - --peer.dns={{ $name }}-peers:{{ int .Values.peers.port }}
+            {{- end }}
+            {{- if not .Values.peers.bulk }}
+            - --no-peer.bulk
+            {{- end }}
+            {{- end }}
+          env:
+            - name: NODE_NAME
+              valueFrom:
+                fieldRef: {fieldPath: spec.nodeName}
+          ports:
+            - {name: metrics, containerPort: {{ int .Values.web.port }}, protocol: TCP}
+            {{- if $peers }}
+            - {name: peers, containerPort: {{ int .Values.peers.port }}, protocol: TCP}
+            {{- end }}
+          readinessProbe:
+            {{- include "rdmawatch.check" (list . "/-/ready") | nindent 12 }}
+            periodSeconds: 10
+          livenessProbe:
+            {{- include "rdmawatch.check" (list . "/-/healthy") | nindent 12 }}
+            periodSeconds: 30
+            failureThreshold: 4
+          terminationMessagePolicy: FallbackToLogsOnError
+          {{- $resources := .Values.resources | default dict | deepCopy }}
+          {{- if eq .Values.mode "devicePlugin" }}
+          {{- range .Values.devicePlugin.resources }}
+          {{- $resources = merge $resources (dict "limits" (dict . 1)) }}
+          {{- end }}
+          {{- end }}
+          resources:
+            {{- toYaml $resources | nindent 12 }}
+          securityContext:
+            readOnlyRootFilesystem: true
+            {{- if eq .Values.mode "privileged" }}
+            # Without a device plugin, nothing less opens the device cgroup.
+            privileged: true
+            {{- else }}
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]{{ if $probes }}, add: [IPC_LOCK]{{ end }}}
+            {{- end }}
+          volumeMounts:
+            {{- include "rdmawatch.mountSys" . | nindent 12 }}
+            - {name: interrupts, mountPath: /host/proc/interrupts, readOnly: true}
+            - {name: config, mountPath: /etc/rdmawatch/config, readOnly: true}
+            {{- if eq .Values.mode "privileged" }}
+            - {name: dev, mountPath: /dev}
+            {{- end }}
+            {{- if .Values.web.existingSecret }}
+            - {name: web, mountPath: /etc/rdmawatch/web, readOnly: true}
+            {{- end }}
+            {{- if .Values.pcieSettings.enabled }}
+            - {name: pcie, mountPath: /run/pcie, readOnly: true}
+            {{- end }}
+            {{- if $inhibit }}
+            - {name: inhibit, mountPath: /host/inhibit, readOnly: true}
+            {{- end }}
+            {{- if $peers }}
+            - {name: peer-secret, mountPath: /etc/rdmawatch/peer, readOnly: true}
+            {{- if .Values.peers.existingConfigMap }}
+            - {name: peers, mountPath: /etc/rdmawatch/peers, readOnly: true}
+            {{- end }}
+            {{- end }}
+      volumes:
+        - name: sys
+          hostPath: {path: /sys, type: Directory}
+        # Newer runtimes mask the container's own /proc/interrupts.
+        - name: interrupts
+          hostPath: {path: /proc/interrupts, type: File}
+        - name: config
+          configMap: {name: {{ $name }}}
+        {{- if eq .Values.mode "privileged" }}
+        # A driver reload removes /dev/infiniband, and a mount of that folder alone would stay empty.
+        - name: dev
+          hostPath: {path: /dev, type: Directory}
+        {{- end }}
+        {{- with .Values.web.existingSecret }}
+        - name: web
+          secret: {secretName: {{ quote . }}, defaultMode: 288} # 0440
+        {{- end }}
+        {{- if .Values.pcieSettings.enabled }}
+        - name: pcie
+          emptyDir: {medium: Memory, sizeLimit: 4Mi}
+        {{- end }}
+        {{- if $inhibit }}
+        - name: inhibit
+          hostPath: {path: {{ quote $inhibit }}, type: DirectoryOrCreate}
+        {{- end }}
+        {{- if $peers }}
+        - name: peer-secret
+          secret:
+            secretName: {{ .Values.peers.existingSecret | default (print $name "-peers") | quote }}
+            items: [{key: {{ quote .Values.peers.secretKey }}, path: secret}]
+            defaultMode: 288 # 0440
+        {{- with .Values.peers.existingConfigMap }}
+        - name: peers
+          configMap:
+            name: {{ quote . }}
+            items: [{key: peers.json, path: peers.json}]
+        {{- end }}
+        {{- end }}

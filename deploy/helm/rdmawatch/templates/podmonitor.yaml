@@ -1,0 +1,24 @@
+{{- if .Values.podMonitor.enabled }}
+{{- $endpoint := .Values.podMonitor.endpoint | default dict -}}
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  {{- include "rdmawatch.metadata" (list . "" .Values.podMonitor.labels) | nindent 2 }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "rdmawatch.selector" . | nindent 6 }}
+  podMetricsEndpoints:
+    - port: metrics
+      {{- with omit $endpoint "port" "relabelings" }}
+      {{- toYaml . | nindent 6 }}
+      {{- end }}
+      # The rules look for this job, and keep each history by instance. A new pod continues the old one's series.
+      relabelings:
+        - {action: replace, targetLabel: job, replacement: rdmawatch}
+        - {action: replace, targetLabel: instance, sourceLabels: [__meta_kubernetes_pod_node_name]}
+        - {action: labeldrop, regex: pod}
+        {{- with $endpoint.relabelings }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+{{- end }}

@@ -1,0 +1,103 @@
+# docs/deploy.md explains the modes and the choices below.
+
+# passive:      counters, ceilings and findings, with no device and no capability.
+# devicePlugin: also probes, on the devices that a shared RDMA device plugin hands out.
+# privileged:   also probes, in a privileged container, for clusters without such a plugin.
+mode: passive
+
+devicePlugin:
+  # Like [rdma/rdma_shared_device_a]. Never an exclusive resource, which would take a card from jobs.
+  resources: []
+
+image:
+  # Build it from deploy/Containerfile, and push it to your registry.
+  repository: rdmawatch
+  # The chart's appVersion if empty.
+  tag: ""
+  # Like sha256:...; it wins over the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+probes:
+  # The class that your jobs use on RoCE: DSCP x 4, plus 2 for ECN. 0 on InfiniBand. peers.bulk needs it.
+  trafficClass: null
+  # InfiniBand service level, or VLAN priority.
+  serviceLevel: 0
+  # No bulk probe runs while this folder of the node holds a file named `inhibit`. Empty for no such folder.
+  inhibitDirectory: /run/rdmawatch
+
+peers:
+  # Latency probes across the fabric. Passive mode has none.
+  enabled: true
+  # Bandwidth and message rate probes too. They cross links that other nodes' jobs use.
+  bulk: false
+  # On the node's own addresses.
+  port: 14792
+  # A Secret with the shared secret. If empty, `helm install` makes one and upgrades keep it.
+  existingSecret: ""
+  secretKey: secret
+  # A ConfigMap whose key peers.json lists the nodes, in place of the headless Service. For large fleets.
+  existingConfigMap: ""
+
+web:
+  # On the node's own addresses.
+  port: 14791
+  # For TLS and passwords: a Secret with the key web.yml, and the certificates that it names.
+  existingSecret: ""
+
+pcieSettings:
+  # An init container, as root with CAP_SYS_ADMIN, saves MPS and MRRS. Without it the PCIe ceiling assumes them.
+  enabled: false
+
+# The exporter's configuration file (docs/configuration.md), like {expect: {ports: 8, rate: 400Gb/s}}.
+config: {}
+
+resources:
+  requests:
+    cpu: 100m
+    memory: 64Mi
+  # No CPU limit: a throttled probe reads as a slow fabric.
+  limits:
+    memory: 256Mi
+
+# Choose the nodes that have RDMA cards.
+nodeSelector:
+  kubernetes.io/os: linux
+affinity: {}
+tolerations:
+  - {key: nvidia.com/gpu, operator: Exists}
+  - {key: amd.com/gpu, operator: Exists}
+priorityClassName: ""
+podLabels: {}
+podAnnotations: {}
+fullnameOverride: ""
+
+# A bad image or configuration stops at the first 5% of the nodes. Host ports rule out a surge.
+updateStrategy:
+  type: RollingUpdate
+  rollingUpdate:
+    maxUnavailable: 5%
+minReadySeconds: 15
+
+# These two need the Prometheus Operator. `labels` are those that your Prometheus selects by.
+podMonitor:
+  enabled: false
+  labels: {}
+  # Further fields of the endpoint, like scheme, tlsConfig, basicAuth and metricRelabelings.
+  endpoint:
+    interval: 30s
+prometheusRule:
+  enabled: false
+  labels: {}
+  # Where your copy of docs/ is published, for the runbook links.
+  docsUrl: ""
+
+# ConfigMaps for Grafana's dashboard sidecar.
+dashboards:
+  enabled: false
+  # The release's if empty.
+  namespace: ""
+  labels:
+    grafana_dashboard: "1"
+  annotations: {}

@@ -1,0 +1,108 @@
+"""What the chart renders, and what it refuses."""
+import json
+import re
+
+import pytest
+import yaml
+
+from deploy import DEPLOY, attempt, need, run
+from deploy.chart import CHART, EXTRAS, MODES, RESOURCE, only, pod_of, render, values
+from harness import ROOT
+
+pytestmark = pytest.mark.full
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_every_mode_passes_lint_and_keeps_to_its_privileges(mode, tmp_path):
+    (tmp_path / "values.json").write_text(json.dumps(values(mode, **EXTRAS)))
+    run("helm", "lint", "--strict", CHART, f"--values={tmp_path}/values.json")
+    objects = render(values(mode))
+    assert {item["kind"] for item in objects} == {"ConfigMap", "DaemonSet", *["Service"] * (mode != "passive")}
+    pod = pod_of(objects)
+    container, = pod["containers"]
+    assert pod["securityContext"]["runAsNonRoot"] and not pod["automountServiceAccountToken"]
+    assert "initContainers" not in pod
+    assert container["securityContext"] == {"readOnlyRootFilesystem": True} | {
+        "passive": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
+        "devicePlugin": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"], "add": ["IPC_LOCK"]}},
+        "privileged": {"privileged": True}}[mode]
+    assert container["resources"]["limits"] == {"memory": "256Mi"} | ({RESOURCE: 1} if mode == "devicePlugin" else {})
+    writable = [mount["mountPath"] for mount in container["volumeMounts"] if not mount.get("readOnly")]
+    assert writable == ["/dev"] * (mode == "privileged")
+    assert ("--no-probes" if mode == "passive" else "--no-peer.bulk") in container["args"]
+
+
+@pytest.mark.parametrize("settings, message", [
+    ("mode=privileged", "set peers.existingSecret=rdmawatch-peers"),
+    ("mode=devicePlugin,peers.enabled=false", "needs devicePlugin.resources"),
+    ("mode=privileged,peers.existingSecret=mine,peers.bulk=true", "needs probes.trafficClass"),
+    ("peers.bulk=true,probes.trafficClass=0", "mode=devicePlugin or mode=privileged"),
+    ("mode=privileged,peers.existingSecret=mine,peers.port=14791", "must differ"),
+    ("config.peer.bulk=true", "use peers.bulk"),
+    (r"podLabels.app\.kubernetes\.io/name=other", "selects the pods"),
+    ("mode=active", "mode"),
+    ("peer.bulk=true", "peer"),
+    ("probes.trafficClass=256", "trafficClass"),
+    ("probes.inhibitDirectory=/run", "inhibitDirectory"),
+    ("devicePlugin.resources={rdma}", "resources"),
+])
+def test_bad_values_are_refused_with_the_fix(settings, message):
+    done = attempt("helm", "template", "rdmawatch", CHART, "--set", settings)
+    assert done.returncode != 0 and not done.stdout
+    assert message in done.stderr.partition("Error:")[2]
+
+
+def test_no_flag_silently_wins_over_the_users_configuration():
+    table = re.findall(r"^\| `([\w.]+)` \| `(--[\w.-]+)`", (ROOT / "docs/configuration.md").read_text(), re.MULTILINE)
+    keys, refused = {flag: key for key, flag in table}, (CHART / "templates/_validate.tpl").read_text()
+    for given in (values("passive", web={"existingSecret": "web"}, **EXTRAS), values("privileged"),
+                  values("privileged", peers={"existingConfigMap": "list"})):
+        for argument in pod_of(render(given))["containers"][0]["args"][1:]:
+            assert f'"{keys[argument.partition("=")[0]]}"' in refused
+
+
+def test_a_packaged_chart_carries_the_rules_and_dashboards(tmp_path):
+    run("helm", "package", CHART, f"--destination={tmp_path}")
+    text = run("helm", "template", "x", next(tmp_path.glob("*.tgz")), "--values=-", input=json.dumps(
+        EXTRAS | {"prometheusRule": {"enabled": True, "docsUrl": "https://docs.example.org/"}}))
+    objects = list(filter(None, yaml.load_all(text, yaml.CSafeLoader)))
+    rules = (ROOT / "dashboards/prometheus/rules.yml").read_text()
+    assert "https://docs.example.org/alerts.md" in text
+    assert only(objects, "PrometheusRule")["spec"] == yaml.load(
+        rules.replace("https://example.com/rdmawatch/docs", "https://docs.example.org"), yaml.CSafeLoader)
+    boards = {name: json.loads(content) for item in objects if "grafana_dashboard" in item["metadata"]["labels"]
+              for name, content in item["data"].items()}
+    assert boards == {f"rdmawatch-{file.name}": json.loads(file.read_text())
+                      for file in (ROOT / "dashboards/grafana/dashboards").iterdir()}
+
+
+def test_targets_are_named_by_node_whatever_the_release_is_called():
+    objects = render(values("passive", fullnameOverride="fabric", podMonitor={
+        "enabled": True, "endpoint": {"scheme": "https", "relabelings": [{"action": "labeldrop", "regex": "x"}]}}))
+    endpoint, = only(objects, "PodMonitor")["spec"]["podMetricsEndpoints"]
+    assert endpoint["scheme"] == "https" and endpoint["port"] == pod_of(objects)["containers"][0]["ports"][0]["name"]
+    assert {rule.get("targetLabel") or rule["regex"]: rule.get("replacement") or rule.get("sourceLabels")
+            for rule in endpoint["relabelings"]} == {
+        "job": "rdmawatch", "instance": ["__meta_kubernetes_pod_node_name"], "pod": None, "x": None}
+
+
+def test_a_changed_configuration_replaces_the_pods():
+    before, after = (only(render(values("passive", config=config)), "DaemonSet")["spec"]["template"]
+                     for config in ({}, {"expect": {"ports": 8}}))
+    assert before != after
+
+
+def test_the_plain_manifests_are_current_and_hold_no_secret(tmp_path):
+    def content(folder):
+        return {file.relative_to(folder): list(yaml.safe_load_all(file.read_text())) for file in folder.glob("*/*")}
+
+    need("helm")
+    run(DEPLOY / "generate-manifests", tmp_path)
+    assert content(tmp_path) == content(DEPLOY / "kubernetes"), "run ./run manifests"
+    assert not [item for items in content(tmp_path).values() for item in items if item["kind"] == "Secret"]
+
+
+def test_the_workflow_passes_actionlint_and_calls_the_ci_script():
+    workflow = ROOT / ".github/workflows/ci.yml"
+    run("actionlint", workflow)
+    assert yaml.safe_load(workflow.read_text())["jobs"]["ci"]["steps"][-1]["run"] == ".ci/run"

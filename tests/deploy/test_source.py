@@ -1,0 +1,61 @@
+"""The committed source, as a user gets it."""
+import os
+import re
+import shutil
+
+import pytest
+
+from deploy import run
+from deploy.roots import Root
+from harness import ROOT, end, spawn, wait_for
+from harness.exporter import Endpoint, get
+from lab.image import CACHE
+
+pytestmark = pytest.mark.release
+
+
+@pytest.fixture
+def clone(tmp_path):
+    run("git", "clone", "--quiet", f"file://{ROOT}", tmp_path / "clone")
+    yield tmp_path / "clone"
+    shutil.rmtree(tmp_path)
+
+
+def test_it_builds_without_a_warning_and_passes_its_unit_tests_on_debian_13(clone, tmp_path):
+    root, cache = Root("trixie", tmp_path / "root"), CACHE.parent / "ccache-trixie"
+    cache.mkdir(exist_ok=True)
+    output = root.run("""
+        grep -x 'VERSION_ID="13"' /etc/os-release
+        apt-get update -qq; apt-get install -y -qq --no-install-recommends ccache >/dev/null
+        cd /source
+        # Unoptimised, for speed. CI makes warnings errors.
+        CI=true CMAKE_BUILD_TYPE=None CMAKE_CXX_COMPILER_LAUNCHER=ccache ./run build
+        ctest --test-dir build --parallel "$(nproc)" --output-on-failure --no-tests=error""",
+                      {clone: "/source", cache: "/root/.cache/ccache"}, timeout=3600)
+    print(output[-1500:])
+    assert "100% tests passed" in output
+
+
+def test_a_clone_installs_to_a_prefix_and_runs_from_there(clone, tmp_path):
+    prefix, build = tmp_path / "prefix", clone / "build"
+    # Paths relative to the clone let ccache reuse what the checkout's own build compiled.
+    ccache = {"CMAKE_CXX_COMPILER_LAUNCHER": "ccache", "CCACHE_BASEDIR": str(clone), "CCACHE_NOHASHDIR": "1"}
+    environment = os.environ | (ccache if shutil.which("ccache") else {})
+    run("cmake", "-S", clone, "-B", build, "-G", "Ninja", "-DBUILD_TESTING=OFF", "-DRDMAWATCH_WERROR=ON",
+        env=environment)
+    run("cmake", "--build", build, env=environment, timeout=1800)
+    run("cmake", "--install", build, "--prefix", prefix)
+    shutil.rmtree(clone)
+
+    assert "45.04 Gb/s" in run(prefix / "bin/rdmawatch", *"explain --link FDR --pcie 2x16 --mps 128".split(), input="")
+    assert run(prefix / "bin/rdmawatch-load", "--version").startswith("rdmawatch-load")
+    assert (prefix / "share/doc/rdmawatch/docs/deploy.md").exists()
+    log = tmp_path / "log"
+    process = spawn([prefix / "bin/rdmawatch", "--web.listen-address=127.0.0.1:0"], log, cwd="/")
+    try:
+        exporter = Endpoint(wait_for(lambda: re.search(r"listening on (\S+)", log.read_text()), "it to listen")[1])
+        exporter.wait_until_ready()
+        assert exporter.metrics().value("build_info") == 1
+        assert "<html" in get(exporter.url)
+    finally:
+        end(process)
