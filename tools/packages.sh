@@ -9,7 +9,6 @@ TEST_PACKAGES=(openssl python3-pytest ethtool pciutils python3-yaml)
 FULL_TEST_PACKAGES=(prometheus-node-exporter perftest chromium prometheus-alertmanager)
 BENCH_PACKAGES=(time perftest prometheus-node-exporter python3-yaml)
 FUZZ_PACKAGES=(python3 clang-19 libclang-rt-19-dev llvm-19)
-LINT_PACKAGES=(git python3 clang-format-19 clang-tidy-19 shellcheck flake8 mypy python3-typeshed)
 RELEASE_TEST_PACKAGES=(git buildah mmdebstrap lintian)
 LINT_PACKAGES=(git python3 clang-format-19 clang-tidy-19 shellcheck flake8 mypy python3-typeshed python3-pytest)
 

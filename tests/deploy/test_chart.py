@@ -102,6 +102,19 @@ def test_the_plain_manifests_are_current_and_hold_no_secret(tmp_path):
     assert not [item for items in content(tmp_path).values() for item in items if item["kind"] == "Secret"]
 
 
+def test_the_manuals_examples_work(tmp_path):
+    given, job, overlay = map(yaml.safe_load, re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/deploy.md").read_text(),
+                                                         re.DOTALL))
+    given["peers"]["existingSecret"] = "mine"
+    assert "--probe.traffic-class=106" in pod_of(render(given))["containers"][0]["args"]
+    (tmp_path / "prometheus.yml").write_text(json.dumps({"scrape_configs": job}))
+    run("promtool", "check", "config", tmp_path / "prometheus.yml")
+    (tmp_path / "rdmawatch").symlink_to(ROOT)
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/kustomization.yaml").write_text(json.dumps(overlay))
+    assert "image: registry.example.com/rdmawatch:" in run("kubectl", "kustomize", tmp_path / "site")
+
+
 def test_the_workflow_passes_actionlint_and_calls_the_ci_script():
     workflow = ROOT / ".github/workflows/ci.yml"
     run("actionlint", workflow)
