@@ -5,6 +5,7 @@ import pytest
 
 from harness import ROOT
 from harness.exporter import Exporter
+from hosts.make_host import make_host
 from lab.guests import Lab
 
 
@@ -20,6 +21,12 @@ def start_exporter(tmp_path):
     yield start
     for exporter in started:
         exporter.stop()
+
+
+@pytest.fixture
+def host(tmp_path):
+    """The flags of a made-up host with two ports."""
+    return make_host(ROOT / "tests/hosts/dual-port-gen3-x8.json", tmp_path / "host")
 
 
 @pytest.fixture(scope="session")

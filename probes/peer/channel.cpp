@@ -23,6 +23,7 @@ Failure from_unsigned_answer(const http::Response& response) {
     return {Reason::authentication,
             "the peer does not accept this node's secret; give both the same secret file"};
   }
+  if (response.status == 408) return {Reason::control_channel, "the request did not reach the peer in time"};
   if (response.status == 200)
     return {Reason::authentication, "the answer is not signed with this node's secret"};
   return {Reason::protocol,

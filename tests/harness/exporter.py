@@ -58,21 +58,22 @@ class Endpoint:
 
 
 class Exporter(Endpoint):
-    """rdmawatch on a free loopback port, ready on return."""
+    """rdmawatch on a free loopback port, ready on return unless its routes need credentials."""
 
-    def __init__(self, log: Path, *flags: str | Path, **options: Any) -> None:
+    def __init__(self, log: Path, *flags: str | Path, ready: bool = True, **options: Any) -> None:
         self.log_file = log
         self.process = spawn([RDMAWATCH, "--web.listen-address=127.0.0.1:0", *flags], log, **options)
         try:
             super().__init__(wait_for(self._listening, "rdmawatch to listen", every=0.02))
-            self.wait_until_ready()
+            if ready:
+                self.wait_until_ready()
         except BaseException:
             self.stop()
             raise
 
     def _listening(self) -> str | None:
         assert self.process.poll() is None, self.log()
-        found = re.search(r"is listening on ([\d.:]+)", self.log())
+        found = re.search(r"is listening on ([][\d.:]+)", self.log())
         return found[1] if found else None
 
     def log(self) -> str:

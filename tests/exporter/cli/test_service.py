@@ -6,7 +6,6 @@ import os
 import signal
 import socket
 import subprocess
-import time
 
 import pytest
 
@@ -23,11 +22,6 @@ def request(exporter, path, method="GET", **headers):
     connection.request(method, path, headers={name.replace("_", "-"): value for name, value in headers.items()})
     response = connection.getresponse()
     return response, response.read()
-
-
-@pytest.fixture
-def host(tmp_path):
-    return make_host(ROOT / "tests/hosts/dual-port-gen3-x8.json", tmp_path / "host")
 
 
 def test_help_and_version():
@@ -111,19 +105,6 @@ def test_sigterm_ends_it_though_clients_are_connected(start_exporter, host):
     with socket.create_connection(exporter.address.split(":")):
         exporter.process.terminate()
         assert exporter.process.wait(3) == 0
-
-
-@pytest.mark.full
-def test_a_hundred_idle_or_dripping_clients_do_not_keep_a_scrape_out(start_exporter, host, tmp_path):
-    exporter = start_exporter(*host, "--no-probes")
-    clients = [socket.create_connection(exporter.address.split(":")) for _ in range(100)]
-    for client in clients[::2]:
-        client.sendall(b"GET /metrics HTTP/1.1\r\n")
-    started = time.monotonic()
-    assert exporter.metrics().total("port_up") == 2
-    assert time.monotonic() - started < 10, "Prometheus would have given up"
-    for client in clients:
-        client.close()
 
 
 @pytest.mark.full

@@ -1,1 +1,1 @@
-rdmawatch_test(http_test http)
+rdmawatch_test(http_test http OpenSSL::SSL)

@@ -1,4 +1,5 @@
 #include <gmock/gmock.h>
+#include <openssl/ssl.h>
 
 #include "probes/http/client.h"
 #include "probes/http/server.h"
@@ -46,6 +47,26 @@ TEST(Server, AnswersWithinTheLimitsOfBothEnds) {
   EXPECT_THAT(send({"POST", "/", {}, std::string(1000, 'b')}, 512).error(), HasSubstr("over 512 B"));
   EXPECT_EQ(send({"GET", "/throw"}).value().status, 500);
   EXPECT_THAT(Server::start({address}, nullptr).error(), HasSubstr("Address already in use"));
+}
+
+TEST(Server, Ipv6WorksOrIsRefusedWithTheReason) {
+  const auto server = Server::start({{"::1", 0}}, [](const Request&) { return Response{204}; });
+  if (server) {
+    EXPECT_EQ(exchange((*server)->address(), {"::1"}, {"GET", "/"}, {30s, 4096}).value().status, 204);
+  } else {
+    EXPECT_THAT(server.error(), HasSubstr("the system's CivetWeb, which has no IPv6"));
+  }
+}
+
+TEST(Server, AskedForTlsItNeverAnswersInPlainText) {
+  const std::unique_ptr<SSL_CTX, void (*)(SSL_CTX*)> context(SSL_CTX_new(TLS_server_method()), SSL_CTX_free);
+  const auto server = Server::start({.address = {"127.0.0.1", 0}, .tls = context.get()}, [](const Request&) { return Response{}; });
+#ifdef RDMAWATCH_CIVETWEB_HAS_TLS
+  EXPECT_FALSE(exchange(server.value()->address(), {"127.0.0.1"}, {"GET", "/"}, {30s, 4096}));
+#else
+  ASSERT_FALSE(server);
+  EXPECT_THAT(server.error(), HasSubstr("the system's CivetWeb, which has no TLS"));
+#endif
 }
 
 }  // namespace
