@@ -1,6 +1,8 @@
 #include <gmock/gmock.h>
+#include <netinet/in.h>
 #include <openssl/ssl.h>
 
+#include "probes/base/file.h"
 #include "probes/http/client.h"
 #include "probes/http/server.h"
 
@@ -49,6 +51,24 @@ TEST(Server, AnswersWithinTheLimitsOfBothEnds) {
   EXPECT_THAT(Server::start({address}, nullptr).error(), HasSubstr("Address already in use"));
 }
 
+TEST(Server, AReaderThatSipsIsCutOff) {
+  constexpr std::size_t kAnswer = 32U << 20U;  // far more than the kernel holds for a socket
+  const auto server = Server::start({{"127.0.0.1", 0}}, [](const Request&) {
+                        return Response{200, {}, std::string(kAnswer, 'a')};
+                      }).value();
+  const Fd client(socket(AF_INET, SOCK_STREAM, 0));
+  const sockaddr_in address{
+      AF_INET, htons(static_cast<std::uint16_t>(server->address().port)), {htonl(INADDR_LOOPBACK)}};
+  ASSERT_EQ(connect(client.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), 0);
+  ASSERT_EQ(write(client.get(), "GET / HTTP/1.0\r\n\r\n", 18), 18);
+  std::string block(kAnswer / 128, '\0');
+  std::size_t received = 0;
+  for (ssize_t count = 0; (count = recv(client.get(), block.data(), block.size(), MSG_WAITALL)) > 0;
+       received += count)
+    system_clock().sleep_for(60ms, {});
+  EXPECT_THAT(received, testing::AllOf(testing::Gt(0U), testing::Lt(kAnswer)));
+}
+
 TEST(Server, Ipv6WorksOrIsRefusedWithTheReason) {
   const auto server = Server::start({{"::1", 0}}, [](const Request&) { return Response{204}; });
   if (server) {
@@ -60,7 +80,8 @@ TEST(Server, Ipv6WorksOrIsRefusedWithTheReason) {
 
 TEST(Server, AskedForTlsItNeverAnswersInPlainText) {
   const std::unique_ptr<SSL_CTX, void (*)(SSL_CTX*)> context(SSL_CTX_new(TLS_server_method()), SSL_CTX_free);
-  const auto server = Server::start({.address = {"127.0.0.1", 0}, .tls = context.get()}, [](const Request&) { return Response{}; });
+  const auto server = Server::start({.address = {"127.0.0.1", 0}, .tls = context.get()},
+                                    [](const Request&) { return Response{}; });
 #ifdef RDMAWATCH_CIVETWEB_HAS_TLS
   EXPECT_FALSE(exchange(server.value()->address(), {"127.0.0.1"}, {"GET", "/"}, {30s, 4096}));
 #else

@@ -176,6 +176,11 @@ TEST_F(Protocol, AChangedOrReplayedReplyIsRefused) {
   EXPECT_EQ(channel.describe({}).error().reason, Reason::authentication);
 }
 
+TEST_F(Protocol, ARequestThatArrivedTooSlowlyIsTheControlChannelsFault) {
+  tamper = [](http::Response& response) { response = http::plain_text(408, "Too slow."); };
+  EXPECT_EQ(channel.describe({}).error().reason, Reason::control_channel);
+}
+
 TEST_F(Protocol, AnotherVersionIsNamed) {
   const http::Response refusal = responder->handle({"POST", "/v2/describe"});
   EXPECT_THAT(refusal.body, HasSubstr("version 1"));
