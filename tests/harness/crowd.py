@@ -37,7 +37,7 @@ def hold(port: int, manner: Manner, context: ssl.SSLContext | None, stop: thread
                         return True
         except OSError:
             return True
-        return False
+    return False
 
 
 @contextlib.contextmanager
