@@ -16,7 +16,8 @@ cpu_set_t cpus_of(int node) {
   static std::mutex mutex;
   const std::scoped_lock lock(mutex);
   cpu_set_t cpus{};
-  if (numa_available() < 0 || node > numa_max_node()) return cpus;
+  // Not numa_available(): it fails where a container forbids get_mempolicy, and these lists come from sysfs.
+  if (node > numa_max_node()) return cpus;
   const std::unique_ptr<bitmask, void (*)(bitmask*)> mask(numa_allocate_cpumask(), numa_bitmask_free);
   if (numa_node_to_cpus(node, mask.get()) != 0) return cpus;
   for (unsigned cpu = 0; cpu < CPU_SETSIZE; ++cpu) {

@@ -12,6 +12,8 @@ namespace {
 
 // A host with a GID for each container would otherwise overflow a peer message.
 constexpr std::size_t kMostGids = 16;
+// libibverbs refuses a buffer of 64 KiB. Only the entries in use need room.
+constexpr std::size_t kLongestGidList = UINT16_MAX / sizeof(ibv_gid_entry);
 // More reads in flight than this gain nothing, and it is what every adapter offers.
 constexpr int kDeepestReads = 16;
 
@@ -29,13 +31,16 @@ Attempt<Handle<ibv_context>> open_device(Library& library, const std::string& na
     }
     return own(library, library.open_device(device), name, "ibv_open_device");
   }
-  return fail(Reason::no_permission, name +
-                                         ": libibverbs does not list it; its node in /dev/infiniband is "
-                                         "missing, or its provider (package ibverbs-providers) is");
+  return fail(Reason::no_permission,
+              name +
+                  ": libibverbs does not list it; its node in /dev/infiniband is "
+                  "missing, or its provider (package ibverbs-providers) is, or it has just been removed");
 }
 
 Attempt<std::vector<Gid>> read_gids(const Port& port, std::size_t table_size) {
-  std::vector<ibv_gid_entry> entries(table_size);
+  // mlx5 with RoCE turned off, or in switchdev mode. The kernel would refuse an empty buffer.
+  if (table_size == 0) return fail(Reason::unsupported, port.id.name() + ": RoCE is turned off on it");
+  std::vector<ibv_gid_entry> entries(std::min(table_size, kLongestGidList));
   const ssize_t count = port.library.query_gid_table(port.context.get(), entries.data(), entries.size());
   if (count < 0) return verb_failed(port.id.name(), "ibv_query_gid_table", static_cast<int>(-count));
   std::vector<Gid> gids;
@@ -45,7 +50,8 @@ Attempt<std::vector<Gid>> read_gids(const Port& port, std::size_t table_size) {
                                                              : GidType::infiniband,
             .index = static_cast<int>(entry.gid_index)};
     std::memcpy(gid.bytes.data(), entry.gid.raw, gid.bytes.size());
-    if (static_cast<int>(entry.port_num) == port.id.port &&
+    // A queue pair names its GID in one byte.
+    if (static_cast<int>(entry.port_num) == port.id.port && gid.index <= UINT8_MAX &&
         port.options.gid_index.value_or(gid.index) == gid.index) {
       gids.push_back(gid);
     }
@@ -62,24 +68,32 @@ Attempt<std::vector<Gid>> read_gids(const Port& port, std::size_t table_size) {
   return gids;
 }
 
+// Two limited members cannot talk, so a probe as one would blame the fabric for a setting. Nor is another
+// partition guessed at, since a peer may guess differently.
 Attempt<int> find_partition(const Port& port, int table_size) {
-  if (!port.options.partition) return 0;
   constexpr int kFullMember = 0x8000;
-  std::optional<int> limited;
+  std::optional<int> wanted = port.options.partition;
+  bool limited = false;
+  std::string usable;
   for (int index = 0; index < table_size; ++index) {
-    __be16 key = 0;
-    if (port.library.query_pkey(port.context.get(), port.id.port, index, &key) != 0) {
+    __be16 entry = 0;
+    if (port.library.query_pkey(port.context.get(), port.id.port, index, &entry) != 0) {
       return verb_failed(port.id.name(), "ibv_query_pkey", errno);
     }
-    if ((ntohs(key) | kFullMember) != (*port.options.partition | kFullMember)) continue;
-    if ((ntohs(key) & kFullMember) != 0) return index;
-    limited = index;
+    const int key = ntohs(entry);
+    if (!wanted) wanted = key;
+    const bool matches = (key | kFullMember) == (*wanted | kFullMember);
+    // An empty entry is 0, with or without the bit.
+    const bool full = key > kFullMember;
+    if (matches && full) return index;
+    limited |= matches && (key & ~kFullMember) != 0;
+    if (full && usable.empty()) usable = fmt::format(", such as {:#06x}", key);
   }
-  // Two limited members cannot talk, so a probe would blame the fabric for a setting.
   return fail(
       Reason::no_address,
-      fmt::format("{}: it is {} member of partition {:#06x}; change `partition`, or the subnet manager",
-                  port.id.name(), limited ? "only a limited" : "not a", *port.options.partition));
+      fmt::format("{}: it is {} member of partition {:#06x}; set `partition` to one that it is a full "
+                  "member of{}",
+                  port.id.name(), limited ? "only a limited" : "not a", wanted.value_or(0), usable));
 }
 
 }  // namespace
@@ -102,20 +116,21 @@ Attempt<std::shared_ptr<const Port>> open_port(Library& library, const PortId& i
 
   auto gids = read_gids(port, static_cast<std::size_t>(state.gid_tbl_len) * device.phys_port_cnt);
   RDMAWATCH_TRY(gids);
-  auto partition = find_partition(port, state.pkey_tbl_len);
+  const bool ethernet = state.link_layer == IBV_LINK_LAYER_ETHERNET;
+  // RoCE has only the default partition, whatever is set for the host's InfiniBand ports.
+  const auto partition = ethernet ? 0 : find_partition(port, state.pkey_tbl_len);
   RDMAWATCH_TRY(partition);
   port.partition_index = *partition;
   port.deepest_queue = device.max_qp_wr;
   port.most_completions = device.max_cqe;
   port.largest_message = state.max_msg_sz;
-  port.address = {
-      .link_layer = state.link_layer == IBV_LINK_LAYER_ETHERNET ? LinkLayer::ethernet : LinkLayer::infiniband,
-      .lid = state.lid,
-      .needs_global_header = (state.flags & IBV_QPF_GRH_REQUIRED) != 0,
-      .gids = std::move(*gids),
-      .mtu = 128 << state.active_mtu,
-      .read_depth =
-          std::clamp(std::min(device.max_qp_rd_atom, device.max_qp_init_rd_atom), 1, kDeepestReads)};
+  port.address = {.link_layer = ethernet ? LinkLayer::ethernet : LinkLayer::infiniband,
+                  .lid = state.lid,
+                  .needs_global_header = (state.flags & IBV_QPF_GRH_REQUIRED) != 0,
+                  .gids = std::move(*gids),
+                  .mtu = 128 << state.active_mtu,
+                  .read_depth = std::clamp(std::min(device.max_qp_rd_atom, device.max_qp_init_rd_atom), 1,
+                                           kDeepestReads)};
   return std::make_shared<const Port>(std::move(port));
 }
 

@@ -83,7 +83,11 @@ Attempt<QueuePair> create_queue_pair(const Port& port, ibv_pd* domain, ibv_cq* s
                           .max_recv_sge = 1,
                           .max_inline_data = inline_bytes},
                   .qp_type = IBV_QPT_RC};
-    return port.library.create_qp(domain, &attributes);
+    // bnxt_re refuses a shape without setting errno.
+    errno = 0;
+    ibv_qp* pair = port.library.create_qp(domain, &attributes);
+    if (pair == nullptr && errno == 0) errno = EINVAL;
+    return pair;
   };
   // No verb tells the inline limit in advance.
   ibv_qp* created = create(shape.inline_bytes);

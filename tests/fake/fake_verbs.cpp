@@ -139,7 +139,7 @@ int FakeVerbs::query_port(ibv_context* context, int number, ibv_port_attr* attri
   const bool ethernet = port.link_layer == LinkLayer::ethernet;
   *attributes = {.state = port.active ? IBV_PORT_ACTIVE : IBV_PORT_DOWN,
                  .active_mtu = static_cast<ibv_mtu>(std::countr_zero(static_cast<unsigned>(port.mtu)) - 7),
-                 .gid_tbl_len = 64,
+                 .gid_tbl_len = port.gid_table,
                  .pkey_tbl_len = static_cast<std::uint16_t>(port.partitions.size()),
                  .lid = ethernet ? std::uint16_t{0} : port.lid,
                  .link_layer = static_cast<std::uint8_t>(ethernet ? IBV_LINK_LAYER_ETHERNET
@@ -149,6 +149,7 @@ int FakeVerbs::query_port(ibv_context* context, int number, ibv_port_attr* attri
 
 ssize_t FakeVerbs::query_gid_table(ibv_context* context, ibv_gid_entry* entries, std::size_t room) {
   if (const int number = enter("ibv_query_gid_table"); number != 0) return -number;
+  if (room == 0 || room * sizeof *entries > UINT16_MAX) return -EINVAL;
   std::size_t count = 0;
   std::uint32_t number = 0;
   for (const FakePort& port : model_of(context).ports) {
@@ -206,7 +207,7 @@ ibv_cq* FakeVerbs::create_cq(ibv_context* context, int entries, ibv_comp_channel
 ibv_qp* FakeVerbs::create_qp(ibv_pd* domain, ibv_qp_init_attr* attributes) {
   if (enter("ibv_create_qp") != 0) return nullptr;
   if (attributes->cap.max_inline_data > model_of(domain->context).inline_limit) {
-    errno = EINVAL;
+    if (model_of(domain->context).sets_errno) errno = EINVAL;
     return nullptr;
   }
   auto* pair = born(*fabric_, new FakePair{{.context = domain->context,

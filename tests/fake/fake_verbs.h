@@ -24,6 +24,7 @@ struct FakePort {
   bool cut = false;  // nothing gets to or from another port
   std::uint64_t sent_bytes = 0;
   std::uint64_t received_bytes = 0;
+  int gid_table = 64;
 };
 
 struct FakeDevice {
@@ -39,6 +40,7 @@ struct FakeDevice {
   bool moderates = false;
   bool corrupts = false;
   bool never_completes = false;
+  bool sets_errno = true;  // when it refuses an inline size
 };
 
 verbs::Gid roce_gid(int index, const std::string& address, verbs::GidType type = verbs::GidType::roce_v2);

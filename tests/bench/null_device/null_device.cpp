@@ -137,6 +137,10 @@ int ibv_query_gid(ibv_context* /*context*/, std::uint8_t /*port*/, int /*index*/
   *gid = kGid;
   return 0;
 }
+int ibv_query_pkey(ibv_context* /*context*/, std::uint8_t /*port*/, int /*index*/, __be16* key) {
+  *key = 0xffff;
+  return 0;
+}
 ssize_t _ibv_query_gid_table(ibv_context* /*context*/, ibv_gid_entry* entries, size_t /*room*/,
                              std::uint32_t /*flags*/, size_t /*size*/) {
   entries[0] = {.gid = kGid, .port_num = 1};

@@ -113,12 +113,10 @@ TEST_F(Contract, AStopEndsALongRun) {
   EXPECT_EQ(loopback({}, stop.get_token()).error().reason, Reason::stopped);
 }
 
-TEST_F(Contract, AMissingDeviceGidOrPartitionIsASkip) {
+TEST_F(Contract, AMissingDeviceOrGidIsASkipAndRoceIgnoresAPartition) {
   port.path = {.gid_index = 40};
   EXPECT_THAT(loopback({}).error().detail, testing::HasSubstr("GID index 40 is empty"));
   port.path = {.partition = 0x8042};
-  EXPECT_THAT(loopback({}).error().detail, testing::HasSubstr("not a member of partition 0x8042"));
-  port.path = {.partition = 0x7fff};
   EXPECT_TRUE(loopback({}));
   port.port.device = "absent0";
   EXPECT_EQ(outcome_of(loopback({}).error().reason), Outcome::skipped);
