@@ -410,7 +410,7 @@ groups:
           summary: "{{ $labels.instance }} {{ $labels.device }} waits on PCIe in {{ with printf `max(rate(rdmawatch_port_pcie_stalled_seconds_total{job=%[1]q,instance=%[2]q,device=%[3]q}[10m]))` $labels.job $labels.instance $labels.device | query }}{{ . | first | value | humanizePercentage }}{{ else }}?{{ end }} of all seconds."
           runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#pcie_stalled
       - alert: RdmaPcieCorrectedErrors
-        expr: 60 * max by (job, instance, device, link) (rate(rdmawatch_pcie_errors_total{job=~".*rdmawatch.*", severity="correctable"}[10m])) >= 10
+        expr: 60 * max by (job, instance, device, link) (rate(rdmawatch_pcie_errors_total{job=~".*rdmawatch.*", type="correctable"}[10m])) >= 10
         for: 15m
         labels:
           severity: warning
@@ -418,7 +418,7 @@ groups:
           summary: "{{ $labels.instance }} {{ $labels.device }}: PCIe link {{ $labels.link }} logs {{ $value | humanize }} corrected AER errors a minute."
           runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#pcie_errors
       - alert: RdmaPcieUncorrectedError
-        expr: max by (job, instance, device, link) (increase(rdmawatch_pcie_errors_total{job=~".*rdmawatch.*", severity="nonfatal"}[10m])) > 0
+        expr: max by (job, instance, device, link) (increase(rdmawatch_pcie_errors_total{job=~".*rdmawatch.*", type="nonfatal"}[10m])) > 0
         for: 1m
         labels:
           severity: warning
@@ -426,7 +426,7 @@ groups:
           summary: '{{ $labels.instance }} {{ $labels.device }}: PCIe link {{ $labels.link }} logged {{ $value | printf "%.0f" }} nonfatal AER errors in 10m.'
           runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#pcie_errors
       - alert: RdmaPcieFatalError
-        expr: max by (job, instance, device, link) (increase(rdmawatch_pcie_errors_total{job=~".*rdmawatch.*", severity="fatal"}[10m])) > 0
+        expr: max by (job, instance, device, link) (increase(rdmawatch_pcie_errors_total{job=~".*rdmawatch.*", type="fatal"}[10m])) > 0
         for: 1m
         labels:
           severity: critical

@@ -73,6 +73,7 @@ constexpr Metric kNetdevs[] = {
   {"rdmawatch_netdev_moderation_frames", gauge, "device port netdev direction", "How many frames an interrupt may be held back for."},
 };
 
+// No label is called severity: alert rules set that one, which would make the three types collide.
 constexpr Metric kPcie[] = {
   {"rdmawatch_pcie_link_info", gauge, "device link lower upper lower_capable upper_capable",
    "Always 1. The addresses of the link's two ends, and what each supports: 5x16 is Gen5 with 16 lanes."},
@@ -80,7 +81,7 @@ constexpr Metric kPcie[] = {
   {"rdmawatch_pcie_link_max_transfers_per_second", gauge, "device link", "The most that both ends support."},
   {"rdmawatch_pcie_link_lanes", gauge, "device link", "The width in use."},
   {"rdmawatch_pcie_link_max_lanes", gauge, "device link", "The most that both ends support."},
-  {"rdmawatch_pcie_errors_total", counter, "device link severity",
+  {"rdmawatch_pcie_errors_total", counter, "device link type",
    "AER errors at both ends of the link: correctable, nonfatal or fatal."},
   {"rdmawatch_pcie_acs_redirect", gauge, "device link", "1 if the upper end sends peer-to-peer traffic up to the root."},
   {"rdmawatch_pcie_max_payload_bytes", gauge, "device", "The card's MPS."},
@@ -204,8 +205,8 @@ void write_pcie_link(std::string_view device, std::string_view number, const hos
             std::min(link.lower.capable->lanes, other.lanes));
   }
   if (link.lower.aer || upper.aer) {
-    const auto errors = [&](std::string_view severity, std::uint64_t host::AerCounts::* count) {
-      out.add(pcie_metric("pcie_errors_total"), {device, number, severity},
+    const auto errors = [&](std::string_view type, std::uint64_t host::AerCounts::* count) {
+      out.add(pcie_metric("pcie_errors_total"), {device, number, type},
               static_cast<double>(link.lower.aer.value_or(host::AerCounts()).*count +
                                   upper.aer.value_or(host::AerCounts()).*count));
     };

@@ -4,6 +4,8 @@
 #include <array>
 #include <cmath>
 
+#include "probes/host/roce_mtu.h"
+
 namespace rdmawatch::ceiling {
 namespace {
 
@@ -56,12 +58,7 @@ Estimate wire_ceiling(const Wire& wire, Operation operation, std::uint64_t size)
   return {wire.framing == Framing::infiniband ? bound * kInfinibandShare : bound, bound};
 }
 
-int roce_mtu(int netdev_mtu) {
-  constexpr int kLongestHeaders = 96;  // what the kernel's iboe_get_mtu() leaves room for
-  int mtu = kLargestMtu;
-  while (mtu > 256 && mtu + kLongestHeaders > netdev_mtu) mtu /= 2;
-  return mtu;
-}
+int roce_mtu(int netdev_mtu) { return host::roce_mtu(netdev_mtu); }
 
 bool valid(host::PcieLinkState link) {
   return link.generation >= 1 && link.generation <= std::ssize(kGenerations) && link.lanes >= 1 &&

@@ -118,6 +118,7 @@ constexpr CounterSpec kHardware[] = {
   Row("oos_drop_count", "Packets dropped for arriving out of order.", loss).as("oos_drops"),
   Row("seq_err_naks_rcvd", "Sequence error NAKs received.", loss),
   Row("to_retransmits", "Retransmissions after a timeout.", loss),
+  Row("missing_resp", "Read responses found to be missing.", loss),
   Row("max_retry_exceeded", "Requests that ran out of retries."),
   Row("rnr_naks_rcvd", "Receiver-not-ready NAKs received."),
   Row("rx_roce_discards", "Inbound RoCE packets discarded.", receive_discards),
@@ -151,7 +152,6 @@ constexpr CounterSpec kHardware[] = {
   Row("RcSeqNak", "Sequence error NAKs received.", loss),
   Row("RcTimeOut", "Acknowledgements that did not come in time.", loss),
   Row("TxWait", "Cycles with data to send and no credit to send it.", transmit_wait, 1),
-  Row("LinkDown", "Times the link went down.", link_downs, 1),
   // rxe
   Row("rcvd_pkts", "Packets received.", receive_packets, 2),
   Row("sent_pkts", "Packets sent.", transmit_packets, 2),
@@ -214,8 +214,8 @@ constexpr CounterSpec kEthtool[] = {
   Row("tx_prio_#_bytes", "Tagged bytes sent, by priority.", wire_transmit_bytes).as("tx_vlan_prio_bytes"),
   Row("rx_novlan_bytes", "Untagged bytes received.", wire_receive_bytes),
   Row("tx_novlan_bytes", "Untagged bytes sent.", wire_transmit_bytes),
-  Row("rx_fifo_errors", "Packets dropped for lack of port buffer.", receive_discards),
-  Row("rx_crc_errors", "Frames with a bad checksum.", physical_errors),
+  Row("rx_fifo_errors", "Packets dropped for lack of port buffer.", receive_discards).wraps(),
+  Row("rx_crc_errors", "Frames with a bad checksum.", physical_errors).wraps(),
   Row("rx_pause", "Pause frames received.", receive_pause_frames),
   Row("tx_pause", "Pause frames sent.", transmit_pause_frames),
   Row("rx_pause_prio_#", "Pause frames received, by priority.", receive_pause_frames, 1),
@@ -264,7 +264,9 @@ std::span<const CounterSpec> catalog(Source source) {
   return kTables.at(static_cast<std::size_t>(source));
 }
 
-bool is_level(std::string_view name) { return name.starts_with("active_") || name.starts_with("watermark_"); }
+bool is_level(std::string_view name) {
+  return name.starts_with("active_") || name.starts_with("watermark_") || name == "db_fifo_register";
+}
 
 const CounterSpec* find_counter(Source source, std::string_view name) {
   const auto rows = catalog(source);

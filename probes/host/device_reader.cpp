@@ -7,6 +7,8 @@
 #include "probes/host/counters.h"
 #include "probes/host/netdev.h"
 #include "probes/host/pcie.h"
+#include "probes/host/quirks.h"
+#include "probes/host/roce_mtu.h"
 
 namespace rdmawatch::host {
 namespace {
@@ -19,24 +21,25 @@ std::optional<int> leading_number(const std::string& text) {
   return parse_integer<int>(trim(std::string_view(text).substr(0, text.find(':'))));
 }
 
-// The largest that fits beside the headers that the kernel allows for.
-std::optional<int> roce_mtu(int netdev_mtu) {
-  constexpr int kHeaders = 96;
-  for (int mtu = 4096; mtu >= 256; mtu /= 2) {
-    if (mtu + kHeaders <= netdev_mtu) return mtu;
-  }
-  return std::nullopt;
+// sysfs rounds an Ethernet rate to an InfiniBand one: older kernels say 100 Gb/s for anything over 40. On a
+// bond it is the first member's, even while that is down.
+void take_netdev_rate(std::optional<Bandwidth> rate, PortReading& port) {
+  if (!rate || rate == port.rate) return;
+  port.rate = rate;
+  port.speed.clear();
+  port.lanes.reset();
 }
 
 std::optional<bool>& collected(DeviceReading& device, Collector collector) {
   return device.collected[static_cast<std::size_t>(collector)];
 }
 
-DeviceReading locate(const std::string& name, const Folder& folder, const PciPlace& place) {
+DeviceReading locate(const std::string& name, const Folder& folder, const PciPlace& place,
+                     Recorder* recorder) {
   return {.name = name,
           .card = place.function.empty() ? name : place.card(),
           .driver = printable(folder.link_name("device/driver")),
-          .listed_only = place.card_visible};
+          .listed_only = place.card_visible || is_management_device(folder, recorder)};
 }
 
 struct Port {
@@ -77,8 +80,8 @@ std::optional<DeviceReading> listing_of(const Host& host, const std::string& nam
   if (host.options().vf_counters) return std::nullopt;
   const Folder folder = host.sysfs("class/infiniband/" + name);
   const PciPlace place = find_pci_place(folder, host.recorder());
-  if (!place.card_visible) return std::nullopt;
-  DeviceReading device = locate(name, folder, place);
+  DeviceReading device = locate(name, folder, place, host.recorder());
+  if (!device.listed_only) return std::nullopt;
   device.pcie = {.address = place.address(), .virtual_function = true};
   return device;
 }
@@ -141,20 +144,24 @@ class DeviceReader::State {
   }
 
   std::vector<PortReading> read_port_states() {
-    std::vector<PortReading> ports;
+    std::vector<int> numbers;
     const auto entries = folder("ports").all_entries();
     for (const Folder::Entry& entry : entries) {
       const auto number = parse_integer<int>(entry.name);
-      if (!number || std::to_string(*number) != entry.name) continue;
-      const Folder at = folder("ports/" + entry.name);
+      if (number && std::to_string(*number) == entry.name) numbers.push_back(*number);
+    }
+    std::ranges::sort(numbers);
+    switchdev_ = drop_representors(host_->sysfs(path_, files_), numbers);
+    std::vector<PortReading> ports;
+    for (const int number : numbers) {
+      const Folder at = folder(fmt::format("ports/{}", number));
       PortReading& port = ports.emplace_back(
-          PortReading{*number, leading_number(at.text("state")), leading_number(at.text("phys_state"))});
+          PortReading{number, leading_number(at.text("state")), leading_number(at.text("phys_state"))});
       const std::string layer = at.text("link_layer");
       if (layer == "InfiniBand") port.link_layer = LinkLayer::infiniband;
       if (layer == "Ethernet") port.link_layer = LinkLayer::ethernet;
       parse_rate(at.text("rate"), port);
     }
-    std::ranges::sort(ports, {}, &PortReading::number);
     return ports;
   }
 
@@ -162,7 +169,7 @@ class DeviceReader::State {
     files_.list_again();
     const Folder own = host_->sysfs(path_);
     place_ = find_pci_place(own, host_->recorder());
-    description_ = locate(name_, own, place_);
+    description_ = locate(name_, own, place_, host_->recorder());
     description_.firmware = printable(own.text("fw_ver"));
     description_.board_id = printable(own.text("board_id"));
     description_.hca_type = printable(own.text("hca_type"));
@@ -212,15 +219,17 @@ class DeviceReader::State {
   }
 
   void read_netdev(Port& port, PortReading& reading, DeviceReading& device, bool with_settings) {
-    const std::string name = find_netdev(*host_, files_, name_, reading.number, reading.link_layer);
+    const std::string name = find_netdev(*host_, files_, name_, reading, switchdev_ ? 0 : reading.number - 1);
     // A VF's netdev is its guest's, and asking it can block in firmware.
     if (name.empty() || device.listed_only) return;
     if (!port.netdev || port.netdev->name() != name) port.netdev.emplace(*host_, files_, name);
     reading.netdev = port.netdev->read(with_settings, device);
     if (!reading.netdev) return;
     port.netdev->read_counters(*reading.netdev, device);
-    if (reading.link_layer == LinkLayer::ethernet && reading.netdev->mtu)
-      reading.mtu = roce_mtu(*reading.netdev->mtu);
+    if (reading.link_layer == LinkLayer::ethernet) {
+      if (reading.netdev->mtu) reading.mtu = roce_mtu(*reading.netdev->mtu);
+      if (!device.software) take_netdev_rate(port.netdev->rate(), reading);
+    }
     if (device.software) {
       const Folder statistics = host_->sysfs(fmt::format("class/net/{}/statistics", name));
       for (const char* file : {"rx_bytes", "tx_bytes"}) {
@@ -290,6 +299,7 @@ class DeviceReader::State {
   std::string name_;
   std::string path_;
   OpenFiles files_;
+  bool switchdev_ = false;
   std::optional<TimePoint> described_;
   std::vector<std::pair<std::optional<int>, std::optional<Bandwidth>>> states_;
   DeviceReading description_;

@@ -35,7 +35,8 @@ class DeviceReader {
   std::unique_ptr<State> state_;
 };
 
-// All there is to say about a VF whose counters are not wanted; absent for any other device. Never blocks.
+// All there is to say about a `listed_only` device whose counters are not wanted; absent for any other.
+// Never blocks.
 std::optional<DeviceReading> listing_of(const Host& host, const std::string& name);
 
 // Fills in a port's rate, speed and lanes from text like "40 Gb/sec (4X QDR)". Needs its link layer.

@@ -18,8 +18,8 @@ std::string_view next_word(std::string_view& text) {
 
 bool is_completion_vector(std::string_view name) {
   // As mlx5 and efa, mlx4 (twice), bnxt_re (twice), irdma and hfi1 name them.
-  constexpr std::array<std::string_view, 7> kMarks{"comp",   "mlx4-", "mlx4_ib", "-nq-",
-                                                   "qplib-", "CEQ",   "kctxt"};
+  constexpr std::array<std::string_view, 7> kMarks{"comp",     "mlx4-", "mlx4_ib", "-nq-",
+                                                   "qplib_nq", "CEQ",   "kctxt"};
   const auto has = [name](std::string_view mark) { return name.find(mark) != std::string_view::npos; };
   return std::ranges::any_of(kMarks, has) && !has("async");
 }

@@ -82,32 +82,28 @@ std::string_view string_at(const ethtool_gstrings& strings, std::size_t index) {
   return {start, ::strnlen(start, ETH_GSTRING_LEN)};
 }
 
-// In Mb/s, from the names of the supported link modes: "100000baseCR4/Full".
-int fastest_mode(Interface& interface) {
+void read_speeds(Interface& interface, Settings& settings) {
   const Reply modes_reply;
   auto* modes = modes_reply.as<ethtool_link_settings>();
   modes->cmd = ETHTOOL_GLINKSETTINGS;
   // The first call only tells how long the masks are, as a negative number.
-  if (!interface.ethtool(modes) || modes->link_mode_masks_nwords >= 0) return 0;
+  if (!interface.ethtool(modes) || modes->link_mode_masks_nwords >= 0) return;
   modes->link_mode_masks_nwords = static_cast<std::int8_t>(-modes->link_mode_masks_nwords);
+  if (!interface.ethtool(modes)) return;
+  // With no link, drivers say 0 or -1.
+  if (static_cast<int>(modes->speed) > 0) settings["speed_mbps"] = std::to_string(modes->speed);
   const Reply names_reply;
   const ethtool_gstrings* names = interface.strings(ETH_SS_LINK_MODES, names_reply);
-  if (names == nullptr || !interface.ethtool(modes)) return 0;
+  if (names == nullptr) return;
   int fastest = 0;
   for (unsigned bit = 0; bit < names->len && static_cast<int>(bit / 32) < modes->link_mode_masks_nwords;
        ++bit) {
     if ((modes->link_mode_masks[bit / 32] >> bit % 32 & 1U) == 0) continue;
+    // "100000baseCR4/Full"
     const std::string_view name = string_at(*names, bit);
     fastest = std::max(fastest, parse_integer<int>(name.substr(0, name.find("base"))).value_or(0));
   }
-  return fastest;
-}
-
-const char* fec_name(std::uint32_t active) {
-  if ((active & ETHTOOL_FEC_RS) != 0) return "rs";
-  if ((active & ETHTOOL_FEC_BASER) != 0) return "baser";
-  if ((active & ETHTOOL_FEC_LLRS) != 0) return "llrs";
-  return "off";
+  if (fastest > 0) settings["fastest_mbps"] = std::to_string(fastest);
 }
 
 // A routing netlink request with one family header.
@@ -202,6 +198,15 @@ tl::expected<void, int> visit_statistics(const std::string& netdev, const Statis
   return {};
 }
 
+void parse_fec(std::uint32_t active, Settings& settings) {
+  // The other two bits, NONE and AUTO, mean that the driver cannot tell.
+  constexpr std::array kModes{std::pair{ETHTOOL_FEC_OFF, "off"}, std::pair{ETHTOOL_FEC_LLRS, "llrs"},
+                              std::pair{ETHTOOL_FEC_BASER, "baser"}, std::pair{ETHTOOL_FEC_RS, "rs"}};
+  for (const auto& [bit, name] : kModes) {
+    if ((active & bit) != 0) settings["fec"] = name;
+  }
+}
+
 void parse_dcb(const nlmsghdr* message, Settings& settings) {
   const Attributes ieee = nested_in(find(attributes_of(message, sizeof(dcbmsg)), DCB_ATTR_IEEE));
   if (const auto pfc = payload<ieee_pfc>(find(ieee, DCB_ATTR_IEEE_PFC))) {
@@ -238,10 +243,8 @@ Settings link_settings(const std::string& netdev) {
       settings["adaptive"] = kAdaptive.at((moderation.use_adaptive_rx_coalesce != 0 ? 1 : 0) +
                                           (moderation.use_adaptive_tx_coalesce != 0 ? 2 : 0));
     }
-    if (ethtool_fecparam fec{ETHTOOL_GFECPARAM}; interface.ethtool(&fec))
-      settings["fec"] = fec_name(fec.active_fec);
-    if (const int fastest = fastest_mode(interface); fastest > 0)
-      settings["fastest_mbps"] = std::to_string(fastest);
+    if (ethtool_fecparam fec{ETHTOOL_GFECPARAM}; interface.ethtool(&fec)) parse_fec(fec.active_fec, settings);
+    read_speeds(interface, settings);
   }
   Request request(RTM_GETDCB, NLM_F_ACK, dcbmsg{AF_UNSPEC, DCB_CMD_IEEE_GET});
   mnl_attr_put_strz(request.message(), DCB_ATTR_IFNAME, netdev.substr(0, IFNAMSIZ - 1).c_str());

@@ -28,6 +28,8 @@ tl::expected<void, int> visit_statistics(const std::string& netdev, const Statis
 
 // Leaves out whatever the driver does not support.
 Settings link_settings(const std::string& netdev);
+// Takes the mode in use from the answer to ETHTOOL_GFECPARAM.
+void parse_fec(std::uint32_t active, Settings& settings);
 // Takes PFC, buffers and the DSCP map from the answer to DCB_CMD_IEEE_GET.
 void parse_dcb(const nlmsghdr* message, Settings& settings);
 

@@ -120,11 +120,12 @@ void note_ethtool(DeviceReading& device, const Result<void>& result) {
 
 }  // namespace
 
-std::string find_netdev(const Host& host, OpenFiles& files, const std::string& device, int port,
-                        LinkLayer layer) {
+std::string find_netdev(const Host& host, OpenFiles& files, const std::string& device,
+                        const PortReading& port, int index) {
   const std::string base = "class/infiniband/" + device;
-  if (layer != LinkLayer::infiniband) {
-    std::string name = host.sysfs(fmt::format("{}/ports/{}/gid_attrs/ndevs", base, port), files).text("0");
+  if (port.link_layer != LinkLayer::infiniband) {
+    std::string name =
+        host.sysfs(fmt::format("{}/ports/{}/gid_attrs/ndevs", base, port.number), files).text("0");
     if (name.empty()) name = host.sysfs(base, files).text("parent");
     if (is_netdev_name(name)) return name;
   }
@@ -132,10 +133,12 @@ std::string find_netdev(const Host& host, OpenFiles& files, const std::string& d
   const auto candidates = host.sysfs(base + "/device/net").entries();
   for (const Folder::Entry& entry : candidates) {
     const Folder folder = host.sysfs(fmt::format("{}/device/net/{}", base, entry.name));
-    const int index = std::max(folder.integer("dev_port").value_or(0), folder.integer("dev_id").value_or(0));
+    // Old kernels have the number in dev_id alone. Newer ones log a complaint if that is read needlessly.
+    int own = folder.integer("dev_port").value_or(0);
+    if (own == 0) own = folder.integer("dev_id").value_or(0);
     // Partition children and switchdev representors hang off the same function.
-    if (index == port - 1 && is_netdev_name(entry.name) && !folder.has("parent") &&
-        (candidates.size() == 1 || !folder.text("phys_port_name").starts_with("pf"))) {
+    if (own == index && is_netdev_name(entry.name) && !folder.has("parent") &&
+        (candidates.size() == 1 || folder.text("phys_port_name").find("pf") == std::string::npos)) {
       return entry.name;
     }
   }
@@ -187,13 +190,18 @@ std::optional<Netdev> NetdevReader::read(bool with_settings, DeviceReading& devi
   read_addresses(netdev);
   if (!reads_ethtool()) return netdev;
 
-  if (with_settings) settings_.clear();
+  if (with_settings) {
+    settings_.clear();
+    rate_.reset();
+  }
   for (const auto& [member, cabled] : stack_of(host_, name_, "lower_")) {
     if (!cabled) continue;
     if (!settings_.contains(member)) {
       Settings settings =
           asks_kernel() ? kernel::link_settings(member) : stored_settings(host_, member + ".settings");
       record(host_, member + ".settings", settings);
+      if (const auto mbps = parse_integer<std::uint32_t>(settings["speed_mbps"]); mbps > 0U)
+        rate_ = std::max(rate_.value_or(Bandwidth()), Bandwidth::from_gbps(*mbps / 1e3));
       settings_[member] = parse_settings(member, std::move(settings));
     }
     netdev.links.push_back(settings_[member]);

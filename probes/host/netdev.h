@@ -9,9 +9,10 @@
 
 namespace rdmawatch::host {
 
-// The netdev behind a port; empty if it has none that this process can see.
-std::string find_netdev(const Host& host, OpenFiles& files, const std::string& device, int port,
-                        LinkLayer layer);
+// The netdev behind a port; empty if it has none that this process can see. `index` counts the cabled
+// ports of the PCI function from 0.
+std::string find_netdev(const Host& host, OpenFiles& files, const std::string& device,
+                        const PortReading& port, int index);
 
 // Whether an ethtool counter belongs to one queue, in any driver's spelling.
 bool is_per_queue(std::string_view name);
@@ -26,6 +27,8 @@ class NetdevReader {
 
   // Settings cost firmware queries, so they are kept unless `with_settings`.
   std::optional<Netdev> read(bool with_settings, DeviceReading& device);
+  // Of the fastest cabled netdev that has a link, as of the last settings.
+  std::optional<Bandwidth> rate() const { return rate_; }
   // Offers the ethtool counters of the cabled netdevs that the last read found.
   void read_counters(Netdev& netdev, DeviceReading& device);
   std::map<std::string, CounterBank>& banks() { return banks_; }
@@ -41,6 +44,7 @@ class NetdevReader {
   std::string name_;
   bool reachable_ = false;  // it is in this process's network namespace
   std::map<std::string, LinkSettings> settings_;
+  std::optional<Bandwidth> rate_;
   std::map<std::string, CounterBank> banks_;
 };
 

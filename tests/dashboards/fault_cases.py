@@ -125,8 +125,8 @@ def case_pcie_faults() -> Scenario:
         "RdmaPcieStalled", "@ mlx5_0 waits on PCIe in 50% of all seconds.", **CARD)
     fleet.node("full-link").finding("pcie_stalled", severity="info").spares("RdmaPcieStalled")
 
-    def errors(name: str, severity: str, value: Value) -> Node:
-        return fleet.node(name).card("pcie_errors_total", value, link="1", severity=severity)
+    def errors(name: str, kind: str, value: Value) -> Node:
+        return fleet.node(name).card("pcie_errors_total", value, link="1", type=kind)
 
     errors("corrected", "correctable", rising(60)).fires(
         "RdmaPcieCorrectedErrors", "@ mlx5_0: PCIe link 1 logs 60 corrected AER errors a minute.", **CARD, link="1")

@@ -67,7 +67,7 @@ def test_the_pcie_path_agrees_with_lspci(lab):
     assert metrics.value("pcie_max_payload_bytes") == int(control[2])
     assert metrics.value("pcie_max_read_request_bytes") == int(control[3])
     assert metrics.value("pcie_acs_redirect") == bool(re.search(r"ACSCtl:.*ReqRedir\+", printed["upper"]))
-    assert metrics.value("pcie_errors_total", severity="correctable") == 0
+    assert metrics.value("pcie_errors_total", type="correctable") == 0
 
 
 def test_a_capture_replays_the_same_outside_the_guest(lab, start_exporter):

@@ -115,7 +115,7 @@ const pcie = [
     title: "PCIe errors",
     description: "AER errors on the whole path to the root.",
     unit: "cps",
-    lines: { [`${CARD} {{severity}}`]: `sum by (instance, device, severity) (${card.rate("pcie_errors_total")})` },
+    lines: { [`${CARD} {{type}}`]: `sum by (instance, device, type) (${card.rate("pcie_errors_total")})` },
   }),
 ];
 

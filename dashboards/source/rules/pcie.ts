@@ -24,12 +24,12 @@ const CEILINGS = `PCIe ceiling of ${ceilingFigure("pcie")}, while its wires carr
 const trained = (name: string) =>
   figure(`min(${last(`rdmawatch_pcie_link_${name}`)} / ${last(`rdmawatch_pcie_link_max_${name}`)})`, DEVICE, "share");
 
-const uncorrected = (name: AlertName, severity: string) =>
+const uncorrected = (name: AlertName, type: string) =>
   alert(
     name,
     "pcie_errors",
-    `${THE_DEVICE}: PCIe link ${label("link")} logged ${value("count")} ${severity} AER errors in ${pcie.errorWindow}.`,
-    `max ${by(LINK)} (increase(${metric("pcie_errors_total", `severity="${severity}"`)}[${pcie.errorWindow}])) > 0`,
+    `${THE_DEVICE}: PCIe link ${label("link")} logged ${value("count")} ${type} AER errors in ${pcie.errorWindow}.`,
+    `max ${by(LINK)} (increase(${metric("pcie_errors_total", `type="${type}"`)}[${pcie.errorWindow}])) > 0`,
   );
 
 export const pcieRules = [
@@ -71,7 +71,7 @@ export const pcieRules = [
     "RdmaPcieCorrectedErrors",
     "pcie_errors",
     `${THE_DEVICE}: PCIe link ${label("link")} logs ${value("number")} corrected AER errors a minute.`,
-    `60 * ${rate("pcie_errors_total", pcie.errorWindow, LINK, 'severity="correctable"')} >= ${pcie.correctedPerMinute}`,
+    `60 * ${rate("pcie_errors_total", pcie.errorWindow, LINK, 'type="correctable"')} >= ${pcie.correctedPerMinute}`,
   ),
   uncorrected("RdmaPcieUncorrectedError", "nonfatal"),
   uncorrected("RdmaPcieFatalError", "fatal"),

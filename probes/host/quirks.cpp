@@ -1,0 +1,38 @@
+#include "probes/host/quirks.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace rdmawatch::host {
+namespace {
+
+bool is_mlx5(const Folder& device) { return device.link_name("device/driver").starts_with("mlx5"); }
+
+}  // namespace
+
+bool is_management_device(const Folder& device, Recorder* recorder) {
+  // sysfs does not show a device's type. This is the only kind of mlx5 device without hw_counters.
+  if (!is_mlx5(device) || !device.has("ports/2") || device.has("ports/1/hw_counters") ||
+      device.text("ports/1/link_layer") != "InfiniBand") {
+    return false;
+  }
+  const Folder function(device.path() + "/device/infiniband", recorder);
+  return std::ranges::any_of(function.entries(), [&function](const Folder::Entry& sibling) {
+    return function.has((sibling.name + "/ports/1/hw_counters").c_str());
+  });
+}
+
+bool drop_representors(const Folder& device, std::vector<int>& ports) {
+  if (ports.size() <= 2 || !is_mlx5(device) || device.text("ports/1/link_layer") != "Ethernet") return false;
+  const std::size_t listed = ports.size();
+  const int last = ports.back();
+  std::erase_if(ports, [&device](int port) {
+    return device.text(fmt::format("ports/{}/gid_attrs/ndevs/0", port).c_str()).empty();
+  });
+  // Linux's own driver has no RoCE in this mode, and numbers the port with the cable last.
+  if (ports.empty()) ports.push_back(last);
+  return ports.size() < listed;
+}
+
+}  // namespace rdmawatch::host
