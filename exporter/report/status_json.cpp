@@ -114,8 +114,8 @@ void put_assessment(Json& json, const PortAssessment& port) {
   put(json, "pcie_ceiling_bytes_per_second", port.pcie());
   put(json, "expected_bytes_per_second", port.ceiling());
   if (const auto wire = port.capacity.wire) {
-    const double ratio = port.pcie() ? *port.pcie() / *wire : 2;
-    json["limit"] = ratio < 0.93 ? "pcie" : 1 / ratio < 0.93 ? "wire" : "both";
+    const auto pcie = port.pcie() ? std::optional(ceiling::Estimate{*port.pcie()}) : std::nullopt;
+    json["limit"] = ceiling::name(ceiling::combine(ceiling::Estimate{*wire}, pcie)->limit);
   }
   put(json, "receive_bytes_per_second", port.traffic.receive);
   put(json, "transmit_bytes_per_second", port.traffic.transmit);
