@@ -3,28 +3,19 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
-#include <cstdlib>
-#include <fstream>
 #include <set>
 
-#include "probes/base/file.h"
 #include "probes/base/text.h"
-#include "tests/support/files.h"
+#include "tests/support/golden.h"
 
 namespace rdmawatch::metrics {
 namespace {
 
 using namespace std::chrono_literals;
+using test::expect_golden;
 using testing::AllOf;
 using testing::HasSubstr;
 using testing::Not;
-
-void expect_golden(const std::string& relative, const std::string& text) {
-  const std::string path = test::source_path(relative);
-  if (std::getenv("UPDATE_GOLDEN") != nullptr) std::ofstream(path) << text;
-  EXPECT_EQ(read_user_file(path, 1 << 20).value(), text)
-      << "if that is meant, run again with UPDATE_GOLDEN=1";
-}
 
 DeviceState device_with_port(int state, bool fresh = true) {
   host::DeviceReading device{.name = "mlx5_0", .ports = {{.state = state}}};

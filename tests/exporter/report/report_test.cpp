@@ -3,9 +3,12 @@
 #include <gmock/gmock.h>
 
 #include <nlohmann/json.hpp>
+#include <numeric>
+#include <set>
 
 #include "probes/base/text.h"
 #include "tests/exporter/diagnosis/rig.h"
+#include "tests/support/golden.h"
 
 namespace rdmawatch::test {
 namespace {
@@ -48,6 +51,33 @@ TEST_F(Report, JsonHasThePublicFieldsInBytesPerSecond) {
   }
   EXPECT_TRUE(document["findings"].at(0)["port"].is_null());
   EXPECT_EQ(document["findings"].at(1)["port"], 1);
+}
+
+void list_fields(const std::string& path, const json& value, std::set<std::string>& lines) {
+  if (value.is_structured()) {
+    for (const auto& [key, inner] : value.items())
+      list_fields(path + (value.is_array() ? "[]" : '.' + key), inner, lines);
+  } else if (!value.is_null()) {
+    lines.insert(path + ": " + value.type_name() + '\n');
+  }
+}
+
+// tests/compatibility takes the released fields from this file, so the scene shows every one.
+TEST_F(Report, JsonHasTheListedFields) {
+  old_slot();
+  rig.expectations.rate = gbps(54.54);
+  rig.port().netdev = host::Netdev{.name = "ib0"};
+  rig.probe("node2", Probe::write, Reason::port_busy);
+  rig.probe("node3", Probe::latency, Reason::timeout).detail = "nothing completed";
+  rig.snapshot.peers = {
+      true, 9, true, {{"node2", "192.0.2.2:14792", true, "", 1, 0}, {"node4", "", false, "refused"}}};
+  rig.step();
+  rig.step(5);
+  rig.snapshot.host.devices.push_back({"mlx5_9"});
+  std::set<std::string> lines;
+  list_fields("", json::parse(report::status_json(rig.snapshot, rig.again())), lines);
+  expect_golden("tests/exporter/report/status-fields.txt",
+                std::accumulate(lines.begin(), lines.end(), std::string()));
 }
 
 TEST_F(Report, CheckShowsMeasuredAgainstExpectedThenFindings) {

@@ -1,0 +1,141 @@
+"""What users' dashboards, scripts and files depend on. released.txt lists it, as `NAME: TRAIT...`.
+
+A released name must stay, with at least its traits. To add what is new, build and run
+`PYTHONPATH=tests /usr/bin/python3 -m compatibility`; it never changes or removes an entry.
+"""
+import json
+import re
+import subprocess
+import tarfile
+import urllib.request
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from bench.null_device import LOAD, NullDevice
+from harness import RDMAWATCH, ROOT
+from harness.exporter import Exporter
+
+HERE = Path(__file__).parent
+RELEASED = HERE / "released.txt"
+ROUTES = ("/", "/metrics", "/api/v1/status", "/-/healthy", "/-/ready")
+
+Entries = Iterator[tuple[str, list[str]]]
+Interface = dict[str, set[str]]
+
+
+def output_of(*command: str | Path, **options: Any) -> str:
+    return str(subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, timeout=60, **options).stdout)
+
+
+def unpack_capture(folder: Path) -> list[str]:
+    """Returns the flags that replay it."""
+    with tarfile.open(HERE / "capture.tar.gz") as archive:
+        archive.extractall(folder)
+    return [f"--path.sysfs={folder}/sys", f"--path.procfs={folder}/proc", f"--path.ethtool={folder}/ethtool"]
+
+
+def metrics() -> Entries:
+    """From the manual, which a unit test keeps equal to the code's tables. So it does with the keys."""
+    for section in (ROOT / "docs/metrics.md").read_text().split("\n## "):
+        # "Labels: `device`, and `port` unless ...": those after the "and" are optional.
+        always, _, sometimes = "".join(re.findall(r"^Labels: .*", section, re.MULTILINE)).partition(" and ")
+        shared = re.findall(r"`(\w+)`", always) + [f"{label}?" for label in re.findall(r"`(\w+)`", sometimes)]
+        for name, second, third in re.findall(r"^\| `(\w+)` \| (.*?) \| (.*?) \|", section, re.MULTILINE):
+            if shared:
+                yield f"metric {name}", ["type=gauge" if third == "gauge" else "type=counter", *shared]
+            else:
+                yield f"metric {name}", [f"type={second}", *third.replace(",", "").split()]
+
+
+def label_values() -> Entries:
+    for label, file, table in (("cause", "exporter/snapshot/finding.cpp", "kNames"),
+                               ("probe", "exporter/snapshot/probe_results.cpp", "kNames"),
+                               ("reason", "probes/base/outcome.cpp", "kReasons")):
+        for value in re.findall(r'"(\w+)"', (ROOT / file).read_text().split(table)[1].split(";")[0]):
+            yield f"{label} {value}", []
+
+
+def rules() -> Entries:
+    for kind, name in re.findall(r"- (alert|record): (\S+)", (ROOT / "dashboards/prometheus/rules.yml").read_text()):
+        yield f"{kind} {name}", []
+
+
+def keys() -> Entries:
+    manual = (ROOT / "docs/configuration.md").read_text().split("\n## Keys\n")[1].split("\n## ")[0]
+    for prefix, table in zip(("", "ports[]."), manual.split("Each entry of `ports`"), strict=True):
+        for key in re.findall(r"^\| `([\w.]+)` \|", table, re.MULTILINE):
+            yield f"key {prefix}{key}", []
+
+
+def chart_values(schema: Any, prefix: str = "") -> Entries:
+    for name, inner in schema.get("properties", {}).items():
+        yield f"chart {prefix}{name}", [str(choice) for choice in inner.get("enum", []) if choice != ""]
+        yield from chart_values(inner, f"{prefix}{name}.")
+
+
+def flags(program: Path, *command: str) -> Entries:
+    """Each flag, with the commands that take it and whether it has a value."""
+    options, _, commands = output_of(program, *command, "--help").partition("\nSubcommands:\n")
+    for flag, value in re.findall(r"^  (?:-\w,)?(--[\w.-]+)( [A-Z]+\b)?", options, re.MULTILINE):
+        yield f"flag {program.name} {flag}", ["with-value" if value else "without-value", *(command or ["(none)"])]
+    for name in re.findall(r"^  ([a-z][\w-]*)  ", commands, re.MULTILINE):
+        yield from flags(program, name)
+
+
+def fields(path: str, value: object) -> Entries:
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from fields(f"{path}.{key}", inner)
+    elif isinstance(value, list) and value:
+        for inner in value:
+            yield from fields(f"{path}[]", inner)
+    elif isinstance(value, list):
+        yield f"{path}[]", []
+    elif value is not None:
+        yield path, [{bool: "boolean", str: "string"}.get(type(value), "number")]
+
+
+def documents(scratch: Path) -> Entries:
+    for path, kind in re.findall(r"(.+): (.+)", (ROOT / "tests/exporter/report/status-fields.txt").read_text()):
+        yield f"json status {path}", [kind]
+    for question in ("--link=FDR --pcie=2x16 --measured=45Gb/s --expect-rate=EDR",
+                     "--pcie=2x8 --size=32 --measured=10Mpps", "--link=100GbE --measured=10Gb/s"):
+        yield from fields("json explain ", json.loads(output_of(RDMAWATCH, "explain", "--json", *question.split())))
+    unpack_capture(scratch)
+    device = NullDevice(scratch / "null")
+    for words in ("run", "run --latency", "sweep --from=32 --to=64"):
+        text = output_of(LOAD, *words.split(), "--json", "--no-verify", "--duration=1ms", *device.flags,
+                         f"--path.procfs={scratch}/proc", env=device.environment)
+        yield from fields(f"json {words.split()[0]} ", json.loads(text))
+
+
+def routes(scratch: Path) -> Entries:
+    exporter = Exporter(scratch / "log", "--no-probes", *unpack_capture(scratch / "capture"))
+    try:
+        for route in ROUTES:
+            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(exporter.url + route) as answer:
+                yield f"route {route}", [answer.headers.get_content_type()]
+    finally:
+        exporter.stop()
+
+
+def current(scratch: Path) -> Interface:
+    interface: Interface = defaultdict(set)
+    schema = json.loads((ROOT / "deploy/helm/rdmawatch/values.schema.json").read_text())
+    for entries in (metrics(), label_values(), rules(), keys(), chart_values(schema), flags(RDMAWATCH), flags(LOAD),
+                    documents(scratch), routes(scratch)):
+        for name, traits in entries:
+            interface[name].update(traits)
+    return dict(interface)
+
+
+def released() -> Interface:
+    lines = (f"{line} ".partition(": ") for line in RELEASED.read_text().splitlines())
+    return {name: set(traits.split()) for name, _, traits in lines}
+
+
+def broken(before: Interface, now: Interface) -> list[str]:
+    return [f"{name} has lost {' '.join(sorted(traits - now[name]))}" if name in now else f"{name} is gone"
+            for name, traits in before.items() if name not in now or traits - now[name]]
