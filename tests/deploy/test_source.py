@@ -26,10 +26,11 @@ def test_it_builds_without_a_warning_and_passes_its_unit_tests_on_debian_13(clon
     cache.mkdir(exist_ok=True)
     output = root.run("""
         grep -x 'VERSION_ID="13"' /etc/os-release
-        apt-get update -qq; apt-get install -y -qq --no-install-recommends ccache >/dev/null
         cd /source
-        # Unoptimised, for speed. CI makes warnings errors.
-        CI=true CMAKE_BUILD_TYPE=None CMAKE_CXX_COMPILER_LAUNCHER=ccache ./run build
+        ROOT=$PWD; source tools/packages.sh; install_packages ccache "${BUILD_PACKAGES[@]}"
+        # As the README builds by hand, with the system's CivetWeb. Unoptimised, for speed.
+        cmake -S . -B build -G Ninja -DRDMAWATCH_WERROR=ON -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_COMPILER_LAUNCHER=ccache
+        ninja -C build -j "$(nproc)" -k 0 --quiet
         ctest --test-dir build --parallel "$(nproc)" --output-on-failure --no-tests=error""",
                       {clone: "/source", cache: "/root/.cache/ccache"}, timeout=3600)
     print(output[-1500:])
