@@ -103,7 +103,7 @@ Result<std::string> curve(const std::string& text) {
 }
 
 Result<std::string> cipher(const std::string& text) {
-  const std::string name = OPENSSL_cipher_name(text.c_str());
+  std::string name = OPENSSL_cipher_name(text.c_str());
   if (name != "(NONE)" && text.find("_NULL_") == std::string::npos &&
       text.find("_anon_") == std::string::npos)
     return name;
