@@ -17,6 +17,15 @@ function(rdmawatch_library name)
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   add_library(${name} STATIC ${sources})
   target_link_libraries(${name} PUBLIC project_options ${ARGN})
+  if(RDMAWATCH_SANITIZE MATCHES "address|thread")
+    if(name MATCHES "^(traffic|fake_verbs)$")
+      # The tests spend most of their time in these two.
+      target_compile_options(${name} PRIVATE -O1)
+    elseif(name MATCHES "^(host|monitor)$")
+      # GCC takes the parts of a unity build for headers.
+      target_compile_options(${name} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+    endif()
+  endif()
 endfunction()
 
 # rdmawatch_program(NAME DEPENDENCY...): an installed program, from this folder's main.cpp.
@@ -27,6 +36,9 @@ function(rdmawatch_program name)
   install(TARGETS ${name})
 endfunction()
 
+# Everything that ctest runs.
+add_custom_target(unit_tests)
+
 # rdmawatch_test(NAME DEPENDENCY...): a GoogleTest program in build/tests/bin.
 function(rdmawatch_test name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
@@ -35,5 +47,10 @@ function(rdmawatch_test name)
   # Optimising test bodies doubles their compile time and checks nothing more.
   target_compile_options(${name} PRIVATE -O0)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 120)
+  add_dependencies(unit_tests ${name})
+  set(seconds 120)
+  if(RDMAWATCH_SANITIZE)
+    set(seconds 400)
+  endif()
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT ${seconds} LABELS ${name})
 endfunction()

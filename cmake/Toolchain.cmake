@@ -18,3 +18,23 @@ target_compile_options(project_options INTERFACE
   # GCC 12 reports these inside std::string and std::optional when it optimises.
   $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized>
   $<$<BOOL:${RDMAWATCH_WERROR}>:-Werror>)
+
+set(RDMAWATCH_SANITIZE "" CACHE STRING "address (with undefined behaviour), thread, or fuzz (address, for libFuzzer)")
+if(RDMAWATCH_SANITIZE)
+  set(memory_checks -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+  if(RDMAWATCH_SANITIZE STREQUAL "address")
+    set(sanitizers -O0 ${memory_checks})
+  elseif(RDMAWATCH_SANITIZE STREQUAL "thread")
+    set(sanitizers -O0 -fsanitize=thread)
+  elseif(RDMAWATCH_SANITIZE STREQUAL "fuzz")
+    set(sanitizers -O1 ${memory_checks} -fsanitize=fuzzer-no-link -Wno-deprecated-declarations)
+  else()
+    message(FATAL_ERROR "RDMAWATCH_SANITIZE is \"${RDMAWATCH_SANITIZE}\"; give address, thread or fuzz")
+  endif()
+  set(CMAKE_CXX_FLAGS_RELWITHDEBINFO "-g1 -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS")
+  add_compile_options(${sanitizers})
+  add_link_options(${sanitizers})
+  # Most of the time goes on headers, so each folder is compiled as one file.
+  set(CMAKE_UNITY_BUILD ON)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+endif()

@@ -1,5 +1,6 @@
 """What the whole-program tests, the benchmarks and the demo share."""
 import ctypes
+import os
 import signal
 import socket
 import subprocess
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 ROOT = Path(__file__).resolve().parents[2]
-BIN = ROOT / "build/bin"
+BIN = ROOT / os.environ.get("RDMAWATCH_BUILD", "build") / "bin"
 RDMAWATCH = BIN / "rdmawatch"
 
 T = TypeVar("T")

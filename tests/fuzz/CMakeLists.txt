@@ -1,0 +1,20 @@
+# `./run fuzz` links this with libFuzzer. In any other build it replays files, and the seeds are tests.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(fuzzer ${sources})
+target_link_libraries(fuzzer PRIVATE explain peer fake_verbs test_support)
+set_target_properties(fuzzer PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+
+if(RDMAWATCH_SANITIZE STREQUAL "fuzz")
+  target_compile_definitions(fuzzer PRIVATE RDMAWATCH_LIBFUZZER)
+  target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
+  return()
+endif()
+
+target_compile_options(fuzzer PRIVATE -O0)
+add_dependencies(unit_tests fuzzer)
+file(GLOB names RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/seeds CONFIGURE_DEPENDS seeds/*)
+foreach(name IN LISTS names)
+  file(GLOB seeds CONFIGURE_DEPENDS seeds/${name}/*)
+  add_test(NAME FuzzSeeds.${name} COMMAND fuzzer ${seeds})
+  set_tests_properties(FuzzSeeds.${name} PROPERTIES ENVIRONMENT FUZZ_TARGET=${name} TIMEOUT 120)
+endforeach()

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <source_location>
+#include <string_view>
+
+// Each target takes any bytes, and aborts if what the parsers make of them breaks a promise.
+namespace rdmawatch::fuzz {
+
+void require(bool holds, std::source_location where = std::source_location::current());
+void require_printable(std::string_view text, std::source_location where = std::source_location::current());
+
+// Lines of "FOLDER/FILE CONTENT", with \ for a line end in the content. An empty line takes a reading.
+void sysfs(std::string_view input);
+// A function's configuration space.
+void pci(std::string_view input);
+// A local_cpulist, then successive copies of /proc/interrupts, parted by form feeds.
+void interrupts(std::string_view input);
+// A netdev's stored settings, then successive outputs of `ethtool -S`, parted by form feeds.
+void ethtool(std::string_view input);
+// Whatever is pasted into `rdmawatch explain`. The first byte also picks the flags.
+void perftest(std::string_view input);
+// Lines of "PATH BODY" for a responder, "reply BODY" for a caller, or "decode BODY".
+void peer(std::string_view input);
+
+}  // namespace rdmawatch::fuzz
