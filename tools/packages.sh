@@ -53,8 +53,8 @@ install_kubernetes_tools() {
     return
   fi
   echo "Installing into $prefix: ${missing[*]}"
-  micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
-    kubernetes-helm=4 kubernetes-client=1.34 kubernetes-server=1.34 etcd actionlint
+  micromamba create --yes --prefix "$prefix" --override-channels --channel conda-forge \
+    kubernetes-helm=4 kubernetes-client=1.34 kubernetes-server=1.34 etcd actionlint >/dev/null
 }
 
 # Docker's own packages bring a runc, and Debian's would remove them.
