@@ -52,7 +52,7 @@ class Guest(Endpoint):
         self.name, self.ip, self.peer_ip = f"guest{number}", f"192.0.2.{number}", f"192.0.2.{3 - number}"
         self.folder = folder
         self.started: list[int] = []
-        self.exporter_pid = 0
+        self.program, self.exporter_pid = str(RDMAWATCH), 0
         self.handles = itertools.cycle((1, 2))
         self.console = folder / f"{self.name}.console"
         agent = folder / f"{self.name}.agent"
@@ -93,7 +93,7 @@ class Guest(Endpoint):
 
     def start(self, command: str, log: str = "/dev/null") -> int:
         """Starts a program in the background and returns its process id. reset() ends it."""
-        self.started.append(int(self.run(f"{command} >{log} 2>&1 & echo $!")))
+        self.started.append(int(self.run(f"{command} >>{log} 2>&1 & echo $!")))
         return self.started[-1]
 
     def kill(self, pid: int, signal: str = "KILL") -> None:
@@ -102,11 +102,14 @@ class Guest(Endpoint):
                  f"while grep -qs '^State:.[^Z]' /proc/{pid}/task/*/status; do sleep 0.05; done")
         self.started.remove(pid)
 
+    def write_config(self, config: object) -> None:
+        (self.folder / f"{self.name}.yml").write_text(json.dumps(config))
+
     def start_exporter(self, *flags: str, config: object = None) -> None:
         if config is not None:
-            (self.folder / f"{self.name}.yml").write_text(json.dumps(config))
+            self.write_config(config)
             flags = (*flags, f"--config.file=/run/out/{self.name}.yml")
-        self.exporter_pid = self.start(shlex.join([str(RDMAWATCH), *flags]), f"/run/out/{self.name}.log")
+        self.exporter_pid = self.start(shlex.join([self.program, *flags]), f"/run/out/{self.name}.log")
         try:
             self.wait_until_ready()
         except TimeoutError as late:
