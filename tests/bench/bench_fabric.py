@@ -8,6 +8,7 @@ from harness import RDMAWATCH
 from lab.faults import heal
 from lab.guests import Guest, Lab
 from lab.perftest import perftest_megabits
+from lab.probing import QUICK
 
 ROUNDS = 3
 
@@ -23,7 +24,7 @@ def main() -> None:
     with Lab() as lab:
         server, client = lab
         lab.each(heal)
-        server.start_exporter(server.peer_flags()[0], config={"probe": {"quiet_period": "1s", "budget": 1}})
+        server.start_exporter(server.peer_flags()[0], config=QUICK)
         pairs: dict[str, list[tuple[float, float]]] = {"write": [], "read": []}
         for _ in range(ROUNDS):
             ours = probe_once(client)

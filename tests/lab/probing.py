@@ -4,7 +4,7 @@ from lab.faults import LINK_RATE, heal
 from lab.guests import Guest, Lab
 
 BULK = ("message_rate", "message_rate_plain", "read_small", "write", "read")
-QUICK = {"thresholds": {"window": "5s", "hold": "2s"}, "probe": {"quiet_period": "1s", "budget": 1}}
+QUICK: dict[str, object] = {"thresholds": {"window": "5s", "hold": "2s"}, "probe": {"quiet_period": "1s", "budget": 1}}
 
 
 def start_pair(lab: Lab, *flags: str, first_probes: bool = True) -> list[Guest]:

@@ -8,7 +8,7 @@ from dashboards.alertmanager import Alertmanager
 from harness import wait_for
 from harness.prometheus import Prometheus
 from lab.faults import FAULTS, LINK_RATE, heal
-from lab.probing import next_run
+from lab.probing import QUICK, next_run
 
 pytestmark = pytest.mark.full
 
@@ -19,8 +19,8 @@ def alertmanager(lab, tmp_path):
         heal(guest)
         role = ["--probe.interval=1s", *guest.peer_flags()] if guest.name == "guest2" else guest.peer_flags()[:1]
         # A finding has to hold for as long as a round takes, and a collapsed read takes seconds.
-        guest.start_exporter(f"--expect-rate={LINK_RATE}", *role, config={
-            "thresholds": {"window": "5s", "hold": "20s"}, "probe": {"quiet_period": "1s", "budget": 1}})
+        guest.start_exporter(f"--expect-rate={LINK_RATE}", *role,
+                             config=QUICK | {"thresholds": {"window": "5s", "hold": "20s"}})
 
     lab.each(start)
     with Alertmanager(tmp_path) as started, Prometheus(

@@ -6,7 +6,7 @@ import pytest
 from harness import wait_for
 from lab.faults import FAULTS, LINK_RATE, heal
 from lab.load import LOAD, SECRET, load, megabits_of, serve, served
-from lab.probing import next_run, runs, wait_for_reason
+from lab.probing import QUICK, next_run, runs, wait_for_reason
 
 
 @pytest.fixture
@@ -110,7 +110,7 @@ def test_an_exporter_skips_its_bulk_probes_under_load_and_resumes(pair):
 def test_an_exporter_takes_writes_but_not_sends(lab):
     exporter, client = lab
     lab.each(heal)
-    exporter.start_exporter(SECRET, config={"probe": {"quiet_period": "1s"}})
+    exporter.start_exporter(SECRET, config=QUICK)
     code, output = client.attempt(f"{LOAD} run {exporter.ip} {SECRET} --op=send")
     assert code == 2 and "start `rdmawatch-load serve` there" in output
     run = f"{LOAD} run {exporter.ip} {SECRET} --duration=200ms"

@@ -7,7 +7,7 @@ import shlex
 import pytest
 
 from harness import RDMAWATCH, wait_for
-from lab.probing import BULK, megabits, next_run, runs, start_pair, wait_for_reason
+from lab.probing import BULK, QUICK, megabits, next_run, runs, start_pair, wait_for_reason
 
 
 def nothing_is_left(lab):
@@ -39,7 +39,7 @@ def test_a_peer_is_killed_in_mid_probe_and_restarted(lab):
     first.kill(first.exporter_pid)
     wait_for_reason(second, "latency", "guest1", "control_channel")
     assert not second.metrics().select("probe_problem_info", reason="retries_exceeded")
-    first.start_exporter(first.peer_flags()[0], config={"probe": {"quiet_period": "1s", "budget": 1}})
+    first.start_exporter(first.peer_flags()[0], config=QUICK)
     next_run(second, "message_rate", "guest1")
 
     in_mid_probe()
@@ -66,7 +66,7 @@ def test_rdma_blocked_while_tcp_works_is_a_path_failure(lab):
 def test_unequal_mtus_use_the_smaller_and_check_reaches_a_peer(lab):
     first, second = lab
     first.run("ip link set wire mtu 1500")
-    first.start_exporter(first.peer_flags()[0], config={"probe": {"quiet_period": "1s", "budget": 1}})
+    first.start_exporter(first.peer_flags()[0], config=QUICK)
     before = first.counters()["rcvd_pkts"]
     status = json.loads(second.run(shlex.join([str(RDMAWATCH), "check", "--json", *second.peer_flags()]), 120))
     across = {probe["probe"]: probe for probe in status["ports"][0]["probes"] if probe["peer"] == "guest1"}
