@@ -1,0 +1,1 @@
+install(PROGRAMS hardware_check.py TYPE BIN RENAME rdmawatch-hardware-check)
