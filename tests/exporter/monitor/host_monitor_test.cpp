@@ -104,6 +104,8 @@ TEST_F(Monitor, AStuckDeviceBlindsNoOtherLeaksNoThreadAndComesBack) {
 }
 
 TEST_F(Monitor, AStuckDeviceDoesNotStopShutdown) {
+  // ThreadSanitizer starts a thread of its own along with the first one, and this one stays to the end.
+  const std::jthread first([](const std::stop_token& stop) { system_clock().sleep_for(1h, stop); });
   const std::size_t before = threads();
   {
     const Fd writer = block("a");
