@@ -10,18 +10,11 @@
 namespace rdmawatch::diagnosis {
 namespace {
 
-// In the order of a round, which is also from the smallest transfer to the largest.
-constexpr std::array kBulkProbes{Probe::message_rate, Probe::message_rate_plain,
-                                 Probe::read_small,   Probe::write,
-                                 Probe::read,         Probe::all_ports};
-
 bool on_control_channel(Reason reason) {
   return reason == Reason::control_channel || reason == Reason::authentication || reason == Reason::protocol;
 }
 
-bool got_no_answer(const ProbeResult* result) {
-  return result && (result->reason == Reason::timeout || result->reason == Reason::retries_exceeded);
-}
+bool got_no_answer(const ProbeResult* result) { return result && result->got_no_answer(); }
 
 std::string describe(Probe probe, const Path& path) {
   const ProbeResult& result = *path[probe];

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <variant>
 
+#include "exporter/snapshot/probe_results.h"
 #include "probes/base/clock.h"
 
 namespace rdmawatch::diagnosis {
@@ -30,8 +31,8 @@ struct Thresholds {
   double pause_share = 0.03;  // the most lenient of the limits in use, which start at 0.1%
   double pause_storm_share = 0.8;
   double collapse_share = 0.5;
-  double peer_share = 0.8;
-  double loopback_share = 0.5;   // healthy 400G cards have been reported at two thirds
+  double peer_share = kPeerShare;
+  double loopback_share = kLoopbackShare;
   double interrupt_share = 0.9;  // drivers spread vectors over every CPU, so half are remote by default
 };
 

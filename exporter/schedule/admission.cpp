@@ -38,7 +38,7 @@ class Admission final : public peer::Host {
     RDMAWATCH_TRY(views);
     if (!bulk) return std::make_unique<PortGrant>(station_, std::move(*views), nullptr);
     if (!settings->peers.bulk) return fail(Reason::declined, "bulk peer probes are turned off");
-    RDMAWATCH_TRY(station_->gate.check_budget(ports));
+    RDMAWATCH_TRY(station_->gate.check_budget_to_answer(ports));
     auto turn = station_->gate.admit(ports, peer::kTurnWait, lease, {});
     RDMAWATCH_TRY(turn);
     return std::make_unique<PortGrant>(station_, std::move(*views), std::move(*turn));

@@ -48,7 +48,11 @@ class Runner {
     const auto near = turn_ ? turn_->finish(outcome ? outcome->run.efforts : std::vector<traffic::Effort>())
                             : peer::Aftermath{};
     RDMAWATCH_TRY(outcome);
-    RDMAWATCH_TRY(check_undisturbed(near, outcome->aftermath.value_or(peer::Aftermath{})));
+    // Other traffic can slow or starve a probe, but it neither damages data nor makes a verb fail.
+    const auto& measurement = outcome->run.measurement;
+    const Reason reason = measurement ? Reason::none : measurement.error().reason;
+    if (reason != Reason::data_mismatch && reason != Reason::verbs_error)
+      RDMAWATCH_TRY(check_undisturbed(near, outcome->aftermath.value_or(peer::Aftermath{})));
     return conclude(*outcome, near);
   }
 

@@ -92,25 +92,50 @@ void CardProber::run_task(const Task& task, std::optional<std::uint64_t> round, 
 
 void CardProber::run_probes(const Task& task, const Peer* peer, const Attempt<void>& allowed,
                             const std::stop_token& stop) {
-  std::vector<Probe> probes(kBulkProbes.begin(), kBulkProbes.end());
+  std::vector<Probe> probes(kBulkProbes.begin(), kBulkProbes.end() - 1);
   if (task.first == Kind::latency) probes = {Probe::latency};
   if (task.second.size() > 1) probes = {Probe::all_ports};
   Attempt<void> open = allowed;
-  for (const Probe probe : probes) {
-    const Job job{probe, task.second, peer};
-    if (progress_) progress_(job.key());
-    const Trial trial = open ? confirmed(job, stop) : trial_of(*station_, job, open.error());
+  const auto measure = [&](const Job& job) {
+    return open ? confirmed(job, stop) : trial_of(*station_, job, open.error());
+  };
+  const auto record = [&](const Job& job, const Trial& trial) {
     if (stop.stop_requested()) return;
     for (std::size_t index = 0; index < job.ports.size(); ++index) {
       station_->results.record(job.key(index), trial.by_port[index], trial.round_trips);
     }
     // Where the smallest messages get nowhere, each further probe would only hold the turn for seconds.
-    const Reason reason = trial.result().reason;
-    if (probe == probes.front() && (reason == Reason::retries_exceeded || reason == Reason::timeout ||
-                                    reason == Reason::control_channel)) {
-      open = fail(reason, "not tried, since 32-byte writes failed: " + trial.result().detail);
+    const ProbeResult& result = trial.result();
+    if (job.probe == probes.front() && (result.got_no_answer() || result.reason == Reason::control_channel))
+      open = fail(result.reason, "not tried, since 32-byte writes failed: " + result.detail);
+  };
+  for (const Probe probe : probes) {
+    if (stop.stop_requested()) return;
+    const Job job{probe, task.second, peer};
+    if (progress_) progress_(job.key());
+    Trial trial = measure(job);
+    // A path that slowed or died since the smaller probe would look as if only large transfers suffer.
+    if (const auto witness = open ? witness_against(job, trial.result()) : std::nullopt) {
+      const Trial again = measure(*witness);
+      if (again.result().outcome() == Outcome::failed || has_fallen(again.result(), witness->key())) {
+        record(*witness, again);
+        trial = measure(job);
+      }
     }
+    record(job, trial);
   }
+}
+
+bool CardProber::has_fallen(const ProbeResult& result, const ProbeKey& from) const {
+  const auto earlier = station_->results.last_figures(from);
+  return earlier && result.figures && result.figures->bandwidth < earlier->bandwidth * kSuspiciousFall;
+}
+
+std::optional<Job> CardProber::witness_against(const Job& job, const ProbeResult& result) const {
+  if (job.peer == nullptr || job.ports.size() > 1 || job.probe < Probe::read_small) return std::nullopt;
+  if (result.got_no_answer()) return Job{kBulkProbes.front(), job.ports, job.peer};
+  const Job small{Probe::read_small, job.ports, job.peer};
+  return job.probe == Probe::read && has_fallen(result, small.key()) ? std::optional(small) : std::nullopt;
 }
 
 Trial CardProber::confirmed(const Job& job, const std::stop_token& stop) {
@@ -144,8 +169,7 @@ bool CardProber::looks_bad(const Job& job, const ProbeResult& result) const {
   const auto settings = station_->settings.get();
   const Bandwidth measured = result.figures->bandwidth;
   const auto falls_short_of = [&](Probe probe) {
-    const auto other = station_->results.last_figures({job.key().port, job.key().peer, probe});
-    return other && measured < other->bandwidth * kSuspiciousFall;
+    return has_fallen(result, {job.key().port, job.key().peer, probe});
   };
   const double share = job.peer != nullptr ? settings->peer_share : settings->loopback_share;
   return falls_short_of(job.probe) || (is_large(job.probe) && falls_short_of(Probe::read_small)) ||

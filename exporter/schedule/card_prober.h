@@ -42,6 +42,9 @@ class CardProber {
                   const std::stop_token& stop);
   Trial confirmed(const Job& job, const std::stop_token& stop);
   bool looks_bad(const Job& job, const ProbeResult& result) const;
+  bool has_fallen(const ProbeResult& result, const ProbeKey& from) const;
+  // The smaller probe whose earlier success would make this result a collapse of large transfers.
+  std::optional<Job> witness_against(const Job& job, const ProbeResult& result) const;
 
   std::shared_ptr<Station> station_;
   std::string card_;

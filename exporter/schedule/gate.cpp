@@ -64,7 +64,8 @@ Gate::Budget* Gate::budget_of(const PortId& port) {
   // Room for a whole round's burst, however short the interval.
   const double most = *share * to_seconds(std::max(settings->interval, kDefaultInterval));
   Budget& budget = budgets_.try_emplace(port, Budget{most, now}).first->second;
-  budget = {std::min(most, budget.seconds + *share * to_seconds(now - budget.updated)), now};
+  budget.seconds = std::min(most, budget.seconds + *share * to_seconds(now - budget.updated));
+  budget.updated = now;
   return &budget;
 }
 
@@ -74,6 +75,27 @@ Attempt<void> Gate::check_budget(std::span<const PortId> ports) {
     if (const Budget* budget = budget_of(port); budget != nullptr && budget->seconds <= 0) {
       return fail(Reason::budget_spent,
                   port.name() + ": probes have had their share of its time (probe.budget)");
+    }
+  }
+  return {};
+}
+
+Attempt<void> Gate::check_budget_to_answer(std::span<const PortId> ports) {
+  // Enough for `write` and `read` with their repeats, and for a second look at a small probe.
+  constexpr int kSpareAnswers = 6;
+  constexpr Duration kRestOfARound = std::chrono::seconds(30);
+  Attempt<void> within = check_budget(ports);
+  const std::scoped_lock lock(mutex_);
+  for (const PortId& port : ports) {
+    Budget* budget = budget_of(port);
+    if (budget == nullptr) continue;
+    if (within) {
+      budget->spare_answers = kSpareAnswers;
+      budget->spare_until = clock_.now() + kRestOfARound;
+    } else if (budget->spare_answers > 0 && clock_.now() < budget->spare_until) {
+      --budget->spare_answers;
+    } else {
+      return within;
     }
   }
   return {};

@@ -45,6 +45,9 @@ class Gate {
   // Probes may overdraw a port's budget, since their length is not known in advance; the debt then holds
   // back later ones.
   Attempt<void> check_budget(std::span<const PortId> ports);
+  // The same for one probe of a peer's round. A round that began within the budget may be finished, or a
+  // slow result, which is the one that overdraws it, could never be repeated and so never be reported.
+  Attempt<void> check_budget_to_answer(std::span<const PortId> ports);
   // The ports are up, no job has asked for silence, and their cards have been quiet. Reads no device.
   Attempt<void> check_idle(std::span<const PortId> ports);
   Attempt<std::unique_ptr<Turn>> admit(const std::vector<PortId>& ports, Duration wait, Duration lease,
@@ -59,6 +62,8 @@ class Gate {
   struct Budget {
     double seconds = 0;
     TimePoint updated;
+    int spare_answers = 0;
+    TimePoint spare_until;
   };
 
   // The caller holds the mutex.

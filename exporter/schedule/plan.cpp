@@ -26,7 +26,9 @@ traffic::Workload workload_of(Probe probe, const Settings& settings) {
 }
 
 traffic::Workload shallow(traffic::Workload workload) {
-  workload.depth = workload.post_list = workload.signal_every = 1;
+  // Not one on each: Linux 6.1's rxe then resends healthy writes, perftest's too, and counts that as loss.
+  workload.queue_pairs = workload.depth = 2;
+  workload.post_list = workload.signal_every = 1;
   return workload;
 }
 

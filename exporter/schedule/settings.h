@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "exporter/snapshot/expectations.h"
+#include "exporter/snapshot/probe_results.h"
 #include "probes/peer/discovery.h"
 #include "probes/traffic/workload.h"
 #include "probes/verbs/route.h"
@@ -53,8 +54,8 @@ struct Settings {
   Expectations expectations;
   PeerSettings peers;
   // A large transfer under these shares of its expected rate is repeated before it is reported.
-  double peer_share = 0.8;
-  double loopback_share = 0.5;
+  double peer_share = kPeerShare;
+  double loopback_share = kLoopbackShare;
 
   Duration latency_interval() const { return std::min<Duration>(interval, std::chrono::seconds(15)); }
   Duration quiet_period() const { return std::min(interval, quiet); }

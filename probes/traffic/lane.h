@@ -123,8 +123,11 @@ class Lane {
     ibv_send_wr* request = first + queue.next;
     ibv_send_wr* refused = nullptr;
     for (std::uint32_t left = count; left > 0; left -= list) {
-      if (const int number = post_send(pair, request, &refused); number != 0)
+      if (const int number = post_send(pair, request, &refused); number != 0) {
+        // What went out before must not be taken for other traffic.
+        posted_ += count - left;
         return {Fault::Kind::post, number};
+      }
       request += list;
       if (request == end) request = first;
     }

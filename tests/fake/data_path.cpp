@@ -62,9 +62,36 @@ std::byte* take_receive(Fabric& fabric, FakePair& pair, std::uint32_t length, Ti
                                : nullptr;
 }
 
+// Copying the same large block again would change nothing, and would be most of a test's time.
+bool needs_copying(FakePair& pair, const ibv_sge& piece) {
+  return piece.length <= 1024 || std::exchange(pair.last_large_copy, piece.addr) != piece.addr;
+}
+
+double share_of_rate(const FakePair& pair, std::uint32_t length) {
+  return length > 64 * 1024 ? pair.port().large_share : 1;
+}
+
+bool leaves_the_process(const Fabric& fabric, const FakePair& pair) {
+  const ibv_gid& far = pair.receive.ah_attr.grh.dgid;
+  return fabric.world.copy && std::ranges::none_of(pair.port().gids, [&](const verbs::Gid& gid) {
+           return std::memcmp(gid.bytes.data(), far.raw, gid.bytes.size()) == 0;
+         });
+}
+
+ibv_wc_status transfer_abroad(Fabric& fabric, FakePair& near, const ibv_send_wr& request) {
+  const ibv_sge& piece = *request.sg_list;
+  std::byte* local = reach(fabric, near, piece.lkey, piece.addr, piece.length, 0);
+  if (local == nullptr) return IBV_WC_LOC_PROT_ERR;
+  const bool done = !needs_copying(near, piece) ||
+                    fabric.world.copy(near.receive.ah_attr.grh.dgid, request.opcode == IBV_WR_RDMA_READ,
+                                      {local, piece.length}, request.wr.rdma.remote_addr);
+  return done ? IBV_WC_SUCCESS : IBV_WC_RETRY_EXC_ERR;
+}
+
 ibv_wc_status transfer(Fabric& fabric, FakePair& near, const ibv_send_wr& request, TimePoint due) {
+  if (leaves_the_process(fabric, near)) return transfer_abroad(fabric, near, request);
   FakePair* far = far_end(fabric, near);
-  if (far == nullptr) return IBV_WC_RETRY_EXC_ERR;
+  if (far == nullptr || share_of_rate(near, request.sg_list->length) == 0) return IBV_WC_RETRY_EXC_ERR;
   const bool read = request.opcode == IBV_WR_RDMA_READ;
   const ibv_sge& piece = *request.sg_list;
   const unsigned needed = read ? IBV_ACCESS_REMOTE_READ : IBV_ACCESS_REMOTE_WRITE;
@@ -76,8 +103,7 @@ ibv_wc_status transfer(Fabric& fabric, FakePair& near, const ibv_send_wr& reques
            : reach(fabric, *far, request.wr.rdma.rkey, request.wr.rdma.remote_addr, piece.length, needed);
   if (local == nullptr) return IBV_WC_LOC_PROT_ERR;
   if (remote == nullptr || (!send && (far->init.qp_access_flags & needed) == 0)) return IBV_WC_REM_ACCESS_ERR;
-  // Copying the same large block again would change nothing, and would be most of a test's time.
-  if (piece.length <= 1024 || std::exchange(near.last_large_copy, piece.addr) != piece.addr) {
+  if (needs_copying(near, piece)) {
     std::byte* to = read ? local : remote;
     std::memcpy(to, read ? remote : local, piece.length);
     if (near.model().corrupts) to[piece.length - 1] ^= std::byte{4};
@@ -94,13 +120,17 @@ TimePoint finish_time(Fabric& fabric, const FakePair& pair, std::uint32_t length
     return free = std::max(free, now) + std::max(least, from_seconds(length / rate.bytes_per_second()));
   };
   const FakeDevice& model = pair.model();
-  return std::max(occupy(fabric.port_free[&pair.port()], pair.port().rate, model.per_message),
+  const double share = share_of_rate(pair, length);
+  return std::max(occupy(fabric.port_free[&pair.port()], pair.port().rate * (share > 0 ? share : 1),
+                         model.per_message),
                   occupy(fabric.card_free[model.card], model.pcie, {})) +
          model.round_trip;
 }
 
 void carry_out(Fabric& fabric, FakePair& pair, const ibv_send_wr& request) {
   const TimePoint due = finish_time(fabric, pair, request.sg_list->length);
+  if (!pair.first_post) pair.first_post = fabric.clock.now();
+  pair.last_completion = due;
   const ibv_wc_status status = transfer(fabric, pair, request, due);
   ++pair.unsignaled;
   if ((request.send_flags & IBV_SEND_SIGNALED) != 0 || status != IBV_WC_SUCCESS) {

@@ -25,6 +25,8 @@ struct FakePair : ibv_qp {
   std::uint32_t in_flight = 0;
   std::uint32_t unsignaled = 0;
   std::uint64_t last_large_copy = 0;
+  std::optional<TimePoint> first_post;
+  TimePoint last_completion;
   std::deque<std::pair<std::uint64_t, ibv_sge>> receives;
   std::deque<std::pair<ibv_send_wr, ibv_sge>> not_ready;  // sends that wait for the far end to post a receive
 
@@ -49,6 +51,7 @@ struct FakeQueue : ibv_cq {
 struct FakeVerbs::Fabric {
   Clock& clock;
   std::vector<FakeDevice> devices;
+  FakeWorld world;
   std::vector<ibv_device> handles;
   mutable std::mutex mutex;
   FakeRecord record;

@@ -63,8 +63,8 @@ int FakeVerbs::Fabric::count_call(const std::string& verb) {
   return planned != failures.end() && planned->second.first == count ? planned->second.second : 0;
 }
 
-FakeVerbs::FakeVerbs(Clock& clock, std::vector<FakeDevice> devices)
-    : fabric_(new Fabric{.clock = clock, .devices = std::move(devices)}) {
+FakeVerbs::FakeVerbs(Clock& clock, std::vector<FakeDevice> devices, FakeWorld world)
+    : fabric_(new Fabric{.clock = clock, .devices = std::move(devices), .world = std::move(world)}) {
   for (FakeDevice& model : fabric_->devices) {
     ibv_device& handle = fabric_->handles.emplace_back();
     model.name.copy(handle.name, sizeof handle.name - 1);
@@ -279,6 +279,9 @@ int FakeVerbs::release(ibv_qp* pair) {
   {
     const std::scoped_lock lock(fabric_->mutex);
     fabric_->pairs.erase(pair->qp_num);
+    const auto& gone = *static_cast<FakePair*>(pair);
+    if (fabric_->world.used && gone.first_post)
+      fabric_->world.used(gone.receive.ah_attr.grh.dgid, *gone.first_post, gone.last_completion);
   }
   return bury(*fabric_, static_cast<FakePair*>(pair));
 }

@@ -21,7 +21,8 @@ struct FakePort {
   Bandwidth rate = Bandwidth::from_gbps(8);
   std::vector<verbs::Gid> gids;  // empty on InfiniBand: one is made from the LID
   std::vector<std::uint16_t> partitions{0xffff};
-  bool cut = false;  // nothing gets to or from another port
+  bool cut = false;        // nothing gets to or from another port
+  double large_share = 1;  // of the rate, for messages over 64 KiB; at 0 they get no answer
   std::uint64_t sent_bytes = 0;
   std::uint64_t received_bytes = 0;
   int gid_table = 64;
@@ -55,11 +56,19 @@ struct FakeRecord {
   std::uint64_t signaled = 0;
 };
 
+// Joins the RoCE ports of fabrics in several processes. Neither function may call a verb.
+struct FakeWorld {
+  // Reads or writes the memory behind a GID that the port does not have. Keys are not checked there.
+  std::function<bool(const ibv_gid& far, bool read, std::span<std::byte> local, std::uint64_t remote)> copy;
+  // Told when a queue pair that has posted is destroyed: its first post and its last completion.
+  std::function<void(const ibv_gid& far, TimePoint first, TimePoint last)> used;
+};
+
 // A fabric of made-up adapters that is as strict as a real one about states, keys and addresses, moves
 // real bytes, and takes time on the given clock.
 class FakeVerbs final : public verbs::Library {
  public:
-  FakeVerbs(Clock& clock, std::vector<FakeDevice> devices);
+  FakeVerbs(Clock& clock, std::vector<FakeDevice> devices, FakeWorld world = {});
   ~FakeVerbs() override;
 
   // The `nth` call from now to this verb, named as in libibverbs, fails with `number`.

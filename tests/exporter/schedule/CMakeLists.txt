@@ -1,1 +1,1 @@
-rdmawatch_test(schedule_test schedule fake_verbs)
+rdmawatch_test(schedule_test schedule diagnosis fake_verbs)

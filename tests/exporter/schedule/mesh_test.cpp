@@ -1,5 +1,6 @@
 #include <deque>
 
+#include "exporter/diagnosis/diagnoser.h"
 #include "tests/exporter/schedule/rig.h"
 
 namespace rdmawatch::schedule {
@@ -161,6 +162,29 @@ TEST_F(Peers, AnsweredProbesAreChargedToTheRespondersBudget) {
   EXPECT_GT(successes(pair.first_to_second(Probe::read)), 0U);
 }
 
+TEST_F(Peers, AnOverdrawnResponderAnswersSixMoreProbesAndOnlySoon) {
+  const std::vector<PortId> ports{Fleet::port_of(1)};
+  Gate& gate = pair.nodes[1].station->gate;
+  for (const auto& [pause, expected] : {std::pair(0s, 6), {31s, 0}}) {
+    test::pass_time(clock, 2h, {&pair.nodes[1]}, {});
+    ASSERT_TRUE(gate.check_budget_to_answer(ports));
+    gate.admit(ports, 1s, 1s, {}).value()->finish(std::vector{traffic::Effort{.time = 2s}});
+    clock.advance(pause);
+    int answered = 0;
+    while (answered < 100 && gate.check_budget_to_answer(ports)) ++answered;
+    EXPECT_EQ(answered, expected);
+  }
+}
+
+TEST_F(Peers, OtherTrafficDoesNotHideWrongData) {
+  pair.fake.device("ib0").corrupts = true;
+  pair.nodes[1].adjust = [](auto&, host::PortReading& port) {
+    *port.signals[host::Signal::receive_bytes] *= 3;
+  };
+  pair.pass(clock, 70s);
+  EXPECT_EQ(pair.first_to_second(Probe::write).last.reason, Reason::data_mismatch);
+}
+
 TEST_F(Peers, BulkCanBeTurnedOffAlone) {
   pair.nodes[1].configure([](Settings& settings) { settings.peers.bulk = false; });
   pair.pass(clock, 70s);
@@ -177,6 +201,47 @@ TEST_F(Peers, ADeadPathAndADeadPeerHaveTheirOwnReasons) {
   pair.pass(clock, 20s);
   EXPECT_EQ(pair.first_to_second(Probe::latency).last.reason, Reason::control_channel);
   EXPECT_FALSE(pair.overview().chosen.at(0).reachable);
+}
+
+// Runs a round, changes the first node's port just before one probe to its peer, and gives every cause that
+// a scrape could have seen from then on.
+std::set<Cause> causes_after(Probe probe, void (*change)(test::FakePort&)) {
+  test::FakeClock clock;
+  Fleet pair(clock, 2);
+  test::Node& node = pair.nodes[0];
+  node.adjust = [](auto&, host::PortReading& port) { port.rate = test::FakePort().rate; };
+  pair.pass(clock, 70s);
+  diagnosis::Diagnoser diagnoser;
+  std::set<Cause> causes;
+  const auto look = [&] {
+    const Snapshot snapshot{.taken = clock.now(), .host = node.read(), .probes = node.series()};
+    for (const Finding& finding : diagnoser.update(snapshot, {}, {}).findings) causes.insert(finding.cause);
+  };
+  pair.fake.before_call = [&](const std::string& verb) {
+    if (verb == "ibv_open_device") look();
+  };
+  pair.probers[0].run_all({}, [&](const ProbeKey& key) {
+    if (key.peer != kLoopback && key.probe == probe) change(pair.fake.port(Fleet::port_of(0)));
+  });
+  look();
+  return causes;
+}
+
+TEST(MidRound, APathThatSlowsOrDiesIsNoCollapse) {
+  for (const Probe probe : {Probe::read_small, Probe::write, Probe::read}) {
+    SCOPED_TRACE(name_of(probe));
+    EXPECT_EQ(causes_after(probe, [](auto& port) { port.rate = Bandwidth::from_gbps(0.5); }),
+              std::set{Cause::below_ceiling});
+    EXPECT_EQ(causes_after(probe, [](auto& port) { port.cut = true; }), std::set{Cause::peer_unreachable});
+  }
+}
+
+TEST(MidRound, ARealCollapseSurvivesTheSecondLook) {
+  // So slow that one read overdraws the budget of both ends.
+  EXPECT_EQ(causes_after(Probe::read, [](auto& port) { port.large_share = 0.005; }),
+            std::set{Cause::large_transfer_collapse});
+  EXPECT_EQ(causes_after(Probe::write, [](auto& port) { port.large_share = 0; }),
+            std::set{Cause::large_transfer_collapse});
 }
 
 TEST_F(Peers, APairWithNoMatchIsCountedAndNotProbed) {
