@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from harness import end, free_port, spawn, wait_for
+from harness import cpu_seconds, end, free_port, peak_megabytes, spawn, wait_for
 from harness.exporter import Exporter, Metrics
 from hosts.make_host import load, make_host
 
@@ -24,7 +24,7 @@ class Subject:
     def __init__(self, name: str, pid: int, address: str, devices: int, encoding: str) -> None:
         self.name, self.process, self.devices, self.encoding = name, Path(f"/proc/{pid}"), devices, encoding
         self.connection = http.client.HTTPConnection(address, timeout=20)
-        self.clock = ~pid << 3 | 2  # what clock_getcpuclockid() gives for another process
+        self.pid = pid
         self.milliseconds: list[float] = []
         self.most_files = 0
 
@@ -45,22 +45,19 @@ class Subject:
         assert all(value == 1 for _, value in metrics.select("collector_success")), f"{self.name} missed a device"
         return sum("device" in labels for _, labels, _ in metrics.samples)
 
-    def peak_megabytes(self) -> float:
-        return int((self.process / "status").read_text().split("VmHWM:")[1].split()[0]) / 1024
-
 
 def measure(subjects: list[Subject]) -> None:
     """Counts all of a process's CPU time, so that garbage collection and background work are in it."""
     for subject in subjects:
         wait_for(subject.scrape, subject.name)
     for _ in range(BLOCKS):
-        before = [time.clock_gettime(subject.clock) for subject in subjects]
+        before = [cpu_seconds(subject.pid) for subject in subjects]
         for _ in range(SCRAPES_IN_BLOCK):
             time.sleep(PAUSE)
             for subject in subjects:
                 subject.scrape()
         for subject, start in zip(subjects, before):
-            subject.milliseconds.append((time.clock_gettime(subject.clock) - start) * 1000 / SCRAPES_IN_BLOCK)
+            subject.milliseconds.append((cpu_seconds(subject.pid) - start) * 1000 / SCRAPES_IN_BLOCK)
 
 
 def ratio(subject: Subject, base: Subject) -> float:
@@ -72,7 +69,7 @@ def report(subjects: list[Subject]) -> None:
     for subject in subjects:
         cost = statistics.median(subject.milliseconds)
         print(f"{subject.name:44}{subject.series():7}{cost:8.2f}{cost / subject.devices:9.2f}"
-              f"{subject.peak_megabytes():9.1f}{subject.most_files:7}")
+              f"{peak_megabytes(subject.pid):9.1f}{subject.most_files:7}")
 
 
 def main() -> None:

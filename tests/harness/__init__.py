@@ -44,6 +44,14 @@ def spawn(command: Sequence[str | Path], log: Path, **options: Any) -> subproces
                                 preexec_fn=lambda: prctl(set_parent_death_signal, signal.SIGKILL), **options)
 
 
+def cpu_seconds(pid: int) -> float:
+    return time.clock_gettime(~pid << 3 | 2)  # what clock_getcpuclockid() gives for another process
+
+
+def peak_megabytes(pid: int) -> float:
+    return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+
+
 def end(process: subprocess.Popen[bytes]) -> None:
     process.terminate()
     try:
