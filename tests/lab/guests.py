@@ -91,9 +91,9 @@ class Guest(Endpoint):
         assert code == 0, f"{self.name}: `{command}` gave {code}:\n{output}"
         return output
 
-    def start(self, command: str, log: str = "/dev/null") -> int:
+    def start(self, command: str, log: str = "/dev/null", append: bool = False) -> int:
         """Starts a program in the background and returns its process id. reset() ends it."""
-        self.started.append(int(self.run(f"{command} >>{log} 2>&1 & echo $!")))
+        self.started.append(int(self.run(f"{command} {'>>' if append else '>'}{log} 2>&1 & echo $!")))
         return self.started[-1]
 
     def kill(self, pid: int, signal: str = "KILL") -> None:
@@ -109,7 +109,7 @@ class Guest(Endpoint):
         if config is not None:
             self.write_config(config)
             flags = (*flags, f"--config.file=/run/out/{self.name}.yml")
-        self.exporter_pid = self.start(shlex.join([self.program, *flags]), f"/run/out/{self.name}.log")
+        self.exporter_pid = self.start(shlex.join([self.program, *flags]), f"/run/out/{self.name}.log", append=True)
         try:
             self.wait_until_ready()
         except TimeoutError as late:
