@@ -130,19 +130,28 @@ Result<void> check_pasting(std::string_view text) {
   return {};
 }
 
+// The scanner holds all of a line or a bracketed list, at up to 200 bytes a mark, before it reports any of
+// it.
+Result<void> check_punctuation(std::string_view text, const YamlLimits& limits) {
+  constexpr std::size_t kMarksAValue = 4;  // as in "node7:14792",
+  const auto count = [text](std::string_view marks) {
+    return static_cast<std::size_t>(std::ranges::count_if(
+        text, [marks](char letter) { return marks.find(letter) != std::string_view::npos; }));
+  };
+  if (count(",[{") > limits.values)
+    return error(fmt::format("is over its limit of {} values", limits.values));
+  if (count(R"(,[{:?&*!#"')") > kMarksAValue * limits.values)
+    return error(fmt::format("is over its limit of {} punctuation marks", kMarksAValue * limits.values));
+  return {};
+}
+
 }  // namespace
 
 Result<YAML::Node> load_yaml(const std::string& path, const YamlLimits& limits) {
   const auto text = read_user_file(path, limits.bytes);
   RDMAWATCH_TRY(text);
   if (const auto clean = check_pasting(*text); !clean) return error(quote(path) + ' ' + clean.error());
-  // The scanner holds all of a bracketed list before it reports any of it, so those are counted first.
-  if (std::cmp_greater(
-          std::ranges::count_if(*text,
-                                [](char letter) { return letter == ',' || letter == '[' || letter == '{'; }),
-          limits.values)) {
-    return error(fmt::format("{} is over its limit of {} values", quote(path), limits.values));
-  }
+  if (const auto few = check_punctuation(*text, limits); !few) return error(quote(path) + ' ' + few.error());
   try {
     std::istringstream stream(*text);
     YAML::Parser parser(stream);

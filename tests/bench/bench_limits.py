@@ -1,5 +1,6 @@
 """Time and peak memory on inputs at and past their limits."""
 import http.server
+import json
 import os
 import subprocess
 import sys
@@ -19,7 +20,7 @@ def filled(piece: str, size: int) -> str:
     return piece * ((size - 100) // len(piece))
 
 
-def yaml_cases(size: int) -> Iterator[Case]:
+def yaml_cases(size: int, values: int) -> Iterator[Case]:
     yield "blank lines", filled("\n", size)
     yield "one long value", filled("x", size)
     yield "nested brackets", filled("[", size)
@@ -28,11 +29,13 @@ def yaml_cases(size: int) -> Iterator[Case]:
     yield "many values", filled("- 1\n", size)
     yield "many values in brackets", "[" + filled("a: ", size) + "]"
     yield "many anchors", "[" + filled("&a ", size) + "]"
+    for piece in ("a: ", "? ", "&a ", "!a "):
+        yield f"the most marks allowed: {piece}", "[" + piece * (4 * values - 1) + "]"
     yield "aliases of aliases", "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
 
 
 def config_cases() -> Iterator[Case]:
-    yield from yaml_cases(MIB)
+    yield from yaml_cases(MIB, 20_000)
     yield "aliases of a long value", f"peer:\n  files: [&a {'x' * 500_000}{', *a' * 19_000}]\n"
     yield "a pattern that backtracks", "device: {include: '(.*)*(.*)*(.*)*!'}"
     yield "a pattern that repeats nothing", "device: {include: '((){200}){150}'}"
@@ -40,8 +43,9 @@ def config_cases() -> Iterator[Case]:
 
 
 def peer_list_cases() -> Iterator[Case]:
-    yield from yaml_cases(4 * MIB)
+    yield from yaml_cases(4 * MIB, 150_000)
     yield "a long label on many targets", f"- labels: {{group: {'x' * MIB}}}\n  targets: [{'a,' * 100_000}a]\n"
+    yield "the most targets (accepted)", json.dumps([{"targets": [f"gpu-node-{n}:14792" for n in range(149_990)]}])
     yield "10,000 nodes with labels (accepted)", "".join(
         f"- targets: [node{n}]\n  labels: {{node: n{n}, group: a}}\n" for n in range(10_000))
 
@@ -104,7 +108,7 @@ def main() -> None:
         inputs: list[tuple[str, list[str | Path], list[Case]]] = [
             ("configuration", [*check, "--config.file"], [*config_cases(), *odd_files]),
             ("peer list", [*validate, "--peer.secret-file", secret, "--peer.file"], [*peer_list_cases(), *odd_files]),
-            ("web configuration", [*validate, "--web.config.file"], [*yaml_cases(MIB), *odd_files]),
+            ("web configuration", [*validate, "--web.config.file"], [*yaml_cases(MIB, 5_000), *odd_files]),
             ("secret", [*validate, "--peer.secret-file"], odd_files),
             ("explain", ["explain"], [*paste_cases(), *odd_files])]
         passed = True

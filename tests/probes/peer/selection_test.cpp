@@ -170,6 +170,17 @@ TEST(PeerFile, AMistakeIsNamedWithItsLine) {
   }
 }
 
+TEST(PeerFile, JunkInBracketsIsRefusedBeforeTheScannerHoldsIt) {
+  const test::Tree tree;
+  for (const char* piece : {"a: ", "? ", "&a ", "*a ", "!a ", "a #\n", "\"\" ", "'' "}) {
+    std::string text = "[";
+    while (text.size() < 3U << 20U) text += piece;
+    EXPECT_THAT(read_peer_file(tree.write("peers", text + ']')).error(),
+                HasSubstr("over its limit of 600000 punctuation marks"))
+        << piece;
+  }
+}
+
 TEST(PeerFile, TakesTenThousandNodesWithTheirOwnLabels) {
   std::string text;
   for (const Member& node : fleet_of(10000)) {
