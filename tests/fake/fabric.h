@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <set>
 
@@ -11,6 +12,7 @@ namespace rdmawatch::test {
 struct FakeContext : ibv_context {
   FakeVerbs::Fabric* fabric = nullptr;
   FakeDevice* model = nullptr;
+  std::vector<std::function<void()>> left_over;
 };
 
 struct FakeRegion : ibv_mr {
@@ -63,6 +65,8 @@ struct FakeVerbs::Fabric {
   std::map<std::string, TimePoint> card_free;
   std::uint32_t next_number = 100;
   int live = 0;
+  std::atomic<int> releases = 0;
+  std::atomic<int> failing_release = 0;
 
   // The caller holds the mutex.
   int count_call(const std::string& verb);

@@ -28,6 +28,62 @@ int bury(FakeVerbs::Fabric& fabric, T* object) {
   return 0;
 }
 
+int destroy(FakeVerbs::Fabric& fabric, ibv_comp_channel* channel) { return bury(fabric, channel); }
+
+int destroy(FakeVerbs::Fabric& fabric, ibv_pd* domain) {
+  {
+    const std::scoped_lock lock(fabric.mutex);
+    const auto uses = [domain](const auto& entry) { return entry.second->pd == domain; };
+    if (std::ranges::any_of(fabric.pairs, uses) || std::ranges::any_of(fabric.regions, uses)) return EBUSY;
+  }
+  return bury(fabric, domain);
+}
+
+int destroy(FakeVerbs::Fabric& fabric, ibv_mr* region) {
+  {
+    const std::scoped_lock lock(fabric.mutex);
+    fabric.regions.erase(region->lkey);
+  }
+  return bury(fabric, static_cast<FakeRegion*>(region));
+}
+
+int destroy(FakeVerbs::Fabric& fabric, ibv_cq* queue) {
+  {
+    const std::scoped_lock lock(fabric.mutex);
+    const auto uses = [queue](const auto& entry) {
+      return entry.second->send_cq == queue || entry.second->recv_cq == queue;
+    };
+    // The real call would wait for ever for an event that was not acknowledged.
+    if (std::ranges::any_of(fabric.pairs, uses) || static_cast<FakeQueue*>(queue)->unacknowledged > 0)
+      return EBUSY;
+    fabric.queues.erase(static_cast<FakeQueue*>(queue));
+  }
+  return bury(fabric, static_cast<FakeQueue*>(queue));
+}
+
+int destroy(FakeVerbs::Fabric& fabric, ibv_qp* pair) {
+  {
+    const std::scoped_lock lock(fabric.mutex);
+    fabric.pairs.erase(pair->qp_num);
+    const auto& gone = *static_cast<FakePair*>(pair);
+    if (fabric.world.used && gone.first_post)
+      fabric.world.used(gone.receive.ah_attr.grh.dgid, *gone.first_post, gone.last_completion);
+  }
+  return bury(fabric, static_cast<FakePair*>(pair));
+}
+
+// After a planned failure, closing the device frees what is left, as the kernel does. Otherwise EBUSY is the
+// caller's mistake, and the object stays as a leak.
+template <typename T>
+int try_to_destroy(FakeVerbs::Fabric& fabric, T* object) {
+  auto& left_over = static_cast<FakeContext*>(object->context)->left_over;
+  const bool planned = ++fabric.releases == fabric.failing_release;
+  const int number = planned ? EIO : destroy(fabric, object);
+  if (planned || (number != 0 && !left_over.empty()))
+    left_over.emplace_back([&fabric, object] { destroy(fabric, object); });
+  return number;
+}
+
 // The attributes that the specification demands for each step of a reliable connection.
 int required_mask(ibv_qp_state from, ibv_qp_state to) {
   if (from == IBV_QPS_RESET && to == IBV_QPS_INIT)
@@ -82,6 +138,10 @@ void FakeVerbs::fail_call(const std::string& verb, int nth, int number) {
   const std::scoped_lock lock(fabric_->mutex);
   fabric_->failures[verb] = {fabric_->record.calls[verb] + nth, number};
 }
+
+void FakeVerbs::fail_release(int nth) { fabric_->failing_release = fabric_->releases + nth; }
+
+int FakeVerbs::releases() const { return fabric_->releases; }
 
 FakeDevice& FakeVerbs::device(const std::string& name) {
   return *std::ranges::find(fabric_->devices, name, &FakeDevice::name);
@@ -239,51 +299,16 @@ int FakeVerbs::release(ibv_device** list) {
   return bury<ibv_pd>(*fabric_, nullptr);
 }
 
-int FakeVerbs::release(ibv_context* context) { return bury(*fabric_, static_cast<FakeContext*>(context)); }
-
-int FakeVerbs::release(ibv_comp_channel* channel) { return bury(*fabric_, channel); }
-
-int FakeVerbs::release(ibv_pd* domain) {
-  {
-    const std::scoped_lock lock(fabric_->mutex);
-    const auto uses = [domain](const auto& entry) { return entry.second->pd == domain; };
-    if (std::ranges::any_of(fabric_->pairs, uses) || std::ranges::any_of(fabric_->regions, uses))
-      return EBUSY;
-  }
-  return bury(*fabric_, domain);
+int FakeVerbs::release(ibv_context* context) {
+  auto* closed = static_cast<FakeContext*>(context);
+  for (const auto& free_it : closed->left_over) free_it();
+  return bury(*fabric_, closed);
 }
 
-int FakeVerbs::release(ibv_mr* region) {
-  {
-    const std::scoped_lock lock(fabric_->mutex);
-    fabric_->regions.erase(region->lkey);
-  }
-  return bury(*fabric_, static_cast<FakeRegion*>(region));
-}
-
-int FakeVerbs::release(ibv_cq* queue) {
-  {
-    const std::scoped_lock lock(fabric_->mutex);
-    const auto uses = [queue](const auto& entry) {
-      return entry.second->send_cq == queue || entry.second->recv_cq == queue;
-    };
-    // The real call would wait for ever for an event that was not acknowledged.
-    if (std::ranges::any_of(fabric_->pairs, uses) || static_cast<FakeQueue*>(queue)->unacknowledged > 0)
-      return EBUSY;
-    fabric_->queues.erase(static_cast<FakeQueue*>(queue));
-  }
-  return bury(*fabric_, static_cast<FakeQueue*>(queue));
-}
-
-int FakeVerbs::release(ibv_qp* pair) {
-  {
-    const std::scoped_lock lock(fabric_->mutex);
-    fabric_->pairs.erase(pair->qp_num);
-    const auto& gone = *static_cast<FakePair*>(pair);
-    if (fabric_->world.used && gone.first_post)
-      fabric_->world.used(gone.receive.ah_attr.grh.dgid, *gone.first_post, gone.last_completion);
-  }
-  return bury(*fabric_, static_cast<FakePair*>(pair));
-}
+int FakeVerbs::release(ibv_comp_channel* channel) { return try_to_destroy(*fabric_, channel); }
+int FakeVerbs::release(ibv_pd* domain) { return try_to_destroy(*fabric_, domain); }
+int FakeVerbs::release(ibv_mr* region) { return try_to_destroy(*fabric_, region); }
+int FakeVerbs::release(ibv_cq* queue) { return try_to_destroy(*fabric_, queue); }
+int FakeVerbs::release(ibv_qp* pair) { return try_to_destroy(*fabric_, pair); }
 
 }  // namespace rdmawatch::test

@@ -73,6 +73,9 @@ class FakeVerbs final : public verbs::Library {
 
   // The `nth` call from now to this verb, named as in libibverbs, fails with `number`.
   void fail_call(const std::string& verb, int nth, int number);
+  // The same for the calls that destroy an object of an open device, which are counted together.
+  void fail_release(int nth);
+  int releases() const;
   // Called before each verb but posting and polling.
   std::function<void(const std::string& verb)> before_call;
 

@@ -58,15 +58,19 @@ class FailingVerbs : public testing::Test {
   bool at_far_end = false;
 };
 
-class FailingCalls : public FailingVerbs, public testing::WithParamInterface<std::tuple<Probe, bool>> {};
+class FailingCalls : public FailingVerbs, public testing::WithParamInterface<std::tuple<Probe, bool>> {
+ protected:
+  ProbeResult run() {
+    const auto [probe, with_peer] = GetParam();
+    const auto view = near.station->mesh.view();
+    Job job{probe, {{"near", 1}}, with_peer ? &view->peers.at(0) : nullptr};
+    if (probe == Probe::all_ports) job.ports.push_back({"near", 2});
+    return attempt(*near.station, job, {}).result();
+  }
+};
 
 TEST_P(FailingCalls, GiveTheirReasonLeakNothingAndSpoilNoLaterProbe) {
   const auto [probe, with_peer] = GetParam();
-  const auto view = near.station->mesh.view();
-  Job job{probe, {{"near", 1}}, with_peer ? &view->peers.at(0) : nullptr};
-  if (probe == Probe::all_ports) job.ports.push_back({"near", 2});
-  const auto run = [&] { return attempt(*near.station, job, {}).result(); };
-
   std::map<std::string, std::vector<bool>> ends;  // of each set-up call; the far end never posts or polls
   fake.before_call = [&](const std::string& verb) { ends[verb].push_back(at_far_end); };
   ASSERT_EQ(run().detail, "");
@@ -84,6 +88,22 @@ TEST_P(FailingCalls, GiveTheirReasonLeakNothingAndSpoilNoLaterProbe) {
       // A turn or a session that was not given back would stop this one.
       ASSERT_EQ(run().detail, "");
     }
+  }
+}
+
+TEST_P(FailingCalls, ThatDestroyAreLoggedKeepTheResultAndStillCloseTheDevice) {
+  ASSERT_EQ(run().detail, "");
+  const int count = fake.releases();
+  EXPECT_GE(count, 8);
+  for (int nth = 1; nth <= count; ++nth) {
+    SCOPED_TRACE(fmt::format("call {} of {}", nth, count));
+    fake.fail_release(nth);
+    testing::internal::CaptureStderr();
+    const ProbeResult result = run();
+    EXPECT_THAT(testing::internal::GetCapturedStderr(),
+                testing::HasSubstr("cannot free a verbs object: Input/output error"));
+    EXPECT_TRUE(result.figures) << result.detail;
+    ASSERT_EQ(fake.live_objects(), 0);
   }
 }
 
