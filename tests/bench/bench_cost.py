@@ -16,8 +16,10 @@ from hosts.make_host import load, make_host
 
 PROGRAM = ROOT / "build/tests/bin/rdmawatch_on_fake"
 NODES, RAILS = 4, 8
-# A port's first bulk round comes 33 to 60 s after the start and its second after 303 s, so this holds exactly one.
-SECONDS, SCRAPE_EVERY = 300, 15
+# Bulk probes go to each peer in turn, so a port may answer none or all of them in one interval. This holds exactly
+# one round for each peer: a port's third is over by about 730 s, and its fourth comes after 843 s.
+ROUNDS, SECONDS, INTERVAL, SCRAPE_EVERY = NODES - 1, 840, 300, 15
+Spans = list[tuple[float, float]]
 
 
 def scrape(node: Exporter) -> Metrics:
@@ -26,7 +28,7 @@ def scrape(node: Exporter) -> Metrics:
         return Metrics(gzip.decompress(response.read()).decode())
 
 
-def covered(spans: list[tuple[float, float]]) -> float:
+def covered(spans: Spans) -> float:
     """The time that lies in at least one span."""
     total = reached = 0.0
     for start, end in sorted(spans):
@@ -35,15 +37,19 @@ def covered(spans: list[tuple[float, float]]) -> float:
     return total
 
 
-def port_seconds(nodes: list[Exporter]) -> list[float]:
-    """How long each port carried a probe of any kind, sent or answered."""
+def busiest_interval(spans: Spans) -> float:
+    return max(covered([span for span in spans if start <= span[0] < start + INTERVAL]) for start, _ in spans)
+
+
+def port_use(nodes: list[Exporter]) -> list[Spans]:
+    """When each port carried a probe of any kind, sent or answered."""
     spans = defaultdict(list)
     for node in nodes:
         for far, rail, first, last in re.findall(r"^used (\d+) (\d+) (\S+) (\S+)$", node.log(), re.MULTILINE):
             for process in {node.process.pid, int(far)}:
                 spans[process, rail].append((float(first), float(last)))
     assert len(spans) == NODES * RAILS, "some ports were never probed"
-    return [covered(each) for each in spans.values()]
+    return list(spans.values())
 
 
 def check_the_work(metrics: Metrics) -> None:
@@ -51,7 +57,7 @@ def check_the_work(metrics: Metrics) -> None:
     problems = [labels for labels, _ in metrics.select("probe_problem_info")]
     assert not problems, f"some probes did not succeed: {problems}"
     assert len(metrics.select("probe_success", probe="latency")) == RAILS * NODES
-    assert metrics.total("probe_runs_total", probe="read", result="success") == 2 * RAILS
+    assert metrics.total("probe_runs_total", probe="read", result="success") == 2 * RAILS * ROUNDS
 
 
 def report(title: str, figures: list[float], unit: str, target: float) -> None:
@@ -77,7 +83,7 @@ def main() -> None:
             pages = [scrape(node) for node in nodes]
         cpu = [cpu_seconds(node.process.pid) for node in nodes]
         memory = [peak_megabytes(node.process.pid) for node in nodes]
-        ports = port_seconds(nodes)
+        ports = port_use(nodes)
     for page in pages:
         check_the_work(page)
     rates = [value * 8e-9 for page in pages for probe in ("write", "read")
@@ -85,5 +91,6 @@ def main() -> None:
     print(f"{sum(page.total('probe_runs_total', result='success') for page in pages) / NODES:.0f} probes a node; "
           f"large ones at a median of {statistics.median(rates):.0f} Gb/s, the slowest at {min(rates):.0f}")
     report("CPU, of one core", [100 * seconds / SECONDS for seconds in cpu], "%", 2)
-    report("A port's time", [100 * seconds / SECONDS for seconds in ports], "%", 0.2)
+    report("A port's time", [100 * covered(spans) / SECONDS for spans in ports], "%", 0.2)
+    report(f"  in its busiest {INTERVAL} s", [100 * busiest_interval(spans) / INTERVAL for spans in ports], "%", 0.2)
     report("Peak resident memory", memory, " MB", 64)
