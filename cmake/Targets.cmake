@@ -17,14 +17,12 @@ function(rdmawatch_library name)
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   add_library(${name} STATIC ${sources})
   target_link_libraries(${name} PUBLIC project_options ${ARGN})
-  if(RDMAWATCH_SANITIZE MATCHES "address|thread")
-    if(name MATCHES "^(traffic|fake_verbs)$")
-      # The tests spend most of their time in these two.
-      target_compile_options(${name} PRIVATE -O1)
-    elseif(name MATCHES "^(host|monitor)$")
-      # GCC takes the parts of a unity build for headers.
-      target_compile_options(${name} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
-    endif()
+endfunction()
+
+# rdmawatch_optimise_when_sanitized(NAME): for a library in which the tests spend most of their time.
+function(rdmawatch_optimise_when_sanitized name)
+  if(RDMAWATCH_SANITIZE)
+    target_compile_options(${name} PRIVATE -O1)
   endif()
 endfunction()
 

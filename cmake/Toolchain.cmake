@@ -37,4 +37,6 @@ if(RDMAWATCH_SANITIZE)
   # Most of the time goes on headers, so each folder is compiled as one file.
   set(CMAKE_UNITY_BUILD ON)
   set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+  # GCC takes the parts of that file for headers.
+  add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
 endif()

@@ -1,1 +1,2 @@
 rdmawatch_library(traffic verbs)
+rdmawatch_optimise_when_sanitized(traffic)

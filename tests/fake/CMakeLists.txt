@@ -1,1 +1,2 @@
 rdmawatch_library(fake_verbs verbs)
+rdmawatch_optimise_when_sanitized(fake_verbs)
