@@ -174,7 +174,7 @@ def main() -> None:
             print(f"\n{'group':26}{'every':>6}{'rules':>7}{'seconds':>9}   slowest rule", flush=True)
             active = {}
             # History goes first, since the others read its baselines.
-            for group in sorted(read_yaml(RULES)["groups"], key=lambda group: group["interval"] != "1h"):
+            for group in sorted(read_yaml(RULES)["groups"], key=lambda group: bool(group["interval"] != "1h")):
                 seconds, states = time_group(prometheus, rules, group, 3)
                 slowest = max(states, key=lambda rule: float(rule["evaluationTime"]))
                 print(f"{group['name']:26}{group['interval']:>6}{len(states):7}{seconds:9.2f}   "
