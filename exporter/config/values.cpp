@@ -23,9 +23,9 @@ Result<T> one_of(std::string_view text, std::initializer_list<std::pair<std::str
 Result<std::string> any_text(std::string_view text) { return std::string(text); }
 
 Result<std::string> label_text(std::string_view text) {
-  constexpr std::size_t kLongest = 253;
-  if (text.size() <= kLongest && printable(text) == text) return std::string(trim(text));
-  return error(fmt::format("{} is not a name of up to {} printable characters", quote(text), kLongest));
+  if (text.size() <= http::kLongestName && printable(text) == text) return std::string(trim(text));
+  return error(
+      fmt::format("{} is not a name of up to {} printable characters", quote(text), http::kLongestName));
 }
 
 Result<std::string> pattern(std::string_view text) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "probes/ceiling/capacity.h"
+#include "probes/host/roce_mtu.h"
 
 namespace rdmawatch::explain {
 namespace {
@@ -136,7 +137,7 @@ std::optional<Sourced<Bandwidth>> rate_of(Question& question) {
 
 Result<int> rdma_mtu(int given, LinkLayer layer) {
   if (is_power_of_two_in(given, 256, ceiling::kLargestMtu)) return given;
-  if (layer == LinkLayer::ethernet) return ceiling::roce_mtu(given);
+  if (layer == LinkLayer::ethernet) return host::roce_mtu(given);
   // IP over InfiniBand keeps four bytes for itself.
   if (is_power_of_two_in(given + 4, 256, ceiling::kLargestMtu)) return given + 4;
   return error(fmt::format("--mtu: InfiniBand has no MTU of {}; give 256, 512, 1024, 2048 or 4096", given));
@@ -156,7 +157,7 @@ Result<void> set_wire(Question& question, const Run& run) {
   question.layer = layer.value;
   const bool ethernet = layer.value == LinkLayer::ethernet;
 
-  auto mtu = assume(ethernet ? ceiling::roce_mtu(1500) : ceiling::kLargestMtu);
+  auto mtu = assume(ethernet ? host::roce_mtu(1500) : ceiling::kLargestMtu);
   if (const Port* port = question.ports.with_mtu) mtu = mtu.unless(port->mtu, port->tool);
   mtu = mtu.unless(run.mtu, kPerftest);
   const auto rate = rate_of(question);
@@ -232,7 +233,7 @@ void set_pcie(Question& question, const Run& run) {
   }
   mps = mps.unless(flags.mps, "--mps");
   mrrs = mrrs.unless(flags.mrrs, "--mrrs");
-  question.setup.pcie = {link, mps.value, mrrs.value, mps.assumed(), mrrs.assumed()};
+  question.setup.pcie = {link, mps.value, mrrs.value, mps.assumed()};
   record(question, "PCIe link", ceiling::pcie_name(link) + where, flags.pcie ? "--pcie" : card->tool,
          "--pcie");
   record(question, "max payload", fmt::format("{} B", mps.value), mps.source, "--mps");

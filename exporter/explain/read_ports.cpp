@@ -4,6 +4,7 @@
 #include "exporter/explain/paste.h"
 #include "probes/base/text.h"
 #include "probes/ceiling/names.h"
+#include "probes/host/roce_mtu.h"
 
 namespace rdmawatch::explain {
 namespace {
@@ -45,7 +46,7 @@ Port finished(Printed printed) {
   }
   // The rate that a software device claims means nothing.
   if (port.device.starts_with("rxe") || port.device.starts_with("siw")) port.rate.reset();
-  if (ethernet && printed.netdev_mtu) port.mtu = ceiling::roce_mtu(*printed.netdev_mtu);
+  if (ethernet && printed.netdev_mtu) port.mtu = host::roce_mtu(*printed.netdev_mtu);
   return std::move(port);
 }
 

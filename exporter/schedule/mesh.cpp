@@ -32,11 +32,10 @@ void match_ports(Peer& peer, const peer::Description& self) {
 
 // A name is a label, so it must be short, distinct and never the word for loopback.
 void make_names_distinct(std::vector<Peer>& peers) {
-  constexpr std::size_t kLongestName = 253;
   std::set<std::string> taken{std::string(kLoopback), ""};
   for (Peer& peer : peers) {
     std::string& name = peer.state.name;
-    if (name.size() > kLongestName || !taken.insert(name).second) name = peer.state.address;
+    if (name.size() > http::kLongestName || !taken.insert(name).second) name = peer.state.address;
   }
 }
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "probes/base/random.h"
+#include "probes/base/secret.h"
 #include "probes/base/text.h"
 
 namespace rdmawatch::web {
@@ -16,10 +17,6 @@ namespace {
 
 // Each step doubles the time, and this one takes seconds.
 constexpr int kHighestCost = 15;
-
-bool same_secret(std::string_view one, std::string_view other) {
-  return one.size() == other.size() && CRYPTO_memcmp(one.data(), other.data(), one.size()) == 0;
-}
 
 // "user:password", or nothing.
 std::string credentials_in(std::string_view header) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <initializer_list>
 
+#include "probes/host/roce_mtu.h"
+
 namespace rdmawatch::ceiling {
 namespace {
 
@@ -46,10 +48,10 @@ std::optional<Wire> wire_of(const host::DeviceReading& device, const host::PortR
   if (!rate) return std::nullopt;
   const bool ethernet = port.link_layer == LinkLayer::ethernet;
   auto mtu = plausible(path_mtu) ? path_mtu : plausible(port.mtu);
-  if (!mtu && ethernet && port.netdev && port.netdev->mtu) mtu = roce_mtu(*port.netdev->mtu);
+  if (!mtu && ethernet && port.netdev && port.netdev->mtu) mtu = host::roce_mtu(*port.netdev->mtu);
   return Wire{.rate = *rate,
               .framing = framing_of(port),
-              .mtu = mtu.value_or(ethernet ? roce_mtu(kUsualNetdevMtu) : kLargestMtu),
+              .mtu = mtu.value_or(ethernet ? host::roce_mtu(kUsualNetdevMtu) : kLargestMtu),
               .vlan = port.netdev && port.netdev->vlan,
               .mtu_assumed = !mtu};
 }
@@ -63,7 +65,7 @@ std::optional<PciePath> path_of(const host::PcieReading& reading) {
     // Switches never merge packets, so the card's sizes hold all the way up.
     const auto mps = plausible(reading.links[0].lower.mps);
     const auto mrrs = plausible(reading.links[0].lower.mrrs);
-    const Pcie link{*state, mps.value_or(kAssumedMps), mrrs.value_or(kAssumedMrrs), !mps, !mrrs};
+    const Pcie link{*state, mps.value_or(kAssumedMps), mrrs.value_or(kAssumedMrrs), !mps};
     if (!path) {
       path = PciePath{index == 0 ? std::optional(link) : std::nullopt, link, index};
     } else if (packet_rate(link).expected < packet_rate(path->narrowest).expected) {

@@ -4,8 +4,6 @@
 #include <array>
 #include <cmath>
 
-#include "probes/host/roce_mtu.h"
-
 namespace rdmawatch::ceiling {
 namespace {
 
@@ -57,8 +55,6 @@ Estimate wire_ceiling(const Wire& wire, Operation operation, std::uint64_t size)
       wire.rate * (payload / (payload + packets * packet_overhead(wire) + message_overhead(operation)));
   return {wire.framing == Framing::infiniband ? bound * kInfinibandShare : bound, bound};
 }
-
-int roce_mtu(int netdev_mtu) { return host::roce_mtu(netdev_mtu); }
 
 bool valid(host::PcieLinkState link) {
   return link.generation >= 1 && link.generation <= std::ssize(kGenerations) && link.lanes >= 1 &&

@@ -42,15 +42,11 @@ int message_overhead(Operation operation);
 Estimate wire_ceiling(const Wire& wire, Operation operation = Operation::write,
                       std::uint64_t size = kLargeMessage);
 
-// The largest RDMA MTU whose packets fit a netdev's MTU: 1500 gives 1024.
-int roce_mtu(int netdev_mtu);
-
 struct Pcie {
   host::PcieLinkState link;  // must be `valid`
   int mps = kAssumedMps;
   int mrrs = kAssumedMrrs;
   bool mps_assumed = false;
-  bool mrrs_assumed = false;
 };
 
 enum class Direction {

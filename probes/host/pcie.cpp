@@ -176,9 +176,9 @@ const PcieReading& PcieReader::read(OpenFiles& files) {
 void PcieReader::describe() {
   {
     const Folder own(place_.function, recorder_);
+    own.integer("device");  // so that a capture says which card this is
     reading_ = {.address = place_.address(),
                 .vendor_id = own.integer("vendor"),
-                .device_id = own.integer("device"),
                 .numa_node = own.integer("numa_node"),
                 .virtual_function = place_.virtual_function};
   }

@@ -156,7 +156,6 @@ struct PcieLink {
 struct PcieReading {
   std::string address;
   std::optional<int> vendor_id;
-  std::optional<int> device_id;
   std::optional<int> numa_node;
   bool virtual_function = false;
   bool emulated_bridges = false;  // a virtual machine's bridges report invented speeds

@@ -25,7 +25,7 @@ std::string numeric_host(const sockaddr* address) {
 std::optional<std::string> canonical_host(std::string_view text) {
   std::string host = lower(text);
   if (host.find(':') == std::string::npos) {
-    const bool valid = host.size() <= 253 &&
+    const bool valid = host.size() <= kLongestName &&
                        host.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789.-_") == std::string::npos;
     return valid ? std::optional(host) : std::nullopt;
   }

@@ -9,6 +9,9 @@
 
 namespace rdmawatch::http {
 
+// DNS's limit, which also holds for the names of nodes and groups.
+inline constexpr std::size_t kLongestName = 253;
+
 struct Address {
   std::string host;  // a name or an IP address; empty, when listening, for every interface
   int port = 0;

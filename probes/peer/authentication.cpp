@@ -1,7 +1,6 @@
 #include "probes/peer/authentication.h"
 
 #include <fmt/format.h>
-#include <openssl/crypto.h>
 #include <openssl/evp.h>
 #include <openssl/hmac.h>
 
@@ -9,6 +8,7 @@
 
 #include "probes/base/file.h"
 #include "probes/base/random.h"
+#include "probes/base/secret.h"
 #include "probes/base/text.h"
 
 namespace rdmawatch::peer {
@@ -29,10 +29,6 @@ std::string hmac(const std::string& key, const std::string& text) {
     throw std::runtime_error("OpenSSL cannot compute HMAC-SHA-256");
   }
   return to_hex(digest);
-}
-
-bool same_in_constant_time(std::string_view one, std::string_view other) {
-  return one.size() == other.size() && CRYPTO_memcmp(one.data(), other.data(), one.size()) == 0;
 }
 
 std::string signed_text(const http::Request& request) {
@@ -91,8 +87,7 @@ bool Keyring::matches(const std::string& text, const std::string& offered) const
   if (candidates.size() > kMostSecrets) return false;
   bool matched = false;
   for (const std::string& signature : signatures(text)) {
-    for (const std::string_view candidate : candidates)
-      matched |= same_in_constant_time(signature, candidate);
+    for (const std::string_view candidate : candidates) matched |= same_secret(signature, candidate);
   }
   return matched;
 }
@@ -130,8 +125,7 @@ bool ReplayGuard::is_new(const http::Request& request) {
   const std::string ticket = request.headers.get(kTicketHeader);
   const std::string nonce = request.headers.get(kNonceHeader);
   const auto issued = parse_integer<std::int64_t>(split(ticket, '-').front());
-  if (!issued || !same_in_constant_time(ticket, ticket_for(*issued)) || nonce.size() != kNonceLength)
-    return false;
+  if (!issued || !same_secret(ticket, ticket_for(*issued)) || nonce.size() != kNonceLength) return false;
 
   const std::scoped_lock lock(mutex_);
   const TimePoint now = clock_.now();

@@ -15,7 +15,6 @@ namespace {
 
 // Room for 10,000 nodes that each have labels of their own.
 constexpr YamlLimits kPeerFileLimits{.bytes = 4U << 20U, .values = 150'000};
-constexpr std::size_t kLongestLabel = 253;
 
 Result<void> read_group(const YAML::Node& group, std::vector<Member>& members) {
   if (!group.IsMap())
@@ -37,9 +36,9 @@ Result<void> read_group(const YAML::Node& group, std::vector<Member>& members) {
   const std::string node = label("node");
   const std::string group_name = label("group");
   // Each target gets a copy.
-  if (std::max(node.size(), group_name.size()) > kLongestLabel) {
+  if (std::max(node.size(), group_name.size()) > http::kLongestName) {
     return error(
-        at_line(group, fmt::format("`node` and `group` may have {} characters at most", kLongestLabel)));
+        at_line(group, fmt::format("`node` and `group` may have {} characters at most", http::kLongestName)));
   }
   const YAML::Node targets = group["targets"];
   if (!targets) return {};

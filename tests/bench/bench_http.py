@@ -6,7 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from harness import ROOT, certificates, free_port
+from harness import ROOT, certificates, free_port, peak_megabytes
 from harness.crowd import crowd, manners
 from harness.exporter import Exporter
 from hosts.make_host import make_host
@@ -44,8 +44,7 @@ def measure(exporter: Exporter, peer: int, context: ssl.SSLContext | None) -> No
                 worst = pool.map(worst_delay, (web, web, peer), ("/metrics", "/-/healthy", "/v1/describe"),
                                  (context, context, None))
                 print(f"{name:26}" + "".join(f"{seconds:7.1f} s" for seconds in worst), flush=True)
-    status = Path(f"/proc/{exporter.process.pid}/status").read_text()
-    print(f"peak memory {int(status.split('VmHWM:')[1].split()[0]) / 1000:.1f} MB\n")
+    print(f"peak memory {peak_megabytes(exporter.process.pid):.1f} MB\n")
 
 
 def main() -> None:

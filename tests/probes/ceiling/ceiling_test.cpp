@@ -7,6 +7,7 @@
 #include "probes/ceiling/model.h"
 #include "probes/ceiling/names.h"
 #include "probes/ceiling/small_messages.h"
+#include "probes/host/roce_mtu.h"
 #include "tests/support/property.h"
 
 namespace rdmawatch::ceiling {
@@ -40,9 +41,9 @@ TEST(Model, WireCountsEachHeader) {
   EXPECT_NEAR(wire_ceiling({gbps(100), Framing::roce_v1, 1024}).bound.gbps(), 91.57, 0.005);
   EXPECT_NEAR(wire_ceiling({gbps(100)}).expected.gbps(), 98.3, 0.005);
   EXPECT_DOUBLE_EQ(wire_ceiling({gbps(100)}, Operation::send, 28).bound.gbps(), 50);
-  EXPECT_EQ(roce_mtu(1500), 1024);
-  EXPECT_EQ(roce_mtu(4096), 2048);
-  EXPECT_EQ(roce_mtu(4200), 4096);
+  EXPECT_EQ(host::roce_mtu(1500), 1024);
+  EXPECT_EQ(host::roce_mtu(4096), 2048);
+  EXPECT_EQ(host::roce_mtu(4200), 4096);
 }
 
 TEST(Model, NamesBothLimitsWhenTheyAreClose) {
