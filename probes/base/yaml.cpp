@@ -140,7 +140,11 @@ Result<void> check_punctuation(std::string_view text, const YamlLimits& limits) 
   };
   if (count(",[{") > limits.values)
     return error(fmt::format("is over its limit of {} values", limits.values));
-  if (count(R"(,[{:?&*!#"')") > kMarksAValue * limits.values)
+  std::size_t marks = count(R"(,[{:?&*!%#"')");
+  for (const std::string_view divider : {"\n---", "\n..."}) {
+    for (auto at = text.find(divider); at != std::string_view::npos; at = text.find(divider, at + 1)) ++marks;
+  }
+  if (marks > kMarksAValue * limits.values)
     return error(fmt::format("is over its limit of {} punctuation marks", kMarksAValue * limits.values));
   return {};
 }

@@ -29,8 +29,8 @@ def yaml_cases(size: int, values: int) -> Iterator[Case]:
     yield "many values", filled("- 1\n", size)
     yield "many values in brackets", "[" + filled("a: ", size) + "]"
     yield "many anchors", "[" + filled("&a ", size) + "]"
-    for piece in ("a: ", "? ", "&a ", "!a "):
-        yield f"the most marks allowed: {piece}", "[" + piece * (4 * values - 1) + "]"
+    for piece in ("a: ", "? ", "&a ", "!a ", "\n%", "a\n---\n"):
+        yield f"the most marks allowed: {piece!r}", "[" + piece * (4 * values - 1) + "]"
     yield "aliases of aliases", "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
 
 

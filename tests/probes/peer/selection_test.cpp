@@ -172,7 +172,8 @@ TEST(PeerFile, AMistakeIsNamedWithItsLine) {
 
 TEST(PeerFile, JunkInBracketsIsRefusedBeforeTheScannerHoldsIt) {
   const test::Tree tree;
-  for (const char* piece : {"a: ", "? ", "&a ", "*a ", "!a ", "a #\n", "\"\" ", "'' "}) {
+  for (const char* piece :
+       {"a: ", "? ", "&a ", "*a ", "!a ", "a #\n", "\"\" ", "'' ", "\n%", "\n---", "\n..."}) {
     std::string text = "[";
     while (text.size() < 3U << 20U) text += piece;
     EXPECT_THAT(read_peer_file(tree.write("peers", text + ']')).error(),
