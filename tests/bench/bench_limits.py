@@ -6,10 +6,12 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import RDMAWATCH
+from harness import RDMAWATCH, free_port, peak_megabytes, peer
+from harness.exporter import Exporter
 
 MIB = 1 << 20
 MOST_SECONDS = 10
@@ -66,6 +68,28 @@ def status_cases() -> Iterator[Case]:
     yield "too large", filled(" ", 64 * MIB)
 
 
+def message_cases() -> Iterator[tuple[str, str]]:
+    yield "nested JSON", "[" * 32_000 + "]" * 32_000
+    yield "many values", "[" + filled("1,", 65_536) + "1]"
+    yield "the most values allowed", "[" + "{}, " * 8_000 + "1]"
+    yield "one long value", f'"{filled("x", 65_536)}"'
+
+
+def measure_messages(folder: Path, secret: Path) -> None:
+    """Memory is the whole exporter's peak so far."""
+    address = f"127.0.0.1:{free_port()}"
+    exporter = Exporter(folder / "log", "--no-probes", f"--path.sysfs={folder}", f"--peer.secret-file={secret}",
+                        f"--peer.listen-address={address}")
+    try:
+        for name, body in message_cases():
+            start = time.monotonic()
+            status, text = peer.ask(address, secret.read_text(), "/v1/open", body)
+            print(f"  {name:36} {time.monotonic() - start:5.2f} s {peak_megabytes(exporter.process.pid):17.0f} MiB  "
+                  f"status {status}  {text[:130]}", flush=True)
+    finally:
+        exporter.stop()
+
+
 def measure(name: str, command: list[str | Path], folder: Path) -> bool:
     """GNU time starts the program, since a child of this process would inherit its peak memory."""
     figures = folder / "figures"
@@ -118,6 +142,8 @@ def main() -> None:
                 if isinstance(content, str):
                     file.write_text(content)
                 passed &= measure(case, [RDMAWATCH, *flags, file if isinstance(content, str) else content], folder)
+        print("a peer's message")
+        measure_messages(folder, secret)
         print("check --url")
         port = serve(file)
         for case, content in status_cases():

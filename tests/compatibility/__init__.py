@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.null_device import LOAD, NullDevice
-from harness import RDMAWATCH, ROOT
+from harness import RDMAWATCH, ROOT, end, free_port, spawn, wait_for
 from harness.exporter import Exporter
 
 HERE = Path(__file__).parent
@@ -78,7 +78,7 @@ def chart_values(schema: Any, prefix: str = "") -> Entries:
 def flags(program: Path, *command: str) -> Entries:
     """Each flag, with the commands that take it and whether it has a value."""
     options, _, commands = output_of(program, *command, "--help").partition("\nSubcommands:\n")
-    for flag, value in re.findall(r"^  (?:-\w,)?(--[\w.-]+)( [A-Z]+\b)?", options, re.MULTILINE):
+    for flag, value in re.findall(r"^  (?:-\w,)?(--[\w.-]+)( \[?[A-Z]+\b)?", options, re.MULTILINE):
         yield f"flag {program.name} {flag}", ["with-value" if value else "without-value", *(command or ["(none)"])]
     for name in re.findall(r"^  ([a-z][\w-]*)  ", commands, re.MULTILINE):
         yield from flags(program, name)
@@ -103,12 +103,27 @@ def documents(scratch: Path) -> Entries:
     for question in ("--link=FDR --pcie=2x16 --measured=45Gb/s --expect-rate=EDR",
                      "--pcie=2x8 --size=32 --measured=10Mpps", "--link=100GbE --measured=10Gb/s"):
         yield from fields("json explain ", json.loads(output_of(RDMAWATCH, "explain", "--json", *question.split())))
+
+
+def load_documents(scratch: Path) -> Entries:
     unpack_capture(scratch)
     device = NullDevice(scratch / "null")
-    for words in ("run", "run --latency", "sweep --from=32 --to=64"):
-        text = output_of(LOAD, *words.split(), "--json", "--no-verify", "--duration=1ms", *device.flags,
-                         f"--path.procfs={scratch}/proc", env=device.environment)
-        yield from fields(f"json {words.split()[0]} ", json.loads(text))
+    (scratch / "secret").write_text("0123456789abcdef")
+    common = ["--json", *device.flags, f"--path.procfs={scratch}/proc", f"--peer.secret-file={scratch}/secret"]
+    address, log = f"127.0.0.1:{free_port()}", scratch / "serve.log"
+    server = spawn([LOAD, "serve", f"--peer.listen-address={address}", *common], log, env=device.environment)
+    try:
+        wait_for(lambda: "listening on" in log.read_text(), "serve to listen")
+        for words in ("run", "run --latency", f"run {address}", "sweep --from=32 --to=64", "tune --size=32"):
+            report = json.loads(output_of(LOAD, *words.split(), "--no-verify", "--duration=1ms", *common,
+                                          env=device.environment))
+            # It has a contender's fields, and is there only if the tuning happened to change something.
+            report.pop("overall", None)
+            yield from fields(f"json {words.split()[0]} ", report)
+    finally:
+        end(server)
+    for line in re.findall(r"^\{.*", log.read_text(), re.MULTILINE):
+        yield from fields("json serve ", json.loads(line))
 
 
 def routes(scratch: Path) -> Entries:
@@ -125,7 +140,7 @@ def current(scratch: Path) -> Interface:
     interface: Interface = defaultdict(set)
     schema = json.loads((ROOT / "deploy/helm/rdmawatch/values.schema.json").read_text())
     for entries in (metrics(), label_values(), rules(), keys(), chart_values(schema), flags(RDMAWATCH), flags(LOAD),
-                    documents(scratch), routes(scratch)):
+                    documents(scratch), load_documents(scratch), routes(scratch)):
         for name, traits in entries:
             interface[name].update(traits)
     return dict(interface)

@@ -1,9 +1,10 @@
 """Nothing that was released goes or changes. The files beside this one are as users have them: never edit them."""
+import json
 import re
 import shutil
 
 from compatibility import HERE, broken, current, output_of, released, unpack_capture
-from harness import RDMAWATCH
+from harness import RDMAWATCH, free_port, peer
 
 
 def test_every_released_name_is_still_there_with_its_type_and_labels(tmp_path):
@@ -39,3 +40,15 @@ def test_a_released_capture_still_replays_with_the_released_types_and_labels(sta
     for name, labels, _ in metrics.samples:
         required = {trait for trait in promised.get(f"metric {name}", ()) if not trait.endswith("?")}
         assert required <= {*labels, f"type={types[name]}"}, name
+
+
+def test_a_released_peer_is_still_answered(start_exporter, host, tmp_path):
+    secret, address = "0123456789abcdef", f"127.0.0.1:{free_port()}"
+    (tmp_path / "secret").write_text(secret)
+    start_exporter(*host, "--no-probes", "--node.name=node7", f"--peer.secret-file={tmp_path}/secret",
+                   f"--peer.listen-address={address}")
+    status, text = peer.ask(address, secret, "/v1/describe", "{}")
+    assert (status, json.loads(text)["node"]) == (200, "node7")
+    for path in ("/v1/open", "/v1/close"):
+        status, text = peer.ask(address, secret, path, "{}")
+        assert (status, json.loads(text)["reason"]) == (400, "protocol")
