@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <sys/socket.h>
 
+#include <future>
 #include <mutex>
 #include <span>
 
@@ -142,7 +143,9 @@ class CivetServer final : public Server {
         return plain_text(408, "The request's body did not arrive in time.");
       }
     }
-    return handler_(request);
+    // On a thread that ends with the request. CivetWeb takes its own in turn, and glibc would fill a cache of
+    // freed memory for each, megabytes in all. If no thread can be had, this one does the work.
+    return std::async(std::launch::async | std::launch::deferred, [&] { return handler_(request); }).get();
   }
 
   static void send_response(mg_connection* connection, const Response& response) {

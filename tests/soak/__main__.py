@@ -140,9 +140,6 @@ class Soak:
         self.lab.each(lambda guest: guest.run(f"cp /run/out/{RDMAWATCH.name} /run"))
         self.each(Node.mend_cable)
         self.each(Node.start)
-        # Each of the server's threads touches its stack the first time that it serves the page.
-        for _ in range(64):
-            get(f"{self.nodes[0].guest.url}/metrics")
         with self.scraping():
             if any(lacking := self.settle()):
                 raise RuntimeError(f"the lab is not healthy before the first fault: {lacking}")

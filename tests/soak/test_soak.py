@@ -42,7 +42,7 @@ def test_a_healthy_record_passes(changes):
 
 @pytest.mark.parametrize(("changes", "text"), [
     ({"usage": usage(lambda at: 2048 * (at > 800))}, "memory: 5000 KiB in the second quarter, 7048 KiB in the last"),
-    ({"usage": usage(lambda at: 2 * at)}, "median memory"),
+    ({"usage": usage(lambda at: at)}, "median memory"),
     ({"usage": usage(pid=lambda at: at // 600)}, "memory cannot be judged"),
     ({"usage": []}, "memory cannot be judged"),
     ({"rest_after": REST._replace(at=1200, files=9)}, "files at rest: 8 before, 9 after"),

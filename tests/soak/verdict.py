@@ -8,7 +8,7 @@ from typing import NamedTuple
 SCRAPE_SECONDS = 10  # Prometheus's default time-out
 LONGEST_GAP_SECONDS = 90
 PROBES_PER_MINUTE = 100
-MEMORY_SLACK_KIB = 1024  # the heap swings by this much as the allocator keeps and returns freed pages
+MEMORY_SLACK_KIB = 512  # a median may or may not include a probe's 256 KiB of buffers
 COUNTS = ("files", "threads", "rdma_objects")
 
 
@@ -73,7 +73,7 @@ def judge_scrapes(node: NodeRecord) -> Check:
 
 
 def judge_memory(node: NodeRecord) -> Check:
-    """The first quarter is left out: caches and thread stacks are still filling."""
+    """The first quarter is left out: thread stacks are still filling."""
     quarter = len(node.usage) // 4
     if quarter < 3 or len({sample.pid for sample in node.usage}) != 1:
         return Check(False, "memory cannot be judged: too few samples, or not all of one process")

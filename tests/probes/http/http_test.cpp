@@ -51,6 +51,16 @@ TEST(Server, AnswersWithinTheLimitsOfBothEnds) {
   EXPECT_THAT(Server::start({address}, nullptr).error(), HasSubstr("Address already in use"));
 }
 
+TEST(Server, WhatAHandlerKeepsForItsThreadEndsWithTheRequest) {
+  const auto server = Server::start({{"127.0.0.1", 0}}, [](const Request&) {
+                        thread_local int served = 0;
+                        return Response{200, {}, std::to_string(++served)};
+                      }).value();
+  // More than the server has threads.
+  for (int count = 0; count < 100; ++count)
+    ASSERT_EQ(exchange(server->address(), {"127.0.0.1"}, {"GET", "/"}, {30s, 4096}).value().body, "1");
+}
+
 TEST(Server, AReaderThatSipsIsCutOff) {
   constexpr std::size_t kAnswer = 32U << 20U;  // far more than the kernel holds for a socket
   const auto server = Server::start({{"127.0.0.1", 0}}, [](const Request&) {
