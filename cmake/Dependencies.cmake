@@ -25,7 +25,7 @@ if(RDMAWATCH_CIVETWEB_SOURCE)
   add_library(civetweb STATIC ${RDMAWATCH_CIVETWEB_SOURCE}/src/civetweb.c)
   target_include_directories(civetweb SYSTEM PUBLIC ${RDMAWATCH_CIVETWEB_SOURCE}/include)
   target_compile_definitions(civetweb
-    PRIVATE USE_IPV6 NO_SSL_DL OPENSSL_API_1_1 NO_CGI NO_FILES
+    PRIVATE USE_IPV6 NO_SSL_DL OPENSSL_API_1_1 NO_CGI NO_FILES REENTRANT_TIME
     INTERFACE RDMAWATCH_CIVETWEB_HAS_TLS)
   target_compile_options(civetweb PRIVATE -fstack-protector-strong -Wno-deprecated-declarations)
   target_link_libraries(civetweb PRIVATE OpenSSL::SSL Threads::Threads)
