@@ -146,7 +146,8 @@ class Guest(Endpoint):
     def user_resources(self) -> list[str]:
         """The verbs objects that programs hold."""
         lines = self.run("for kind in qp cq mr pd ctx; do rdma resource show $kind; done").splitlines()
-        return [line for line in lines if " pid " in line]
+        # The kernel's own have a name in brackets. One whose thread has ended has no pid and no name.
+        return [line for line in lines if line.strip() and " comm [" not in line]
 
     def reset(self) -> None:
         for pid in list(self.started):
