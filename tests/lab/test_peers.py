@@ -1,12 +1,11 @@
 """Two exporters across the cable."""
-import hashlib
-import hmac
 import json
 import shlex
 
 import pytest
 
 from harness import RDMAWATCH, wait_for
+from harness.peer import signature
 from lab.probing import BULK, QUICK, megabits, next_run, runs, start_pair, wait_for_reason
 
 
@@ -79,13 +78,13 @@ def test_unequal_mtus_use_the_smaller_and_check_reaches_a_peer(lab):
 def test_a_wrong_secret_a_replay_and_another_version_get_nothing(lab):
     first, second = lab
     first.start_exporter(first.peer_flags()[0])
-    secret = (lab.folder / "secret").read_bytes()
+    secret = (lab.folder / "secret").read_text()
 
     def post(path, ticket="", key=secret, nonce="0" * 32):
         """Signs as docs/peers.md says, and returns the status, the next ticket and the body."""
-        signature = hmac.new(key, f"request\n{path}\n{ticket}\n{nonce}\n{{}}".encode(), hashlib.sha256).hexdigest()
+        signed = signature(key, "request", path, ticket, nonce, "{}")
         text = (f"POST {path} HTTP/1.0\r\nContent-Length: 2\r\nRdmawatch-Ticket: {ticket}\r\n"
-                f"Rdmawatch-Nonce: {nonce}\r\nRdmawatch-Signature: {signature}\r\n\r\n{{}}")
+                f"Rdmawatch-Nonce: {nonce}\r\nRdmawatch-Signature: {signed}\r\n\r\n{{}}")
         script = f"exec 3<>/dev/tcp/{first.ip}/14792; printf %s {shlex.quote(text)} >&3; cat <&3"
         head, body = second.run(f"bash -c {shlex.quote(script)}").split("\r\n\r\n")
         headers = dict(line.split(": ") for line in head.split("\r\n")[1:])
@@ -93,7 +92,7 @@ def test_a_wrong_secret_a_replay_and_another_version_get_nothing(lab):
 
     status, ticket, _ = post("/v1/describe")
     assert status == 401
-    assert post("/v1/describe", ticket, key=b"not the shared secret")[0] == 401
+    assert post("/v1/describe", ticket, key="not the shared secret")[0] == 401
     assert post("/v1/describe", ticket)[2]["node"] == "guest1"
     assert post("/v1/describe", ticket)[0] == 401
     status, _, body = post("/v2/describe", ticket, nonce="1" * 32)
@@ -102,5 +101,5 @@ def test_a_wrong_secret_a_replay_and_another_version_get_nothing(lab):
     (lab.folder / "other-secret").write_text("not the shared secret")
     second.start_exporter("--probe.interval=1s", f"--peer={first.ip}", "--peer.secret-file=/run/out/other-secret")
     wait_for_reason(second, "latency", first.ip, "authentication")
-    assert secret.decode() not in first.exporter_log() and "not the shared secret" not in second.exporter_log()
+    assert secret not in first.exporter_log() and "not the shared secret" not in second.exporter_log()
     nothing_is_left(lab)
