@@ -41,7 +41,7 @@ def lab(booted_lab):
     yield booted_lab
     for guest in booted_lab:
         print(f"--- {guest.name}\n{guest.exporter_log()[-6000:]}")
-    booted_lab.reset()
+    booted_lab.reset_or_reboot()
 
 
 @pytest.fixture

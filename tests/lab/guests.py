@@ -22,6 +22,9 @@ from lab import image
 
 T = TypeVar("T")
 WEB_PORT = 14791
+# QEMU 7.2 can leave an earlier operand in the flags after cmpxchg16b. The slab allocator uses that instruction
+# wherever the CPU has it, and an interrupt at the wrong moment then panics the guest.
+CPU = "max,-cx16"
 
 # Faults go on the receiver's ingress, through `switch`, as a real switch's would. A drop in the sender's own
 # queue comes back to rxe as a local error, which no fabric produces.
@@ -44,6 +47,10 @@ tc qdisc del dev wire ingress 2>/dev/null || true
 """
 
 
+class GuestStopped(RuntimeError):
+    """Its kernel panicked or hung."""
+
+
 class Guest(Endpoint):
     """Its Endpoint is the guest's port 14791, forwarded to the host's loopback."""
 
@@ -57,7 +64,7 @@ class Guest(Endpoint):
         self.console = folder / f"{self.name}.console"
         agent = folder / f"{self.name}.agent"
         self.process = spawn([
-            "qemu-system-x86_64", *"-M q35 -accel tcg -cpu max -smp 1 -m 1024 -nodefaults -display none".split(),
+            "qemu-system-x86_64", *f"-M q35 -accel tcg -cpu {CPU} -smp 1 -m 1024 -nodefaults -display none".split(),
             "-no-reboot", "-serial", f"file:{self.console}", "-kernel", boot / "kernel", "-initrd", boot / "initramfs",
             "-append", "console=ttyS0 quiet mitigations=off panic=-1 cryptomgr.notests",
             "-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap",
@@ -79,10 +86,14 @@ class Guest(Endpoint):
     def attempt(self, command: str, seconds: float = 60) -> tuple[int, str]:
         """Runs a shell command as root, and returns its exit code and output. One at a time in each guest."""
         self.socket.settimeout(seconds + 120)
-        self.socket.sendall(json.dumps([command, seconds]).encode() + b"\n")
-        answer = self.answers.readline()
+        try:
+            self.socket.sendall(json.dumps([command, seconds]).encode() + b"\n")
+            answer = self.answers.readline()
+        except OSError:
+            answer = ""
         if not answer:
-            raise RuntimeError(f"{self.name} has stopped: {self.console.read_text()[-3000:]}")
+            # An oops names its cause first, and runs to some 5,000 characters.
+            raise GuestStopped(f"{self.name} has stopped: {self.console.read_text(errors='replace')[-12000:]}")
         code, output = json.loads(answer)
         return code, output
 
@@ -158,7 +169,7 @@ class Guest(Endpoint):
 
 class Lab:
     def __init__(self, kernel: str = "6.12", ports: tuple[int, int] | None = None) -> None:
-        self.kernel, self.ports = kernel, ports or (free_port(), free_port())
+        self.kernel, self.ports = kernel, ports
         self.guests: list[Guest] = []
 
     def __enter__(self) -> "Lab":
@@ -167,7 +178,7 @@ class Lab:
         try:
             shutil.copy(Path(__file__).with_name("agent.py"), self.folder)
             (self.folder / "secret").write_text(secrets.token_hex(32))
-            for number, port in enumerate(self.ports, 1):
+            for number, port in enumerate(self.ports or (free_port(), free_port()), 1):
                 self.guests.append(Guest(number, self.folder, boot, port))
                 wait_for((self.folder / "wire").exists, "the cable")
             self.each(lambda guest: guest.run(FIRST_SET_UP.format(name=guest.name)))
@@ -180,6 +191,7 @@ class Lab:
     def __exit__(self, *_: object) -> None:
         for guest in self.guests:
             end(guest.process)
+        self.guests = []
         shutil.rmtree(self.folder)
 
     def __iter__(self) -> Iterator[Guest]:
@@ -195,3 +207,12 @@ class Lab:
 
     def reset(self) -> None:
         self.each(Guest.reset)
+
+    def reset_or_reboot(self) -> None:
+        """A stopped guest is still an error, but only once: the next user finds new guests."""
+        try:
+            self.reset()
+        except GuestStopped:
+            self.__exit__()
+            self.__enter__()
+            raise
