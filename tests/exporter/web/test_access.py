@@ -164,6 +164,21 @@ def test_a_changed_password_applies_but_an_emptied_file_opens_nothing(start, web
     assert (status(exporter), status(exporter, authorization=basic("a:new"))) == (401, 200)
 
 
+@pytest.mark.parametrize("text", ["", "basic_auth_users:\n", "http_server_config: {http2: false}\n"])
+def test_a_file_that_protects_nothing_gets_a_warning(start, tmp_path, text):
+    (tmp_path / "web.yml").write_text(text)
+    flag = f"--web.config.file={tmp_path}/web.yml"
+    assert "anyone may read" in start(flag).log()
+    done = subprocess.run([RDMAWATCH, "--config.check", flag], capture_output=True, text=True)
+    assert done.returncode == 0 and "anyone may read" in done.stderr
+
+
+def test_a_file_that_protects_or_no_file_gets_no_warning(start, web_config, authority):
+    assert "anyone may read" not in start(web_config(basic_auth_users={"a": bcrypt("one")})).log()
+    assert "anyone may read" not in start(web_config({})).log()
+    assert "anyone may read" not in start().log()
+
+
 OWN = "tls_server_config:\n  cert_file: server.crt\n  key_file: server.key\n"
 
 
