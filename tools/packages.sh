@@ -9,7 +9,7 @@ TEST_PACKAGES=(openssl python3-pytest ethtool pciutils python3-yaml)
 FULL_TEST_PACKAGES=(prometheus-node-exporter perftest chromium prometheus-alertmanager)
 BENCH_PACKAGES=(time perftest prometheus-node-exporter python3-yaml)
 FUZZ_PACKAGES=(python3 clang-19 libclang-rt-19-dev llvm-19)
-RELEASE_TEST_PACKAGES=(git buildah mmdebstrap lintian)
+RELEASE_TEST_PACKAGES=(git buildah mmdebstrap lintian openssh-client dropbear-bin)
 LINT_PACKAGES=(git python3 clang-format-19 clang-tidy-19 shellcheck flake8 mypy python3-typeshed python3-pytest)
 
 as_root() {

@@ -1,4 +1,4 @@
-"""rdmawatch-hardware-check, as installed, on real verbs and with the real perftest."""
+"""rdmawatch-hardware-check, as installed, on real verbs and with the real perftest and ssh."""
 import json
 import shutil
 import subprocess
@@ -8,13 +8,17 @@ import pytest
 from harness import RDMAWATCH, ROOT, wait_for
 from lab.faults import heal
 
-# The guests have no sshd. These two stand in for ssh: a command's length and text, then its input and output.
-SERVER = """#!/bin/bash
-read -r length; IFS= read -r -N "$length" command; exec sh -c "$command" 2>&1
-"""
-CLIENT = """#!/bin/bash
-exec busybox nc "$1" 2222 < <(printf '%s\\n%s' "${#2}" "$2"; exec cat)
-"""
+SSH = "ssh -F none -i /run/key -o StrictHostKeyChecking=accept-new -o UserKnownHostsFile=/run/known_hosts"
+
+
+def allow_ssh(client, server):
+    key = client.run("ssh-keygen -q -t ed25519 -N '' -f /run/key; cat /run/key.pub")
+    # Root's real home and /tmp are the host's, and read-only; -e passes TMPDIR on.
+    server.run(f"""mkdir -p -m 700 /run/home /run/home/.ssh; echo '{key.strip()}' >/run/home/.ssh/authorized_keys
+        echo root:x:0:0::/run/home:/bin/sh >/run/passwd; dropbearkey -t ed25519 -f /run/host_key""")
+    server.start("unshare --mount sh -c 'mount --bind /run/passwd /etc/passwd; "
+                 f"exec dropbear -F -E -e -s -r /run/host_key -p {server.ip}:22'")
+    wait_for(lambda: ":22 " in server.run("ss -ltn"), "the ssh server")
 
 
 @pytest.mark.release
@@ -24,12 +28,10 @@ def test_two_nodes_agree_with_perftest_and_nothing_is_left(lab, tmp_path):
     subprocess.run(["cmake", "--install", ROOT / "build/hardware_check", "--prefix", tmp_path], check=True)
     shutil.copytree(tmp_path / "bin", lab.folder / "bin")
     (lab.folder / "bin/rdmawatch").symlink_to(RDMAWATCH)
-    for name, script in (("server", SERVER), ("client", CLIENT)):
-        (lab.folder / name).write_text(script)
-    peer.start("busybox nc -ll -p 2222 -e bash /run/out/server")
+    allow_ssh(guest, peer)
 
     code, output = guest.attempt(f"/run/out/bin/rdmawatch-hardware-check --peer={peer.ip} --yes --rounds=1 --seconds=1 "
-                                 "--remote-shell='bash /run/out/client' --output=/run/out/report", 180)
+                                 f"--remote-shell='{SSH}' --output=/run/out/report", 180)
     print(output)
     text = (lab.folder / "report").read_text()
     rows = {(row["path"], row["probe"]): row for row in json.loads(text)["comparisons"]}
