@@ -67,10 +67,12 @@ Result<traffic::Workload> choose_workload(const Wishes& wishes, std::uint32_t si
 traffic::Timing choose_timing(const Options& options, Duration usual) {
   const Duration duration = options.duration.value_or(usual);
   // An exporter lends its memory for a minute, which must cover the patience too.
-  return {.warmup = options.warmup.value_or(std::min<Duration>(duration / 10, 200ms)),
-          .duration = duration,
-          .patience = 15s,
-          .watch_for_stall = true};
+  traffic::Timing timing{.warmup = options.warmup.value_or(std::min<Duration>(duration / 10, 200ms)),
+                         .duration = duration,
+                         .patience = 15s,
+                         .watch_for_stall = true};
+  if (options.wishes.latency) timing.spin = timing.patience;
+  return timing;
 }
 
 Result<void> check_pace(const traffic::Workload& workload, const traffic::Timing& timing) {

@@ -13,9 +13,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A healthy adapter completes something far more often than this, so it never meets the nap. A dead
-// path would otherwise cost a whole core until the deadline.
-constexpr Duration kSpinFor = 1ms;
 constexpr Duration kNap = 50us;
 // A sleeping thread notices a stop within this.
 constexpr Duration kLongestSleep = 10ms;
@@ -150,7 +147,7 @@ class Engine {
     if (!idle_ || longest <= Duration::zero()) return {};
     const Duration quiet = now - last_activity_;
     if (workload_.waiting == Waiting::poll) {
-      if (quiet > kSpinFor) clock_.sleep_for(std::min(kNap, longest), {});
+      if (quiet > timing_.spin) clock_.sleep_for(std::min(kNap, longest), {});
       return {};
     }
     if (workload_.waiting == Waiting::hybrid && quiet < kHybridSpin) return {};

@@ -77,6 +77,9 @@ struct Timing {
   Duration patience = std::chrono::seconds(8);
   // Also give up once nothing has completed for `patience`, which a long run needs.
   bool watch_for_stall = false;
+  // Polling naps once nothing has completed for this long, or a slow or dead path would cost a whole core.
+  // Waking takes time, which then counts in a round trip.
+  Duration spin = std::chrono::milliseconds(1);
 
   Duration deadline() const { return warmup + std::max(duration, longest) + patience; }
 };

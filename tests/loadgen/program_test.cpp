@@ -171,6 +171,11 @@ TEST_F(TimedProgram, ReportsTheRateItsCeilingAndTheErrorsThatMovedAtEitherEnd) {
   EXPECT_DOUBLE_EQ(result_of("run --latency")["round_trip_p99_seconds"].get<double>(), 4e-6);
 }
 
+TEST_F(TimedProgram, NoNapLengthensASlowRoundTrip) {
+  fake.device("ib0").round_trip = std::chrono::microseconds(2030);
+  EXPECT_DOUBLE_EQ(result_of("run --latency")["round_trip_p50_seconds"].get<double>(), 2031e-6);
+}
+
 TEST_F(TimedProgram, ASweepDrawsEachSizeAgainstItsCeiling) {
   fake.port({"ib0", 1}).rate = Bandwidth::from_gbps(4);
   ASSERT_EQ(command("sweep --from=64KiB --to=256KiB"), 0) << output;
