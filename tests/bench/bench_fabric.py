@@ -7,10 +7,11 @@ from typing import Any
 from harness import RDMAWATCH
 from lab.faults import heal
 from lab.guests import Guest, Lab
-from lab.perftest import perftest_megabits
+from lab.perftest import perftest_megabits, perftest_round_trip
 from lab.probing import QUICK
 
 ROUNDS = 3
+LATENCY_ROUNDS = 9
 
 
 def probe_once(guest: Guest, *flags: str) -> dict[str, Any]:
@@ -18,6 +19,13 @@ def probe_once(guest: Guest, *flags: str) -> dict[str, Any]:
     command = [str(RDMAWATCH), "check", "--json", "--window=500ms", *guest.peer_flags(), *flags]
     (port,) = json.loads(guest.attempt(shlex.join(command), 120)[1])["ports"]
     return {probe["probe"]: probe for probe in port["probes"] if probe["peer"] != "loopback"}
+
+
+def compared(pairs: list[tuple[float, float]], program: str, unit: str) -> str:
+    ours, theirs = map(statistics.median, zip(*pairs))
+    ratios = [mine / peer for mine, peer in pairs]
+    return (f"rdmawatch {ours:.2f} {unit}, {program} {theirs:.2f} {unit}, "
+            f"median ratio {statistics.median(ratios):.3f}, from {min(ratios):.2f} to {max(ratios):.2f}")
 
 
 def main() -> None:
@@ -32,14 +40,13 @@ def main() -> None:
                 theirs = perftest_megabits(server, client, f"ib_{operation}_bw -s 131072 -t 4 -n 64")
                 results.append((ours[operation]["bytes_per_second"] * 8e-6, theirs))
         for operation, results in pairs.items():
-            print(f"{operation}: rdmawatch {statistics.median(row[0] for row in results):.2f} Mb/s, "
-                  f"ib_{operation}_bw {statistics.median(row[1] for row in results):.2f} Mb/s, "
-                  f"median ratio {statistics.median(mine / peer for mine, peer in results):.3f} (target 0.95 to 1.05)")
+            print(f"{operation}: {compared(results, f'ib_{operation}_bw', 'Mb/s')} (target 0.95 to 1.05)")
 
-        trips: dict[int, list[float]] = {0: [], 5: []}
-        for _ in range(ROUNDS):
-            for delay, seen in trips.items():
+        trips: dict[int, list[tuple[float, float]]] = {0: [], 5: []}
+        for _ in range(LATENCY_ROUNDS):
+            for delay, results in trips.items():
                 client.shape(f"netem delay {delay}ms")
-                seen.append(probe_once(client, "--no-peer.bulk")["latency"]["round_trip_seconds"] * 1e3)
-        plain, delayed = statistics.median(trips[0]), statistics.median(trips[5])
-        print(f"round trip: {plain:.2f} ms, and {delayed:.2f} ms with 5 ms added: {delayed - plain:.2f} ms more")
+                mine = probe_once(client, "--no-peer.bulk")["latency"]["round_trip_seconds"]
+                results.append((mine * 1e3, perftest_round_trip(server, client) * 1e3))
+        for delay, results in trips.items():
+            print(f"latency with {delay} ms added: {compared(results, 'ib_read_lat', 'ms')}")
