@@ -16,7 +16,12 @@ def start_pair(lab: Lab, *flags: str, first_probes: bool = True) -> list[Guest]:
         role = ["--probe.interval=1s", *peers] if first_probes or guest is lab.guests[1] else [peers[0]]
         guest.start_exporter(f"--expect-rate={LINK_RATE}", "--log.level=debug", *role, *flags, config=QUICK)
 
-    lab.each(start)
+    if first_probes:
+        lab.each(start)
+    else:
+        # In order, or the second may ask before the first listens, and rightly find it unreachable.
+        for guest in lab.guests:
+            start(guest)
     return lab.guests
 
 
