@@ -163,10 +163,10 @@ class Driver {
     auto reply = link.session->close(link.so_far(crew));
     if (!reply) return tl::unexpected(link.blame(reply.error()));
     const std::size_t count = link.session->endpoints().size();
-    reply->aftermath.counters.resize(count);
+    reply->interference.counters.resize(count);
     for (std::size_t index = 0; index < count; index += threads_) {
       const Flow& flow = flow_of(link.first + index);
-      const CounterRise& rise = reply->aftermath.counters[index];
+      const CounterRise& rise = reply->interference.counters[index];
       for (const auto& [name, value] : {std::pair("loss", rise.loss), std::pair("discards", rise.discards),
                                         std::pair("pause_seconds", rise.pause_seconds)}) {
         if (value > 0) trial_.errors.push_back({flow.peer + ' ' + flow.peer_port.name(), name, *value});

@@ -63,7 +63,7 @@ traffic::Placement Survey::placement(const PortId& id, const verbs::PathOptions&
 
 std::vector<MovedCounter> Survey::errors_since(const Survey& earlier) const {
   const auto identity = [](const host::Counter& counter) {
-    return std::tie(counter.source, counter.name, counter.netdev, counter.priority, counter.lane);
+    return std::tie(counter.origin, counter.name, counter.netdev, counter.priority, counter.lane);
   };
   std::vector<MovedCounter> moved;
   for (const auto& [id, port] : ports) {

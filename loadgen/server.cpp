@@ -24,22 +24,22 @@ class LentPorts final : public peer::Grant {
     return ceiling::capacity_of(*port.device, *port.reading, options_.expect_rate, path_mtu);
   }
 
-  peer::Aftermath finish(std::span<const traffic::Effort> /*efforts*/) override {
+  peer::Interference finish(std::span<const traffic::Effort> /*efforts*/) override {
     using host::Signal;
     const Survey after = machine_.survey(ports_);
-    peer::Aftermath aftermath;
+    peer::Interference interference;
     for (const PortId& id : ports_) {
       const host::Signals now =
           after.ports.contains(id) ? after.ports.at(id).reading->signals : host::Signals{};
       const auto rise = [&](Signal signal) {
         return now.rise_since(before_.ports.at(id).reading->signals, signal);
       };
-      aftermath.counters.push_back(
+      interference.counters.push_back(
           {rise(Signal::loss),
            rise(Signal::receive_discards).value_or(0) + rise(Signal::transmit_discards).value_or(0),
            std::max(rise(Signal::receive_pause_seconds), rise(Signal::transmit_pause_seconds))});
     }
-    return aftermath;
+    return interference;
   }
 
  private:

@@ -52,7 +52,7 @@ service::Observation watch_counters(service::Observer& observer, Duration window
   while (true) {
     const bool last = end && clock.now() >= *end;
     service::Observation seen = observer.observe(Duration::zero());
-    observer.station()->gate.observe(seen.snapshot.host);
+    observer.context()->admission.observe(seen.snapshot.host);
     // A device that has not answered gets long enough to be called stalled.
     const bool undecided = std::ranges::any_of(seen.snapshot.host.devices, [&](const DeviceState& device) {
       return !device.fresh && device.blocked_for <= observer.config()->thresholds.stall;
@@ -79,14 +79,14 @@ Result<std::string> measure_status(const config::Origin& origin, const std::stri
   config->thresholds.hold = config->thresholds.probe_age = 24h;
 
   service::Observer observer(*config, library, system_clock());
-  schedule::Station& station = *observer.station();
+  schedule::ProbeContext& context = *observer.context();
   const schedule::PeerSettings& peers = config->probing.peers;
   const bool with_peers = config->probing.enabled && !peers.sources.empty();
-  if (with_peers) RDMAWATCH_TRY(station.keyring->load(peers.secret_file));
+  if (with_peers) RDMAWATCH_TRY(context.keyring->load(peers.secret_file));
   service::Observation seen = watch_counters(observer, *window);
   if (with_peers) {
     show_progress("Asking the peers");
-    station.mesh.refresh(station.describe(), peers, {});
+    context.mesh.refresh(context.describe(), peers, {});
   }
   if (config->probing.enabled) {
     observer.scheduler().run_round(seen.snapshot.host, [](const ProbeKey& key) {

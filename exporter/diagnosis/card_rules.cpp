@@ -106,11 +106,11 @@ std::string slot_advice(const PortView& view, Bandwidth wire, std::string_view o
                      format_bandwidth(std::min(wire, *pcie)));
 }
 
-bool pcie_bound(const Scene& scene, const PortView& view, Findings& findings) {
+bool pcie_bound(const RuleInput& input, const PortView& view, Findings& findings) {
   const auto wire = view.assessment.capacity.wire;
   const auto pcie = view.assessment.pcie();
   if (!wire || !pcie || *pcie >= *wire) return false;
-  if (*pcie >= *wire * scene.thresholds.pcie_share && !in_best_slot(view)) return false;
+  if (*pcie >= *wire * input.thresholds.pcie_share && !in_best_slot(view)) return false;
   Finding& finding =
       raise(findings, Cause::pcie_bound, Severity::info, view.id(),
             fmt::format("PCIe holds {} to {}, {} of the {} that its wire carries.", view.id().name(),
@@ -152,14 +152,14 @@ Rise highest(const CardView& card, Signal signal) {
   return most;
 }
 
-void pcie_errors(const Scene& scene, const CardView& card, Findings& findings) {
+void pcie_errors(const RuleInput& input, const CardView& card, Findings& findings) {
   struct Source {
     Severity severity;
     std::string text;
   };
   std::vector<Source> sources;
   std::vector<std::string> addresses;
-  const double limit = scene.thresholds.pcie_errors_per_minute;
+  const double limit = input.thresholds.pcie_errors_per_minute;
   for (const PortView* view : card.active) {
     for (const AerRise& aer : view->device_history.aer()) {
       if (std::ranges::find(addresses, aer.address) != addresses.end()) continue;
@@ -188,13 +188,13 @@ void pcie_errors(const Scene& scene, const CardView& card, Findings& findings) {
       "names each kind of error.";
 }
 
-void pcie_stalled(const Scene& scene, const CardView& card, Findings& findings) {
+void pcie_stalled(const RuleInput& input, const CardView& card, Findings& findings) {
   const Rise stalls = highest(card, Signal::pcie_stalls);
-  if (!stalls.recent || stalls.seconds < 1 || stalls.per_second() < scene.thresholds.pcie_stall_share) return;
+  if (!stalls.recent || stalls.seconds < 1 || stalls.per_second() < input.thresholds.pcie_stall_share) return;
   const BothWays<double>& use = card.assessment.pcie_use;
   const auto busiest = std::max(use.receive, use.transmit);
   // A card that is given all that its link can carry has to wait.
-  const bool full = busiest >= scene.thresholds.peer_share;
+  const bool full = busiest >= input.thresholds.peer_share;
   Finding& finding =
       raise(findings, Cause::pcie_stalled, full ? Severity::info : Severity::warning, card,
             fmt::format("{} waited on PCIe in {} of recent seconds.", card.assessment.devices.front(),
@@ -218,16 +218,16 @@ void pcie_stalled(const Scene& scene, const CardView& card, Findings& findings) 
              "card's NUMA node, then memory load, the IOMMU mode, relaxed ordering and ACS.";
 }
 
-void interrupts_misplaced(const Scene& scene, const PortView& view, Findings& findings) {
+void interrupts_misplaced(const RuleInput& input, const PortView& view, Findings& findings) {
   if (!view.device.interrupts) return;
   const InterruptRise rise = view.device_history.interrupts();
   if (!rise.total.recent || rise.total.per_second() < kBusyInterruptsPerSecond) return;
   const double remote = rise.remote_numa / rise.total.amount;
   const double crowded = rise.on_busiest_cpu / rise.total.amount;
   const host::InterruptReading& interrupts = *view.device.interrupts;
-  const bool far = remote >= scene.thresholds.interrupt_share;
+  const bool far = remote >= input.thresholds.interrupt_share;
   if (!far &&
-      (crowded < scene.thresholds.interrupt_share || interrupts.vectors < 2 || interrupts.host_cpus < 2))
+      (crowded < input.thresholds.interrupt_share || interrupts.vectors < 2 || interrupts.host_cpus < 2))
     return;
   const std::string& name = view.id().device;
   Finding& finding = findings.emplace_back(Finding{Cause::interrupts_misplaced, Severity::info, name});
@@ -247,7 +247,7 @@ void interrupts_misplaced(const Scene& scene, const PortView& view, Findings& fi
 
 }  // namespace
 
-void judge_card(const Scene& scene, const CardView& card, Findings& findings) {
+void judge_card(const RuleInput& input, const CardView& card, Findings& findings) {
   if (card.active.empty()) return;
   const auto has_path = [](const PortView* view) {
     return view->device.pcie && !view->device.pcie->links.empty();
@@ -255,12 +255,12 @@ void judge_card(const Scene& scene, const CardView& card, Findings& findings) {
   if (std::ranges::all_of(card.active, has_path)) {
     pcie_link_degraded(card, findings);
     bool each_fits = true;
-    for (const PortView* view : card.active) each_fits = !pcie_bound(scene, *view, findings) && each_fits;
+    for (const PortView* view : card.active) each_fits = !pcie_bound(input, *view, findings) && each_fits;
     if (each_fits) pcie_shared(card, findings);
   }
-  pcie_errors(scene, card, findings);
-  pcie_stalled(scene, card, findings);
-  for (const PortView* view : card.active) interrupts_misplaced(scene, *view, findings);
+  pcie_errors(input, card, findings);
+  pcie_stalled(input, card, findings);
+  for (const PortView* view : card.active) interrupts_misplaced(input, *view, findings);
 }
 
 }  // namespace rdmawatch::diagnosis

@@ -11,18 +11,18 @@
 namespace rdmawatch::diagnosis {
 namespace {
 
-Findings run_rules(const Scene& scene) {
+Findings run_rules(const RuleInput& input) {
   Findings findings;
-  judge_presence(scene, findings);
-  for (const CardView& card : scene.cards) judge_card(scene, card, findings);
-  for (const PortView& view : scene.ports) {
-    if (scene.unused(view.id())) continue;
-    judge_link(scene, view, findings);
+  judge_presence(input, findings);
+  for (const CardView& card : input.cards) judge_card(input, card, findings);
+  for (const PortView& view : input.ports) {
+    if (input.unused(view.id())) continue;
+    judge_link(input, view, findings);
     if (!view.port.active()) continue;
-    judge_traffic(scene, view, findings);
-    judge_probes(scene, view, findings);
+    judge_traffic(input, view, findings);
+    judge_probes(input, view, findings);
   }
-  judge_control_channels(scene, findings);
+  judge_control_channels(input, findings);
   return findings;
 }
 
@@ -57,15 +57,15 @@ bool explains(const Finding& other, const Finding& slow, bool in_loopback, const
 }
 
 // An explained slow probe becomes evidence for the finding that explains it.
-void fold_explained(const Scene& scene, Diagnosis& diagnosis) {
+void fold_explained(const RuleInput& input, Diagnosis& diagnosis) {
   Findings& findings = diagnosis.findings;
   for (auto slow = findings.begin(); slow != findings.end();) {
     auto reason = findings.end();
     if (slow->cause == Cause::below_ceiling) {
       const bool in_loopback =
-          slow->peer.empty() && std::ranges::any_of(scene.ports, [&](const PortView& view) {
+          slow->peer.empty() && std::ranges::any_of(input.ports, [&](const PortView& view) {
             return view.id().device == slow->device && view.id().port == slow->port &&
-                   loopback_is_slow(scene, view);
+                   loopback_is_slow(input, view);
           });
       reason = std::ranges::find_if(
           findings, [&](const Finding& other) { return explains(other, *slow, in_loopback, diagnosis); });
@@ -98,11 +98,11 @@ auto key_of(const Finding& finding) {
 Diagnosis Diagnoser::update(const Snapshot& snapshot, const Expectations& expectations,
                             const Thresholds& thresholds) {
   history_.record(snapshot, thresholds);
-  Scene scene(snapshot, history_, expectations, thresholds);
-  hold(run_rules(scene), snapshot.taken, thresholds.hold);
+  RuleInput input(snapshot, history_, expectations, thresholds);
+  hold(run_rules(input), snapshot.taken, thresholds.hold);
 
   Diagnosis diagnosis;
-  for (CardView& card : scene.cards) diagnosis.cards.push_back(std::move(card.assessment));
+  for (CardView& card : input.cards) diagnosis.cards.push_back(std::move(card.assessment));
   for (const auto& [key, held] : held_) {
     Finding& finding = diagnosis.findings.emplace_back(held.finding);
     // Counters move in steps, so a short silence is not worth a remark.
@@ -111,18 +111,18 @@ Diagnosis Diagnoser::update(const Snapshot& snapshot, const Expectations& expect
       finding.evidence.push_back(fmt::format("Last seen {} s ago; it clears after {} without evidence.",
                                              quiet.count(), format_duration(thresholds.hold)));
   }
-  fold_explained(scene, diagnosis);
+  fold_explained(input, diagnosis);
   std::ranges::sort(diagnosis.findings, [](const Finding& a, const Finding& b) {
     return a.severity != b.severity ? a.severity > b.severity : key_of(a) < key_of(b);
   });
   for (const PortExpectation& entry : expectations.by_port) {
     diagnosis.unused.insert({entry.device, entry.port.value_or(1)});
   }
-  for (PortView& view : scene.ports) {
+  for (PortView& view : input.ports) {
     diagnosis.unused.insert(view.id());
     diagnosis.ports.push_back(std::move(view.assessment));
   }
-  std::erase_if(diagnosis.unused, [&](const PortId& id) { return !scene.unused(id); });
+  std::erase_if(diagnosis.unused, [&](const PortId& id) { return !input.unused(id); });
   diagnosis.status = status_of(snapshot, diagnosis.findings);
   log_changes(diagnosis.findings);
   return diagnosis;

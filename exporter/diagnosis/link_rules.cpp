@@ -16,8 +16,8 @@ constexpr std::string_view kIfUnused =
     "If the port is no longer used, give it `up: false` in the configuration.";
 
 // Why the port should be up, or nothing if it may simply be unused.
-std::string_view reason_to_be_up(const Scene& scene, const PortView& view) {
-  if (scene.expectations.up_of(view.id()) == true) return "the configuration expects it to be up";
+std::string_view reason_to_be_up(const RuleInput& input, const PortView& view) {
+  if (input.expectations.up_of(view.id()) == true) return "the configuration expects it to be up";
   if (view.history.seen_up()) return "it was up before";
   const auto& netdev = view.port.netdev;
   if (netdev && netdev->admin_up == true && netdev->carrier == false && !netdev->addresses.empty())
@@ -25,9 +25,9 @@ std::string_view reason_to_be_up(const Scene& scene, const PortView& view) {
   return {};
 }
 
-void port_down(const Scene& scene, const PortView& view, Findings& findings) {
+void port_down(const RuleInput& input, const PortView& view, Findings& findings) {
   if (!view.port.state || view.port.active()) return;
-  const std::string_view reason = reason_to_be_up(scene, view);
+  const std::string_view reason = reason_to_be_up(input, view);
   if (reason.empty()) return;
   Finding& finding = raise(findings, Cause::port_down, Severity::critical, view.id(),
                            fmt::format("{} is down, although {}.", view.id().name(), reason));
@@ -50,10 +50,10 @@ void port_down(const Scene& scene, const PortView& view, Findings& findings) {
   finding.advice = fmt::format("{} {}", advice, kIfUnused);
 }
 
-void missing_devices(const Scene& scene, Findings& findings) {
+void missing_devices(const RuleInput& input, Findings& findings) {
   const auto state_of = [&](const std::string& name) {
-    const auto found = std::ranges::find(scene.snapshot.host.devices, name, &DeviceState::name);
-    return found == scene.snapshot.host.devices.end() ? nullptr : &*found;
+    const auto found = std::ranges::find(input.snapshot.host.devices, name, &DeviceState::name);
+    return found == input.snapshot.host.devices.end() ? nullptr : &*found;
   };
   const auto missing = [&](const PortId& id, std::string_view reason) {
     Finding& finding = raise(findings, Cause::port_down, Severity::critical, id,
@@ -65,16 +65,16 @@ void missing_devices(const Scene& scene, Findings& findings) {
         kIfUnused);
   };
   std::set<PortId> named;
-  for (const auto& [name, device] : scene.history.devices()) {
+  for (const auto& [name, device] : input.history.devices()) {
     if (state_of(name)) continue;
     for (const auto& [number, port] : device.ports()) {
       const PortId id{name, number};
-      if (port.seen_up() && !scene.unused(id) && named.insert(id).second) missing(id, "it was up before");
+      if (port.seen_up() && !input.unused(id) && named.insert(id).second) missing(id, "it was up before");
     }
   }
-  for (const PortExpectation& entry : scene.expectations.by_port) {
+  for (const PortExpectation& entry : input.expectations.by_port) {
     const PortId id{entry.device, entry.port.value_or(1)};
-    if (entry.up != true || scene.unused(id)) continue;
+    if (entry.up != true || input.unused(id)) continue;
     if (const DeviceState* state = state_of(id.device)) {
       if (!state->reading || !state->fresh) continue;
       const auto& ports = state->reading->ports;
@@ -85,17 +85,17 @@ void missing_devices(const Scene& scene, Findings& findings) {
 }
 
 // Runs after the rules that name single ports, and speaks only if they leave some unaccounted for.
-void too_few_ports(const Scene& scene, Findings& findings) {
-  if (!scene.expectations.ports) return;
+void too_few_ports(const RuleInput& input, Findings& findings) {
+  if (!input.expectations.ports) return;
   std::vector<std::string> up;
   std::vector<std::string> down;
-  for (const DeviceState& state : scene.snapshot.host.devices) {
+  for (const DeviceState& state : input.snapshot.host.devices) {
     if (!state.reading) return;
     if (state.reading->listed_only) continue;
     for (const host::PortReading& port : state.reading->ports)
       (port.active() ? up : down).push_back(PortId{state.name, port.number}.name());
   }
-  const int wanted = *scene.expectations.ports;
+  const int wanted = *input.expectations.ports;
   if (std::ssize(up) + std::ranges::count(findings, Cause::port_down, &Finding::cause) >= wanted) return;
   Finding& finding = findings.emplace_back(Finding{Cause::port_down, Severity::critical});
   finding.summary = fmt::format("{} {} up, where {} should be.", up.size(),
@@ -110,9 +110,9 @@ void too_few_ports(const Scene& scene, Findings& findings) {
       "`lspci` lists the card and that its driver is loaded.";
 }
 
-void device_stalled(const Scene& scene, Findings& findings) {
+void device_stalled(const RuleInput& input, Findings& findings) {
   const auto stalled = [&](const std::string& device, Duration blocked, std::string_view what) {
-    if (blocked < scene.thresholds.stall) return;
+    if (blocked < input.thresholds.stall) return;
     const std::string time =
         format_duration(std::chrono::round<std::chrono::duration<long, std::deci>>(blocked));
     findings.push_back({Cause::device_stalled,
@@ -125,20 +125,20 @@ void device_stalled(const Scene& scene, Findings& findings) {
                         "Look in the kernel log for firmware command timeouts. A blocked call cannot be "
                         "cancelled: drain the node, then reset the card or reboot."});
   };
-  for (const DeviceState& state : scene.snapshot.host.devices) {
+  for (const DeviceState& state : input.snapshot.host.devices) {
     if (!state.fresh) stalled(state.name, state.blocked_for, "A read of its counters");
   }
-  for (const StuckProbe& probe : scene.snapshot.stuck_probes)
+  for (const StuckProbe& probe : input.snapshot.stuck_probes)
     stalled(probe.device, probe.blocked_for, "A probe");
 }
 
-void link_flapping(const Scene& scene, const PortView& view, Findings& findings) {
+void link_flapping(const RuleInput& input, const PortView& view, Findings& findings) {
   const Rise downs = view.history.link_downs();
-  if (!downs.recent || downs.amount < scene.thresholds.flaps) return;
+  if (!downs.recent || downs.amount < input.thresholds.flaps) return;
   Finding& finding =
       raise(findings, Cause::link_flapping, Severity::warning, view.id(),
             fmt::format("The link of {} went down {} times within {}.", view.id().name(),
-                        format_count(downs.amount), format_duration(scene.thresholds.flap_window)));
+                        format_count(downs.amount), format_duration(input.thresholds.flap_window)));
   finding.evidence.push_back(fmt::format("It is {} now.", view.port.active() ? "up" : "down"));
   if (const Rise errors = view.rise(host::Signal::physical_errors); errors.amount > 0)
     finding.evidence.push_back(format_rise(errors, "physical errors") + '.');
@@ -147,29 +147,29 @@ void link_flapping(const Scene& scene, const PortView& view, Findings& findings)
       "transceivers' temperature, and swap the cable if it goes on.";
 }
 
-struct Yardstick {
+struct ReferenceRate {
   Bandwidth rate;
   Severity severity;
   std::string source;  // follows the rate in a sentence
 };
 
-std::optional<Yardstick> faster_than_link(const Scene& scene, const PortView& view) {
+std::optional<ReferenceRate> faster_than_link(const RuleInput& input, const PortView& view) {
   const auto faster = [&](std::optional<Bandwidth> other) {
-    return other && *view.port.rate < *other * scene.thresholds.rate_share;
+    return other && *view.port.rate < *other * input.thresholds.rate_share;
   };
   // A configured rate settles it either way, which is how an operator accepts a slower link.
   if (const auto configured = view.assessment.configured_rate) {
     if (!faster(configured)) return std::nullopt;
-    return Yardstick{*configured, Severity::warning, "that is configured"};
+    return ReferenceRate{*configured, Severity::warning, "that is configured"};
   }
   if (faster(view.history.best_rate()))
-    return Yardstick{*view.history.best_rate(), Severity::warning, "that it had before"};
+    return ReferenceRate{*view.history.best_rate(), Severity::warning, "that it had before"};
 
   int alike = 0;
   int outrun_by = 0;
   std::optional<Bandwidth> usual;
   const PortView* sibling = nullptr;
-  for (const PortView& other : scene.ports) {
+  for (const PortView& other : input.ports) {
     if (!other.port.active() || other.port.link_layer != view.port.link_layer ||
         other.device.board_id != view.device.board_id || other.device.hca_type != view.device.hca_type ||
         other.device.driver != view.device.driver)
@@ -181,24 +181,24 @@ std::optional<Yardstick> faster_than_link(const Scene& scene, const PortView& vi
     if (other.device.card == view.device.card || !view.device.board_id.empty()) sibling = &other;
   }
   if (2 * outrun_by > alike)
-    return Yardstick{*usual, Severity::warning,
-                     fmt::format("that {} of this host's {} like ports reach", outrun_by, alike)};
+    return ReferenceRate{*usual, Severity::warning,
+                         fmt::format("that {} of this host's {} like ports reach", outrun_by, alike)};
   if (sibling)
-    return Yardstick{*sibling->port.rate, Severity::info,
-                     fmt::format("that {} reaches on the same model of card", sibling->id().name())};
+    return ReferenceRate{*sibling->port.rate, Severity::info,
+                         fmt::format("that {} reaches on the same model of card", sibling->id().name())};
   if (view.port.netdev && faster(view.port.netdev->fastest_supported))
-    return Yardstick{*view.port.netdev->fastest_supported, Severity::info, "that the card supports"};
+    return ReferenceRate{*view.port.netdev->fastest_supported, Severity::info, "that the card supports"};
   return std::nullopt;
 }
 
-void link_below_expected(const Scene& scene, const PortView& view, Findings& findings) {
+void link_below_expected(const RuleInput& input, const PortView& view, Findings& findings) {
   if (view.device.software || !view.port.rate) return;
-  const auto yardstick = faster_than_link(scene, view);
-  if (!yardstick) return;
+  const auto reference = faster_than_link(input, view);
+  if (!reference) return;
   Finding& finding = raise(
-      findings, Cause::link_below_expected, yardstick->severity, view.id(),
+      findings, Cause::link_below_expected, reference->severity, view.id(),
       fmt::format("The link of {} came up at {}, below the {} {}.", view.id().name(),
-                  format_bandwidth(*view.port.rate), format_bandwidth(yardstick->rate), yardstick->source));
+                  format_bandwidth(*view.port.rate), format_bandwidth(reference->rate), reference->source));
   if (view.port.link_layer == LinkLayer::infiniband && view.port.lanes && !view.port.speed.empty())
     finding.evidence.push_back(
         fmt::format("It runs at {}X {}; rates here are after encoding.", *view.port.lanes, view.port.speed));
@@ -210,12 +210,12 @@ void link_below_expected(const Scene& scene, const PortView& view, Findings& fin
       "is set to it. If this rate is intended, state it with --expect-rate or in the configuration.";
 }
 
-void mtu_small(const Scene& scene, const PortView& view, Findings& findings) {
+void mtu_small(const RuleInput& input, const PortView& view, Findings& findings) {
   const auto mtu = view.assessment.mtu;
   const auto ceiling = view.assessment.ceiling();
   if (view.device.software || !mtu || *mtu >= kLargestMtu || !ceiling) return;
   const auto best = PortAssessment{.capacity = capacity_with(view, kLargestMtu)}.ceiling();
-  if (!best || *ceiling >= *best * scene.thresholds.mtu_share) return;
+  if (!best || *ceiling >= *best * input.thresholds.mtu_share) return;
   Finding& finding =
       raise(findings, Cause::mtu_small, Severity::info, view.id(),
             fmt::format("An RDMA MTU of {} holds {} to {}, where 4096 would give {}.", *mtu, view.id().name(),
@@ -244,20 +244,20 @@ void counter_saturated(const PortView& view, Findings& findings) {
 
 }  // namespace
 
-void judge_presence(const Scene& scene, Findings& findings) {
-  for (const PortView& view : scene.ports) {
-    if (!scene.unused(view.id())) port_down(scene, view, findings);
+void judge_presence(const RuleInput& input, Findings& findings) {
+  for (const PortView& view : input.ports) {
+    if (!input.unused(view.id())) port_down(input, view, findings);
   }
-  missing_devices(scene, findings);
-  too_few_ports(scene, findings);
-  device_stalled(scene, findings);
+  missing_devices(input, findings);
+  too_few_ports(input, findings);
+  device_stalled(input, findings);
 }
 
-void judge_link(const Scene& scene, const PortView& view, Findings& findings) {
-  link_flapping(scene, view, findings);
+void judge_link(const RuleInput& input, const PortView& view, Findings& findings) {
+  link_flapping(input, view, findings);
   if (!view.port.active()) return;
-  link_below_expected(scene, view, findings);
-  mtu_small(scene, view, findings);
+  link_below_expected(input, view, findings);
+  mtu_small(input, view, findings);
   counter_saturated(view, findings);
 }
 

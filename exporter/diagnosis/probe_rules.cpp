@@ -22,7 +22,7 @@ std::string describe(Probe probe, const Path& path) {
   if (!result.figures)
     return fmt::format("{} failed: {}{}{}.", start, name_of(result.reason), result.detail.empty() ? "" : ", ",
                        result.detail);
-  if (probe < Probe::read_small) return start + " succeeded.";
+  if (!has_bandwidth(probe)) return start + " succeeded.";
   const std::string reached =
       fmt::format("{} reached {}", start, format_bandwidth(result.figures->bandwidth));
   const auto share = share_of_expected(result);
@@ -63,11 +63,13 @@ Verdict judge_result(const Thresholds& thresholds, const Path& path, Probe probe
   const ProbeResult& result = *path[probe];
   std::optional<Probe> witness;
   bool overtaken = false;
-  for (const Probe smaller : kBulkProbes) {
-    if (smaller >= probe || is_large(smaller) || !path[smaller] || !path[smaller]->figures) continue;
+  for (const Probe smaller : all_probes()) {
+    if (!runs_before(smaller, probe) || !is_bulk(smaller) || is_large(smaller) || !path[smaller] ||
+        !path[smaller]->figures)
+      continue;
     if (path[smaller]->ended > result.ended) {
       overtaken = true;
-    } else if (probe >= Probe::read_small) {
+    } else if (has_bandwidth(probe)) {
       witness = smaller;
     }
   }
@@ -90,8 +92,8 @@ Verdict judge_result(const Thresholds& thresholds, const Path& path, Probe probe
 Verdict judge_path(const Thresholds& thresholds, const Path& path) {
   if (!path.loopback() && got_no_answer(path[Probe::latency])) return {&path, Health::dead};
   Verdict worst{&path};
-  for (const Probe probe : kBulkProbes) {
-    if (!path[probe]) continue;
+  for (const Probe probe : all_probes()) {
+    if (!is_bulk(probe) || !path[probe]) continue;
     const Verdict verdict = judge_result(thresholds, path, probe);
     const bool slower = verdict.health == Health::slow && worst.health == Health::slow &&
                         share_of_expected(*path[probe]) < share_of_expected(*path[worst.probe]);
@@ -115,11 +117,11 @@ struct Comparison {
 
 void probe_failed(const PortView& view, const Path& path, Findings& findings) {
   std::optional<Probe> worst;
-  for (std::size_t i = 0; i < path.results.size(); ++i) {
-    const ProbeResult* result = path.results.at(i);
+  for (const Probe probe : all_probes()) {
+    const ProbeResult* result = path[probe];
     if (!result || result->outcome() != Outcome::failed) continue;
     if (!path.loopback() && (got_no_answer(result) || on_control_channel(result->reason))) continue;
-    if (!worst || result->reason == Reason::data_mismatch) worst = static_cast<Probe>(i);
+    if (!worst || result->reason == Reason::data_mismatch) worst = probe;
   }
   if (!worst) return;
   const bool corrupt = path[*worst]->reason == Reason::data_mismatch;
@@ -163,7 +165,7 @@ void rdma_path_dead(const PortView& view, const Comparison& all, const Verdict& 
                                    : "Check partition keys and the subnet manager's routes.");
 }
 
-void collapse(const Scene& scene, const PortView& view, const Comparison& all, const Verdict& verdict,
+void collapse(const RuleInput& input, const PortView& view, const Comparison& all, const Verdict& verdict,
               Findings& findings) {
   const Path& path = *verdict.path;
   const ProbeResult& large = *path[verdict.probe];
@@ -186,7 +188,7 @@ void collapse(const Scene& scene, const PortView& view, const Comparison& all, c
                   verdict.witness == Probe::read_small
                       ? "Long bursts overflow a buffer: look at flow control on the path."
                       : "Only tiny packets pass: check that every switch on the path takes this port's MTU.",
-                  flow_control_advice(scene, view));
+                  flow_control_advice(input, view));
 }
 
 void below_ceiling(const PortView& view, const Comparison& all, Findings& findings) {
@@ -245,17 +247,17 @@ std::string format_probe(Probe probe, const Path& path) {
   return fmt::format("{} probe with {}", name_of(probe), path.peer);
 }
 
-bool loopback_is_slow(const Scene& scene, const PortView& view) {
+bool loopback_is_slow(const RuleInput& input, const PortView& view) {
   return std::ranges::any_of(view.paths, [&](const Path& path) {
-    return path.loopback() && judge_path(scene.thresholds, path).health == Health::slow;
+    return path.loopback() && judge_path(input.thresholds, path).health == Health::slow;
   });
 }
 
-void judge_probes(const Scene& scene, const PortView& view, Findings& findings) {
+void judge_probes(const RuleInput& input, const PortView& view, Findings& findings) {
   Comparison all;
   for (const Path& path : view.paths) {
     probe_failed(view, path, findings);
-    const Verdict verdict = judge_path(scene.thresholds, path);
+    const Verdict verdict = judge_path(input.thresholds, path);
     if (path.loopback()) {
       all.loopback = verdict;
     } else if (verdict.health != Health::unknown || (path[Probe::latency] && path[Probe::latency]->figures)) {
@@ -264,13 +266,13 @@ void judge_probes(const Scene& scene, const PortView& view, Findings& findings) 
   }
   for (const Verdict& verdict : all.peers) {
     if (verdict.health == Health::dead) rdma_path_dead(view, all, verdict, findings);
-    if (verdict.health == Health::collapsed) collapse(scene, view, all, verdict, findings);
+    if (verdict.health == Health::collapsed) collapse(input, view, all, verdict, findings);
   }
   below_ceiling(view, all, findings);
 }
 
 // One channel serves every port, so this concerns the peer as a whole.
-void judge_control_channels(const Scene& scene, Findings& findings) {
+void judge_control_channels(const RuleInput& input, Findings& findings) {
   const auto unreachable = [&](std::string_view peer, std::string evidence) {
     findings.push_back(
         {Cause::peer_unreachable,
@@ -283,20 +285,20 @@ void judge_control_channels(const Scene& scene, Findings& findings) {
          "Check that rdmawatch runs there with the same secret and a compatible version, and that "
          "no firewall blocks its TCP port."});
   };
-  for (const PeerState& peer : scene.snapshot.peers.chosen) {
+  for (const PeerState& peer : input.snapshot.peers.chosen) {
     // Without a problem it has not been asked yet.
     if (!peer.reachable && !peer.problem.empty())
       unreachable(peer.name, fmt::format("{}: {}.", peer.address, peer.problem));
   }
   std::map<std::string_view, const ProbeResult*> newest;
-  for (const ProbeSeries& series : scene.snapshot.probes) {
+  for (const ProbeSeries& series : input.snapshot.probes) {
     if (!series.last_run || series.key.peer == kLoopback) continue;
     const ProbeResult*& known = newest[series.key.peer];
     if (!known || series.last_run->ended > known->ended) known = &*series.last_run;
   }
   for (const auto& [peer, result] : newest) {
     if (on_control_channel(result->reason) &&
-        scene.snapshot.taken - result->ended <= scene.thresholds.probe_age)
+        input.snapshot.taken - result->ended <= input.thresholds.probe_age)
       unreachable(peer,
                   fmt::format("The last probe failed: {}, {}.", name_of(result->reason), result->detail));
   }

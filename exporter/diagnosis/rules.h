@@ -9,13 +9,13 @@
 #include "exporter/diagnosis/thresholds.h"
 #include "exporter/snapshot/expectations.h"
 
-// Each rule is a pure function from a Scene to findings.
+// Each rule is a pure function from a RuleInput to findings.
 namespace rdmawatch::diagnosis {
 
 // The results that can be judged between one port and one peer, or in loopback.
 struct Path {
   std::string_view peer;
-  std::array<const ProbeResult*, static_cast<std::size_t>(Probe::all_ports) + 1> results{};
+  std::array<const ProbeResult*, static_cast<std::size_t>(Probe::end)> results{};
 
   const ProbeResult* operator[](Probe probe) const { return results.at(static_cast<std::size_t>(probe)); }
   bool loopback() const { return peer == kLoopback; }
@@ -36,15 +36,15 @@ struct PortView {
 
 struct CardView {
   CardAssessment assessment;
-  std::vector<const PortView*> active;  // into Scene::ports
+  std::vector<const PortView*> active;  // into RuleInput::ports
 };
 
 // Only devices with a fresh reading have views.
-class Scene {
+class RuleInput {
  public:
-  Scene(const Snapshot& now, const History& past, const Expectations& expected, const Thresholds& limits);
-  Scene(const Scene&) = delete;
-  Scene& operator=(const Scene&) = delete;
+  RuleInput(const Snapshot& now, const History& past, const Expectations& expected, const Thresholds& limits);
+  RuleInput(const RuleInput&) = delete;
+  RuleInput& operator=(const RuleInput&) = delete;
 
   const Snapshot& snapshot;
   const History& history;
@@ -59,12 +59,12 @@ class Scene {
 
 using Findings = std::vector<Finding>;
 
-void judge_presence(const Scene& scene, Findings& findings);
-void judge_link(const Scene& scene, const PortView& view, Findings& findings);
-void judge_card(const Scene& scene, const CardView& card, Findings& findings);
-void judge_traffic(const Scene& scene, const PortView& view, Findings& findings);
-void judge_probes(const Scene& scene, const PortView& view, Findings& findings);
-void judge_control_channels(const Scene& scene, Findings& findings);
+void judge_presence(const RuleInput& input, Findings& findings);
+void judge_link(const RuleInput& input, const PortView& view, Findings& findings);
+void judge_card(const RuleInput& input, const CardView& card, Findings& findings);
+void judge_traffic(const RuleInput& input, const PortView& view, Findings& findings);
+void judge_probes(const RuleInput& input, const PortView& view, Findings& findings);
+void judge_control_channels(const RuleInput& input, Findings& findings);
 
 // Shared by the rules.
 
@@ -77,9 +77,9 @@ bool rises_at(const Rise& rise, double per_minute);
 // The port's ceilings if its device had this PCIe path, or it had this MTU.
 ceiling::Capacity capacity_with(const PortView& view, const host::PcieReading& pcie);
 ceiling::Capacity capacity_with(const PortView& view, int mtu);
-bool loopback_is_slow(const Scene& scene, const PortView& view);
+bool loopback_is_slow(const RuleInput& input, const PortView& view);
 // What to do about drops, which depends on whether PFC is on for the priority in use.
-std::string flow_control_advice(const Scene& scene, const PortView& view);
+std::string flow_control_advice(const RuleInput& input, const PortView& view);
 
 std::string format_probe(Probe probe, const Path& path);           // "write probe with node7"
 std::string format_count(double count);                            // "34,547"

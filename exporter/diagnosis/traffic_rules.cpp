@@ -41,9 +41,9 @@ void add_packets(Finding& finding, const Rise& drops, double of_packets) {
         fmt::format("That is one for every {} packets.", format_count(of_packets / drops.amount)));
 }
 
-void physical_errors(const Scene& scene, const PortView& view, Findings& findings) {
+void physical_errors(const RuleInput& input, const PortView& view, Findings& findings) {
   const Rise errors = view.rise(Signal::physical_errors);
-  if (!rises_at(errors, scene.thresholds.physical_errors_per_minute)) return;
+  if (!rises_at(errors, input.thresholds.physical_errors_per_minute)) return;
   Finding& finding = raise(findings, Cause::physical_errors, Severity::warning, view.id(),
                            fmt::format("{} receives damaged data: {}.", view.id().name(),
                                        format_rise(errors, "symbol, CRC or uncorrected FEC errors")));
@@ -57,9 +57,9 @@ void physical_errors(const Scene& scene, const PortView& view, Findings& finding
       "that both ends use the same FEC mode.";
 }
 
-void receive_discards(const Scene& scene, const PortView& view, Findings& findings) {
+void receive_discards(const RuleInput& input, const PortView& view, Findings& findings) {
   const Rise discards = view.rise(Signal::receive_discards);
-  if (!drops_matter(scene.thresholds, discards, received(view))) return;
+  if (!drops_matter(input.thresholds, discards, received(view))) return;
   Finding& finding = raise(findings, Cause::receive_discards, Severity::warning, view.id(),
                            fmt::format("The receive buffer of {} overflows: it discarded {}.",
                                        view.id().name(), format_rise(discards, "packets")));
@@ -72,33 +72,33 @@ void receive_discards(const Scene& scene, const PortView& view, Findings& findin
     finding.evidence.push_back(
         fmt::format("The card also waits on PCIe: {}.", format_rise(stalls, "stall events")));
     first = "The host does not drain the card fast enough: check NUMA placement and memory load. ";
-  } else if (wire && pcie && *pcie < *wire * scene.thresholds.pcie_share) {
+  } else if (wire && pcie && *pcie < *wire * input.thresholds.pcie_share) {
     finding.evidence.push_back(fmt::format("The wire delivers {} and PCIe takes only {}.",
                                            format_bandwidth(*wire), format_bandwidth(*pcie)));
     first = "Bursts at line rate outrun this card's PCIe link, so it needs flow control. ";
   } else {
     finding.evidence.emplace_back("Nothing points at the host: discards alone do not show that it is slow.");
   }
-  finding.advice = fmt::format("{}{}", first, flow_control_advice(scene, view));
+  finding.advice = fmt::format("{}{}", first, flow_control_advice(input, view));
 }
 
 // Rounds are minutes apart, so a probe's own loss stands until that probe runs again.
-void packet_loss(const Scene& scene, const PortView& view, Findings& findings) {
+void packet_loss(const RuleInput& input, const PortView& view, Findings& findings) {
   const Rise loss = view.rise(Signal::loss);
   const double all = sent(view) + received(view);
   double in_probe = 0;
   std::string probe;
   for (const Path& path : view.paths) {
-    for (std::size_t i = 0; i < path.results.size(); ++i) {
-      const ProbeResult* result = path.results.at(i);
+    for (const Probe kind : all_probes()) {
+      const ProbeResult* result = path[kind];
       // A path that is dead retransmits too, but that is another finding.
       if (!result || !result->figures || result->counters.loss <= in_probe) continue;
       in_probe = *result->counters.loss;
-      probe = format_probe(static_cast<Probe>(i), path);
+      probe = format_probe(kind, path);
     }
   }
-  const bool now = drops_matter(scene.thresholds, loss, all);
-  if (!now && in_probe < std::max(2.0, scene.thresholds.drops_per_minute)) return;
+  const bool now = drops_matter(input.thresholds, loss, all);
+  if (!now && in_probe < std::max(2.0, input.thresholds.drops_per_minute)) return;
   constexpr std::string_view kWhat = "sequence errors, timeouts and retransmissions";
   Finding& finding =
       raise(findings, Cause::packet_loss, Severity::warning, view.id(),
@@ -124,33 +124,33 @@ void packet_loss(const Scene& scene, const PortView& view, Findings& findings) {
         "This port has discarded nothing lately, so its own buffer is not the cause.");
   }
   add_rise(finding, view, Signal::physical_errors, "physical errors");
-  if (rises_at(view.rise(Signal::physical_errors), scene.thresholds.physical_errors_per_minute)) {
+  if (rises_at(view.rise(Signal::physical_errors), input.thresholds.physical_errors_per_minute)) {
     finding.advice = "The link damages packets, which is enough to explain this: repair it first.";
   } else {
-    finding.advice = flow_control_advice(scene, view);
+    finding.advice = flow_control_advice(input, view);
   }
 }
 
 // A sender that outruns its receiver is rightly paused, and our own probes are such senders.
-double paused_by_probes(const Scene& scene, const PortView& view) {
+double paused_by_probes(const RuleInput& input, const PortView& view) {
   double seconds = 0;
   for (const Path& path : view.paths) {
     for (const ProbeResult* result : path.results) {
       if (result && result->figures &&
           to_seconds(view.device.taken - result->ended) < view.history.window_seconds() &&
-          share_of_expected(*result).value_or(1) >= scene.thresholds.peer_share)
+          share_of_expected(*result).value_or(1) >= input.thresholds.peer_share)
         seconds += result->counters.pause_seconds.value_or(0);
     }
   }
   return seconds;
 }
 
-bool pauses(const Scene& scene, const PortView& view, Findings& findings) {
+bool pauses(const RuleInput& input, const PortView& view, Findings& findings) {
   const Rise by_switch = view.rise(Signal::receive_pause_seconds);
   const Rise by_port = view.rise(Signal::transmit_pause_seconds);
   const bool storm_counted = view.rise(Signal::pause_storms).recent;
   if (!by_switch.recent && !by_port.recent && !storm_counted) return false;
-  const auto share_of = [&, own = paused_by_probes(scene, view)](const Rise& rise) {
+  const auto share_of = [&, own = paused_by_probes(input, view)](const Rise& rise) {
     return rise.recent && rise.seconds >= kLeastSeconds
                ? std::clamp((rise.amount - own) / rise.seconds, 0.0, 1.0)
                : 0;
@@ -158,8 +158,8 @@ bool pauses(const Scene& scene, const PortView& view, Findings& findings) {
   // Vendors count storms of either direction, so the pause times decide.
   const bool outgoing = share_of(by_port) >= share_of(by_switch);
   const double share = share_of(outgoing ? by_port : by_switch);
-  const bool storm = storm_counted || (share > 0 && share >= scene.thresholds.pause_storm_share);
-  if (!storm && (share == 0 || share < scene.thresholds.pause_share)) return false;
+  const bool storm = storm_counted || (share > 0 && share >= input.thresholds.pause_storm_share);
+  if (!storm && (share == 0 || share < input.thresholds.pause_share)) return false;
 
   const std::string name = view.id().name();
   std::string summary =
@@ -191,7 +191,7 @@ bool pauses(const Scene& scene, const PortView& view, Findings& findings) {
 }
 
 // Congestion control at work drops nothing and is no reason to drain a node, so these are info.
-void congestion_signals(const Scene& scene, const PortView& view, Findings& findings) {
+void congestion_signals(const RuleInput& input, const PortView& view, Findings& findings) {
   struct Source {
     Signal signal;
     bool inbound;
@@ -208,7 +208,7 @@ void congestion_signals(const Scene& scene, const PortView& view, Findings& find
     const double of_packets = inbound ? received(view) : sent(view);
     if (!rise.recent || rise.per_second() < (waiting ? kLeastWaitTicksPerSecond : kLeastMarksPerSecond) ||
         rise.amount <
-            of_packets * (waiting ? scene.thresholds.wait_ticks_per_packet : scene.thresholds.marked_share))
+            of_packets * (waiting ? input.thresholds.wait_ticks_per_packet : input.thresholds.marked_share))
       continue;
     if (!finding) {
       finding = &raise(findings, Cause::congestion, Severity::info, view.id(),
@@ -225,7 +225,7 @@ void congestion_signals(const Scene& scene, const PortView& view, Findings& find
 
 }  // namespace
 
-std::string flow_control_advice(const Scene& scene, const PortView& view) {
+std::string flow_control_advice(const RuleInput& input, const PortView& view) {
   if (view.port.link_layer != LinkLayer::ethernet)
     return "InfiniBand does not drop for lack of buffers unless a port stalls: look for physical errors and "
            "discards along the path (`ibqueryerrors`).";
@@ -237,8 +237,8 @@ std::string flow_control_advice(const Scene& scene, const PortView& view) {
         kSwitches);
   // The traffic class holds the DSCP in its upper six bits.
   const int priority = netdev->dscp_priority
-                           ? netdev->dscp_priority->at((scene.expectations.traffic_class >> 2) & 63) & 7
-                           : scene.expectations.service_level & 7;
+                           ? netdev->dscp_priority->at((input.expectations.traffic_class >> 2) & 63) & 7
+                           : input.expectations.service_level & 7;
   std::vector<int> lossless;
   for (int each = 0; each < 8; ++each) {
     if ((*netdev->pfc_priorities >> each) & 1) lossless.push_back(each);
@@ -262,11 +262,11 @@ std::string flow_control_advice(const Scene& scene, const PortView& view) {
       netdev->name, priority);
 }
 
-void judge_traffic(const Scene& scene, const PortView& view, Findings& findings) {
-  physical_errors(scene, view, findings);
-  receive_discards(scene, view, findings);
-  packet_loss(scene, view, findings);
-  if (!pauses(scene, view, findings)) congestion_signals(scene, view, findings);
+void judge_traffic(const RuleInput& input, const PortView& view, Findings& findings) {
+  physical_errors(input, view, findings);
+  receive_discards(input, view, findings);
+  packet_loss(input, view, findings);
+  if (!pauses(input, view, findings)) congestion_signals(input, view, findings);
 }
 
 }  // namespace rdmawatch::diagnosis

@@ -18,11 +18,11 @@ using host::Signal;
 constexpr std::size_t kMostNetdevs = 16;
 
 const host::CounterSpec* spec_of(std::string name) {
-  if (const auto* spec = host::find_counter(host::Source::ethtool, name)) return spec;
+  if (const auto* spec = host::find_counter(host::CounterOrigin::ethtool, name)) return spec;
   const auto digit = name.find_first_of("01234567");
   if (digit == std::string::npos) return nullptr;
   name[digit] = '#';
-  return host::find_counter(host::Source::ethtool, name);
+  return host::find_counter(host::CounterOrigin::ethtool, name);
 }
 
 // Other tools print "name: number" too, so a list needs its header or a name that only ethtool has.

@@ -12,11 +12,11 @@ namespace rdmawatch::metrics {
 namespace {
 
 using enum Type;
-using enum host::Source;
+using enum host::CounterOrigin;
 using host::CounterSpec;
 
 // clang-format off
-// The first three are in the order of host::Source.
+// The first three are in the order of host::CounterOrigin.
 constexpr Metric kOther[] = {
   {"rdmawatch_ib_other_total", counter, "device port name", "Any other file in counters/, assumed to be a total."},
   {"rdmawatch_ib_ext_other_total", counter, "device port name", "Any other file in counters_ext/, assumed to be a total."},
@@ -36,7 +36,7 @@ constexpr Metric kNodePorts[] = {
 
 struct NodeCounter {
   std::string_view name;  // between node_infiniband_ and _total
-  host::Source source;
+  host::CounterOrigin origin;
   std::string_view file;
 };
 
@@ -124,31 +124,31 @@ std::string snake_case(std::string_view name) {
 class Derived {
  public:
   Derived() {
-    add_source(standard, "ib", "device port");
-    add_source(extended, "ib_ext", "device port");
-    add_source(hardware, "hw", "device port?");
-    add_source(ethtool, "ethtool", "device port netdev priority? lane?");
+    add_origin(standard, "ib", "device port");
+    add_origin(extended, "ib_ext", "device port");
+    add_origin(hardware, "hw", "device port?");
+    add_origin(ethtool, "ethtool", "device port netdev priority? lane?");
     node_metrics.assign(std::begin(kNodePorts), std::end(kNodePorts));
     for (const NodeCounter& row : kNodeCounters) {
-      const CounterSpec* spec = host::find_counter(row.source, row.file);
+      const CounterSpec* spec = host::find_counter(row.origin, row.file);
       node_index[spec] = node_metrics.size();
       node_metrics.push_back(
           {keep(fmt::format("node_infiniband_{}_total", row.name)), counter, "device port", spec->help});
     }
   }
 
-  std::array<std::vector<Metric>, 4> by_source;  // row for row with the catalog
+  std::array<std::vector<Metric>, 4> by_origin;  // row for row with the catalog
   std::vector<Metric> node_metrics;
   std::unordered_map<const CounterSpec*, std::size_t> node_index;
 
  private:
   std::string_view keep(std::string text) { return texts_.emplace_back(std::move(text)); }
 
-  void add_source(host::Source source, std::string_view prefix, std::string_view labels) {
-    for (const CounterSpec& spec : host::catalog(source)) {
+  void add_origin(host::CounterOrigin origin, std::string_view prefix, std::string_view labels) {
+    for (const CounterSpec& spec : host::catalog(origin)) {
       const bool level = spec.kind == host::Kind::gauge;
       const std::string name = snake_case(spec.metric.empty() ? spec.name : spec.metric);
-      by_source.at(static_cast<std::size_t>(source))
+      by_origin.at(static_cast<std::size_t>(origin))
           .push_back({keep(fmt::format("rdmawatch_{}_{}{}", prefix, name, level ? "" : "_total")),
                       level ? gauge : counter, labels, spec.help});
     }
@@ -164,28 +164,28 @@ const Derived& derived() {
 
 void write_counter(std::string_view device, std::string_view port, const host::Counter& reading,
                    Writer& out) {
-  const auto source = static_cast<std::size_t>(reading.source);
+  const auto origin = static_cast<std::size_t>(reading.origin);
   const auto index = [](int number) { return number < 0 ? "" : std::to_string(number); };
   if (reading.spec != nullptr) {
     const Metric& metric =
-        derived().by_source.at(source)[reading.spec - host::catalog(reading.source).data()];
-    if (reading.source != ethtool) return out.add(metric, {device, port}, reading.value);
+        derived().by_origin.at(origin)[reading.spec - host::catalog(reading.origin).data()];
+    if (reading.origin != ethtool) return out.add(metric, {device, port}, reading.value);
     out.add(metric, {device, port, reading.netdev, index(reading.priority), index(reading.lane)},
             reading.value);
-  } else if (reading.source == ethtool) {
+  } else if (reading.origin == ethtool) {
     out.add(other("ethtool_other_total"),
             {device, port, reading.netdev, reading.name, index(reading.priority), index(reading.lane)},
             reading.value);
   } else {
-    const bool level = reading.source == hardware && host::is_level(reading.name);
-    out.add(level ? other("hw_resources") : kOther[source], {device, port, reading.name}, reading.value);
+    const bool level = reading.origin == hardware && host::is_level(reading.name);
+    out.add(level ? other("hw_resources") : kOther[origin], {device, port, reading.name}, reading.value);
   }
 }
 
 }  // namespace
 
-std::span<const Metric> counter_metrics(host::Source source) {
-  return derived().by_source.at(static_cast<std::size_t>(source));
+std::span<const Metric> counter_metrics(host::CounterOrigin origin) {
+  return derived().by_origin.at(static_cast<std::size_t>(origin));
 }
 
 std::span<const Metric> other_counter_metrics() { return kOther; }
@@ -213,7 +213,7 @@ void write_node_exporter(const host::DeviceReading& device, Writer& out) {
       if (const auto row = derived().node_index.find(reading.spec); row != derived().node_index.end()) {
         out.add(derived().node_metrics[row->second], labels,
                 static_cast<double>(reading.raw) * reading.spec->scale);
-      } else if (reading.source == hardware && reading.name == "lifespan") {
+      } else if (reading.origin == hardware && reading.name == "lifespan") {
         const std::uint64_t whole_seconds = reading.raw / 1000;
         out.add(node("node_infiniband_lifespan_seconds"), labels, static_cast<double>(whole_seconds));
       }

@@ -66,12 +66,12 @@ struct Section {
   std::span<const host::CounterSpec> counters;  // row for row, if the metrics are the catalog's
 };
 
-Section counter_section(std::string_view title, std::string_view about, host::Source source) {
-  return {title, about, counter_metrics(source), host::catalog(source)};
+Section counter_section(std::string_view title, std::string_view about, host::CounterOrigin origin) {
+  return {title, about, counter_metrics(origin), host::catalog(origin)};
 }
 
 std::vector<Section> sections() {
-  using host::Source;
+  using host::CounterOrigin;
   return {
       {"Devices and ports", "", port_metrics()},
       {"Traffic and trouble, on any vendor",
@@ -91,14 +91,15 @@ std::vector<Section> sections() {
       {"The exporter itself", "", kService},
       counter_section("Counters in counters/",
                       "Labels: `device`, `port`. The first four are 64 bits wide on all but old cards.",
-                      Source::standard),
-      counter_section("Counters in counters_ext/", "Labels: `device`, `port`.", Source::extended),
+                      CounterOrigin::standard),
+      counter_section("Counters in counters_ext/", "Labels: `device`, `port`.", CounterOrigin::extended),
       counter_section("Counters in hw_counters/",
-                      "Labels: `device`, and `port` unless the folder is the device's.", Source::hardware),
+                      "Labels: `device`, and `port` unless the folder is the device's.",
+                      CounterOrigin::hardware),
       counter_section(
           "Counters from ethtool",
           "Labels: `device`, `port`, `netdev`, and `priority` or `lane` where the counter has a `#`.",
-          Source::ethtool),
+          CounterOrigin::ethtool),
       {"Counters that the catalog does not know",
        "`name` is the driver's own spelling, so no two can collide. Bytes outside printable ASCII, `%` and "
        "`#` "

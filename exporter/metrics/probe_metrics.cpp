@@ -61,10 +61,10 @@ bool is_up(const HostState& host, const PortId& id) {
 void write_figures(Probe probe, const Figures& figures, Writer::Labels labels, Writer& out) {
   if (figures.median_round_trip)
     out.add(probe_metric("probe_median_round_trip_seconds"), labels, to_seconds(*figures.median_round_trip));
-  if (probe == Probe::latency) return;
+  if (!is_bulk(probe)) return;
   if (!is_large(probe))
     out.add(probe_metric("probe_messages_per_second"), labels, figures.messages_per_second);
-  if (is_large(probe) || probe == Probe::read_small) {
+  if (has_bandwidth(probe)) {
     out.add(probe_metric("probe_bandwidth_bytes_per_second"), labels, figures.bandwidth.bytes_per_second());
   }
   if (is_large(probe) && figures.expected > Bandwidth()) {

@@ -19,7 +19,7 @@ std::span<const Metric> pcie_metrics();
 std::span<const Metric> interrupt_metrics();
 void write_host(const HostState& host, Writer& out);
 
-std::span<const Metric> counter_metrics(host::Source source);
+std::span<const Metric> counter_metrics(host::CounterOrigin origin);
 std::span<const Metric> other_counter_metrics();
 void write_counters(const host::DeviceReading& device, Writer& out);
 

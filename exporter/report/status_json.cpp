@@ -34,7 +34,7 @@ void put(Json& object, const char* key, const std::string& value) {
 void put_figures(Json& json, Probe probe, const ProbeResult& result) {
   const Figures& figures = *result.figures;
   json["path_mtu"] = figures.path_mtu;
-  if (probe == Probe::latency) {
+  if (!is_bulk(probe)) {
     if (figures.median_round_trip) json["round_trip_seconds"] = to_seconds(*figures.median_round_trip);
     return;
   }

@@ -17,12 +17,10 @@ constexpr Duration kControlTime = 25s;
 
 // Retransmissions look like other traffic at both ends, though only one may count the loss. Throwing
 // such results away would hide the very faults that cause them.
-Attempt<void> check_undisturbed(const peer::Aftermath& near, const peer::Aftermath& far) {
+Attempt<void> check_undisturbed(const peer::Interference& near, const peer::Interference& far) {
   const auto lost = [](const CounterRise& rise) { return rise.loss > 0; };
   const bool lossy = std::ranges::any_of(near.counters, lost) || std::ranges::any_of(far.counters, lost);
-  const auto spoiled = [lossy](const peer::Aftermath& end) {
-    return end.disturbed || (end.crowded && !lossy);
-  };
+  const auto spoiled = [lossy](const peer::Interference& end) { return end.after || (end.during && !lossy); };
   if (spoiled(near)) return fail(Reason::disturbed, "other traffic used the card meanwhile");
   if (spoiled(far)) return fail(Reason::disturbed, "other traffic used the peer's card meanwhile");
   return {};
@@ -30,41 +28,42 @@ Attempt<void> check_undisturbed(const peer::Aftermath& near, const peer::Afterma
 
 class Runner {
  public:
-  Runner(Station& station, const Job& job, const std::stop_token& stop)
-      : station_(station),
+  Runner(ProbeContext& context, const Job& job, const std::stop_token& stop)
+      : context_(context),
         job_(job),
-        settings_(station.settings.get()),
-        context_{station.world.library, station.world.clock, stop},
+        settings_(context.settings.get()),
+        traffic_{context.dependencies.library, context.dependencies.clock, stop},
         workload_(workload_of(job.probe, *settings_)),
         timing_(timing_of(job.probe, *settings_)) {}
 
   Attempt<Trial> run() {
-    auto views = find_active(station_.world.readings.latest(), job_.ports);
+    auto views = find_active(context_.dependencies.readings.latest(), job_.ports);
     RDMAWATCH_TRY(views);
     ports_ = std::move(*views);
     // Soft-RoCE is so slow that a full window would wait longer than a retransmission's time-out.
     if (ports_.front().device->software && is_large(job_.probe)) workload_ = shallow(workload_);
     auto outcome = job_.peer != nullptr ? run_with_peer() : run_in_loopback();
-    const auto near = turn_ ? turn_->finish(outcome ? outcome->run.efforts : std::vector<traffic::Effort>())
-                            : peer::Aftermath{};
+    const auto near = permit_
+                          ? permit_->finish(outcome ? outcome->run.efforts : std::vector<traffic::Effort>())
+                          : peer::Interference{};
     RDMAWATCH_TRY(outcome);
     // Other traffic can slow or starve a probe, but it neither damages data nor makes a verb fail.
     const auto& measurement = outcome->run.measurement;
     const Reason reason = measurement ? Reason::none : measurement.error().reason;
     if (reason != Reason::data_mismatch && reason != Reason::verbs_error)
-      RDMAWATCH_TRY(check_undisturbed(near, outcome->aftermath.value_or(peer::Aftermath{})));
+      RDMAWATCH_TRY(check_undisturbed(near, outcome->interference.value_or(peer::Interference{})));
     return conclude(*outcome, near);
   }
 
  private:
-  bool bulk() const { return job_.probe != Probe::latency; }
+  bool bulk() const { return is_bulk(job_.probe); }
 
   Attempt<void> take_turn(Duration wait) {
-    if (!bulk() || turn_) return {};
-    auto turn = station_.gate.admit(
-        job_.ports, wait, timing_.deadline() + (job_.peer != nullptr ? kControlTime : 2s), context_.stop);
-    RDMAWATCH_TRY(turn);
-    turn_ = std::move(*turn);
+    if (!bulk() || permit_) return {};
+    auto permit = context_.admission.admit(
+        job_.ports, wait, timing_.deadline() + (job_.peer != nullptr ? kControlTime : 2s), traffic_.stop);
+    RDMAWATCH_TRY(permit);
+    permit_ = std::move(*permit);
     return {};
   }
 
@@ -73,7 +72,7 @@ class Runner {
     std::vector<traffic::Placement> placements;
     placements.reserve(ports_.size());
     for (const PortView& port : ports_) placements.push_back(port.placement(*settings_));
-    return peer::RemoteRun{.run = traffic::run_loopback(context_, placements, workload_, timing_)};
+    return peer::RemoteRun{.run = traffic::run_loopback(traffic_, placements, workload_, timing_)};
   }
 
   Attempt<peer::RemoteRun> run_with_peer() {
@@ -82,10 +81,10 @@ class Runner {
     peer::SessionPlan plan{.workload = workload_, .timing = timing_, .bulk = bulk()};
     for (const PortView& port : ports_)
       plan.pairs.push_back({port.placement(*settings_), peer.counterparts.at(port.id())});
-    if (bulk()) RDMAWATCH_TRY(station_.gate.check_idle(job_.ports));
+    if (bulk()) RDMAWATCH_TRY(context_.admission.check_idle(job_.ports));
     // Every probe takes the two hosts' turns in the same order, so two that cross cannot hold one each.
-    if (station_.instance < peer.description->instance) RDMAWATCH_TRY(take_turn(peer::kTurnWait));
-    auto session = peer::Session::open(context_, *peer.channel, std::move(plan));
+    if (context_.instance < peer.description->instance) RDMAWATCH_TRY(take_turn(peer::kTurnWait));
+    auto session = peer::Session::open(traffic_, *peer.channel, std::move(plan));
     RDMAWATCH_TRY(session);
     RDMAWATCH_TRY(take_turn(peer::kTurnWait));
     return (*session)->run();
@@ -108,13 +107,13 @@ class Runner {
     theirs.reserve(distinct.size());
     for (const auto& [port, capacity] : distinct) theirs.push_back(capacity);
     const ceiling::Capacity far = ceiling::together(theirs);
-    return job_.probe == Probe::read ? ceiling::expected_between(far, near)
-                                     : ceiling::expected_between(near, far);
+    return workload_.operation == traffic::Operation::read ? ceiling::expected_between(far, near)
+                                                           : ceiling::expected_between(near, far);
   }
 
-  Trial conclude(const peer::RemoteRun& outcome, const peer::Aftermath& near) const {
+  Trial conclude(const peer::RemoteRun& outcome, const peer::Interference& near) const {
     const auto& measurement = outcome.run.measurement;
-    Trial trial = trial_of(station_, job_, measurement ? Failure{} : measurement.error());
+    Trial trial = trial_of(context_, job_, measurement ? Failure{} : measurement.error());
     std::optional<Figures> figures;
     if (measurement && bulk()) {
       figures = {.bandwidth = measurement->bandwidth(),
@@ -131,37 +130,37 @@ class Runner {
       ProbeResult& result = trial.by_port[index];
       result.figures = figures;
       if (bulk()) result.counters = near.counters[index];
-      if (outcome.aftermath) {
+      if (outcome.interference) {
         result.remote = {job_.peer->counterparts.at(job_.ports[index]), outcome.capacities[index],
-                         outcome.aftermath->counters[index]};
+                         outcome.interference->counters[index]};
       }
     }
     return trial;
   }
 
-  Station& station_;
+  ProbeContext& context_;
   const Job& job_;
   std::shared_ptr<const Settings> settings_;
-  traffic::Context context_;
+  traffic::Context traffic_;
   traffic::Workload workload_;
   traffic::Timing timing_;
   std::vector<PortView> ports_;
-  std::unique_ptr<Turn> turn_;
+  std::unique_ptr<BulkPermit> permit_;
 };
 
 }  // namespace
 
-Trial trial_of(const Station& station, const Job& job, const Failure& failure) {
-  const ProbeResult result{.ended = station.world.clock.now(),
-                           .wall = station.world.clock.wall(),
+Trial trial_of(const ProbeContext& context, const Job& job, const Failure& failure) {
+  const ProbeResult result{.ended = context.dependencies.clock.now(),
+                           .wall = context.dependencies.clock.wall(),
                            .reason = failure.reason,
                            .detail = failure.detail};
   return {.by_port = std::vector(job.ports.size(), result)};
 }
 
-Trial attempt(Station& station, const Job& job, const std::stop_token& stop) {
-  auto trial = Runner(station, job, stop).run();
-  return trial ? std::move(*trial) : trial_of(station, job, trial.error());
+Trial attempt(ProbeContext& context, const Job& job, const std::stop_token& stop) {
+  auto trial = Runner(context, job, stop).run();
+  return trial ? std::move(*trial) : trial_of(context, job, trial.error());
 }
 
 Duration longest_attempt(const Job& job, const Settings& settings) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "exporter/schedule/station.h"
+#include "exporter/schedule/probe_context.h"
 
 namespace rdmawatch::schedule {
 
@@ -23,9 +23,9 @@ struct Trial {
 };
 
 // Takes the turns that the job needs and runs it once.
-Trial attempt(Station& station, const Job& job, const std::stop_token& stop);
+Trial attempt(ProbeContext& context, const Job& job, const std::stop_token& stop);
 // The trial of a job that got no further than this.
-Trial trial_of(const Station& station, const Job& job, const Failure& failure);
+Trial trial_of(const ProbeContext& context, const Job& job, const Failure& failure);
 
 // The longest that attempt() can take unless a driver call is stuck.
 Duration longest_attempt(const Job& job, const Settings& settings);

@@ -19,17 +19,17 @@ bool serves(const Peer& peer, const std::vector<PortId>& ports, bool bulk) {
 
 }  // namespace
 
-CardProber::CardProber(std::shared_ptr<Station> station, std::string card, std::uint64_t seed)
-    : station_(std::move(station)), card_(std::move(card)), random_(seed) {}
+CardProber::CardProber(std::shared_ptr<ProbeContext> context, std::string card, std::uint64_t seed)
+    : context_(std::move(context)), card_(std::move(card)), random_(seed) {}
 
 std::vector<CardProber::Task> CardProber::tasks() const {
   std::vector<Task> all;
   std::vector<PortId> active;
-  for (const PortView& view : ports_of(station_->world.readings.latest())) {
+  for (const PortView& view : ports_of(context_->dependencies.readings.latest())) {
     if (view.device->card != card_) continue;
     if (view.port->active()) active.push_back(view.id());
     // A port that has never been up is unused, and gets no series.
-    if (!view.port->active() && !station_->results.has({view.id()})) continue;
+    if (!view.port->active() && !context_->results.has({view.id()})) continue;
     all.push_back({Kind::latency, {view.id()}});
     all.push_back({Kind::bulk, {view.id()}});
   }
@@ -42,8 +42,8 @@ Duration CardProber::some_of(Duration length, double least, double most) {
 }
 
 TimePoint CardProber::step(const std::stop_token& stop) {
-  const auto settings = station_->settings.get();
-  const Clock& clock = station_->world.clock;
+  const auto settings = context_->settings.get();
+  const Clock& clock = context_->dependencies.clock;
   const auto period = [&](const Task& task) {
     return task.first == Kind::bulk ? settings->interval : settings->latency_interval();
   };
@@ -77,32 +77,34 @@ void CardProber::run_all(const std::stop_token& stop, Progress progress) {
 
 void CardProber::run_task(const Task& task, std::optional<std::uint64_t> round, const std::stop_token& stop) {
   const bool bulk = task.first == Kind::bulk;
-  const auto mesh = station_->mesh.view();
+  const auto mesh = context_->mesh.view();
   std::vector<const Peer*> peers;
   for (const Peer& peer : mesh->peers) {
-    if (serves(peer, task.second, bulk) && (!bulk || station_->settings.get()->peers.bulk))
+    if (serves(peer, task.second, bulk) && (!bulk || context_->settings.get()->peers.bulk))
       peers.push_back(&peer);
   }
   if (bulk && round && !peers.empty()) peers = {peers[*round % peers.size()]};
   // Once for the round, or the probes at its end would never get a share.
-  const Attempt<void> allowed = bulk ? station_->gate.check_budget(task.second) : Attempt<void>();
+  const Attempt<void> allowed = bulk ? context_->admission.check_budget(task.second) : Attempt<void>();
   run_probes(task, nullptr, allowed, stop);
   for (const Peer* peer : peers) run_probes(task, peer, allowed, stop);
 }
 
 void CardProber::run_probes(const Task& task, const Peer* peer, const Attempt<void>& allowed,
                             const std::stop_token& stop) {
-  std::vector<Probe> probes(kBulkProbes.begin(), kBulkProbes.end() - 1);
-  if (task.first == Kind::latency) probes = {Probe::latency};
-  if (task.second.size() > 1) probes = {Probe::all_ports};
+  std::vector<Probe> probes;
+  std::ranges::copy_if(all_probes(), std::back_inserter(probes), [&task](Probe probe) {
+    return is_bulk(probe) == (task.first == Kind::bulk) &&
+           spec_of(probe).whole_card == (task.second.size() > 1);
+  });
   Attempt<void> open = allowed;
   const auto measure = [&](const Job& job) {
-    return open ? confirmed(job, stop) : trial_of(*station_, job, open.error());
+    return open ? confirmed(job, stop) : trial_of(*context_, job, open.error());
   };
   const auto record = [&](const Job& job, const Trial& trial) {
     if (stop.stop_requested()) return;
     for (std::size_t index = 0; index < job.ports.size(); ++index) {
-      station_->results.record(job.key(index), trial.by_port[index], trial.round_trips);
+      context_->results.record(job.key(index), trial.by_port[index], trial.round_trips);
     }
     // Where the smallest messages get nowhere, each further probe would only hold the turn for seconds.
     const ProbeResult& result = trial.result();
@@ -127,26 +129,26 @@ void CardProber::run_probes(const Task& task, const Peer* peer, const Attempt<vo
 }
 
 bool CardProber::has_fallen(const ProbeResult& result, const ProbeKey& from) const {
-  const auto earlier = station_->results.last_figures(from);
+  const auto earlier = context_->results.last_figures(from);
   return earlier && result.figures && result.figures->bandwidth < earlier->bandwidth * kSuspiciousFall;
 }
 
 std::optional<Job> CardProber::witness_against(const Job& job, const ProbeResult& result) const {
-  if (job.peer == nullptr || job.ports.size() > 1 || job.probe < Probe::read_small) return std::nullopt;
-  if (result.got_no_answer()) return Job{kBulkProbes.front(), job.ports, job.peer};
+  if (job.peer == nullptr || job.ports.size() > 1 || !has_bandwidth(job.probe)) return std::nullopt;
+  if (result.got_no_answer()) return Job{Probe::message_rate, job.ports, job.peer};
   const Job small{Probe::read_small, job.ports, job.peer};
   return job.probe == Probe::read && has_fallen(result, small.key()) ? std::optional(small) : std::nullopt;
 }
 
 Trial CardProber::confirmed(const Job& job, const std::stop_token& stop) {
-  const Clock& clock = station_->world.clock;
+  const Clock& clock = context_->dependencies.clock;
   const auto once = [&] {
     Trial trial;
     for (int tries = 0; tries == 0 || (tries < kTriesForATurn && trial.result().reason == Reason::host_busy);
          ++tries) {
       activity_.set({job.ports.front().device, clock.now(),
-                     clock.now() + longest_attempt(job, *station_->settings.get())});
-      trial = attempt(*station_, job, stop);
+                     clock.now() + longest_attempt(job, *context_->settings.get())});
+      trial = attempt(*context_, job, stop);
       activity_.set({});
     }
     return trial;
@@ -166,7 +168,7 @@ Trial CardProber::confirmed(const Job& job, const std::stop_token& stop) {
 
 bool CardProber::looks_bad(const Job& job, const ProbeResult& result) const {
   if (!result.figures) return result.outcome() == Outcome::failed;
-  const auto settings = station_->settings.get();
+  const auto settings = context_->settings.get();
   const Bandwidth measured = result.figures->bandwidth;
   const auto falls_short_of = [&](Probe probe) {
     return has_fallen(result, {job.key().port, job.key().peer, probe});
@@ -178,7 +180,7 @@ bool CardProber::looks_bad(const Job& job, const ProbeResult& result) const {
 
 std::optional<StuckProbe> CardProber::stuck() const {
   const auto activity = activity_.get();
-  const TimePoint now = station_->world.clock.now();
+  const TimePoint now = context_->dependencies.clock.now();
   if (now <= activity->deadline) return std::nullopt;
   return StuckProbe{activity->device, now - activity->since};
 }

@@ -11,7 +11,7 @@ class CardProber {
  public:
   using Progress = std::function<void(const ProbeKey&)>;
 
-  CardProber(std::shared_ptr<Station> station, std::string card, std::uint64_t seed);
+  CardProber(std::shared_ptr<ProbeContext> context, std::string card, std::uint64_t seed);
 
   // Runs the task that is most overdue, if one is due, and returns when the next will be.
   TimePoint step(const std::stop_token& stop);
@@ -46,7 +46,7 @@ class CardProber {
   // The smaller probe whose earlier success would make this result a collapse of large transfers.
   std::optional<Job> witness_against(const Job& job, const ProbeResult& result) const;
 
-  std::shared_ptr<Station> station_;
+  std::shared_ptr<ProbeContext> context_;
   std::string card_;
   std::mt19937_64 random_;
   std::map<Task, Slot> slots_;

@@ -14,7 +14,7 @@ std::set<std::string> cards_of(const HostState& host) {
 }  // namespace
 
 Scheduler::Card Scheduler::start(const std::string& card, Body body) {
-  auto prober = std::make_shared<CardProber>(station_, card, random_number());
+  auto prober = std::make_shared<CardProber>(context_, card, random_number());
   return {prober,
           std::make_shared<Worker>("probe", [prober, body = std::move(body)](const std::stop_token& stop) {
             body(*prober, stop);
@@ -22,7 +22,7 @@ Scheduler::Card Scheduler::start(const std::string& card, Body body) {
 }
 
 void Scheduler::follow(const HostState& host) {
-  const auto wanted = station_->settings.get()->enabled ? cards_of(host) : std::set<std::string>();
+  const auto wanted = context_->settings.get()->enabled ? cards_of(host) : std::set<std::string>();
   const std::scoped_lock lock(mutex_);
   if (stopped_) return;
   std::erase_if(cards_, [&](const auto& entry) {
@@ -31,7 +31,7 @@ void Scheduler::follow(const HostState& host) {
   for (const std::string& card : wanted) {
     if (cards_.contains(card)) continue;
     cards_[card] =
-        start(card, [&clock = station_->world.clock](CardProber& prober, const std::stop_token& stop) {
+        start(card, [&clock = context_->dependencies.clock](CardProber& prober, const std::stop_token& stop) {
           while (!stop.stop_requested()) {
             const TimePoint next = prober.step(stop);
             // Soon enough to notice a port that has come up.
@@ -64,22 +64,22 @@ void Scheduler::stop(TimePoint deadline) {
 }
 
 void Scheduler::complete(Snapshot& snapshot) {
-  const auto settings = station_->settings.get();
-  const auto mesh = station_->mesh.view();
+  const auto settings = context_->settings.get();
+  const auto mesh = context_->mesh.view();
   std::map<PortId, std::string> active_card;  // empty for a port that is down
   std::map<std::string, int> active_ports;
   for (const PortView& view : ports_of(snapshot.host)) {
     ++active_ports[active_card[view.id()] = view.port->active() ? view.device->card : ""];
   }
-  snapshot.probes = station_->results.retain([&](const ProbeKey& key) {
+  snapshot.probes = context_->results.retain([&](const ProbeKey& key) {
     const auto port = active_card.find(key.port);
     if (!settings->enabled || port == active_card.end()) return false;
-    if (key.probe == Probe::all_ports && (port->second.empty() || active_ports[port->second] < 2))
+    if (spec_of(key.probe).whole_card && (port->second.empty() || active_ports[port->second] < 2))
       return false;
     if (key.peer == kLoopback) return true;
     const auto peer =
         std::ranges::find(mesh->peers, key.peer, [](const Peer& one) -> auto& { return one.state.name; });
-    return peer != mesh->peers.end() && (key.probe == Probe::latency || settings->peers.bulk) &&
+    return peer != mesh->peers.end() && (!is_bulk(key.probe) || settings->peers.bulk) &&
            (!peer->description || peer->counterparts.contains(key.port));
   });
   snapshot.peers = mesh->overview;

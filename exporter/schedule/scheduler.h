@@ -8,7 +8,7 @@ namespace rdmawatch::schedule {
 // Keeps a probing thread for each card, so that one stuck in a driver stops no other. Thread-safe.
 class Scheduler {
  public:
-  explicit Scheduler(std::shared_ptr<Station> station) : station_(std::move(station)) {}
+  explicit Scheduler(std::shared_ptr<ProbeContext> context) : context_(std::move(context)) {}
 
   // Starts and stops threads as cards come and go.
   void follow(const HostState& host);
@@ -28,7 +28,7 @@ class Scheduler {
   using Body = std::function<void(CardProber&, const std::stop_token&)>;
   Card start(const std::string& card, Body body);
 
-  std::shared_ptr<Station> station_;
+  std::shared_ptr<ProbeContext> context_;
   std::mutex mutex_;
   std::map<std::string, Card> cards_;
   bool stopped_ = false;

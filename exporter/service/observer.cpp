@@ -23,14 +23,14 @@ Observer::Observer(const config::Config& config, verbs::Library& library, Clock&
     : config_(config),
       clock_(clock),
       monitor_(std::make_shared<monitor::HostMonitor>(config.reading, clock)),
-      station_(std::make_shared<schedule::Station>(
-          schedule::Surroundings{.library = library,
+      context_(std::make_shared<schedule::ProbeContext>(
+          schedule::Dependencies{.library = library,
                                  .clock = clock,
                                  .readings = readings_from(monitor_),
                                  .network = network_for(config.peer_address),
                                  .peer_port = config.peer_address.port},
           config.probing)),
-      scheduler_(station_) {}
+      scheduler_(context_) {}
 
 Observation Observer::observe(Duration max_age) {
   const auto config = config_.get();
@@ -51,7 +51,7 @@ void Observer::reconfigure(const config::Config& config) {
     // A device that is now filtered out has not vanished.
     diagnoser_ = {};
   }
-  station_->settings.set(config.probing);
+  context_->settings.set(config.probing);
   config_.set(config);
 }
 

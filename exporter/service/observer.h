@@ -23,14 +23,14 @@ class Observer {
   void reconfigure(const config::Config& config);
 
   std::shared_ptr<const config::Config> config() const { return config_.get(); }
-  const std::shared_ptr<schedule::Station>& station() const { return station_; }
+  const std::shared_ptr<schedule::ProbeContext>& context() const { return context_; }
   schedule::Scheduler& scheduler() { return scheduler_; }
 
  private:
   schedule::Current<config::Config> config_;
   Clock& clock_;
   std::shared_ptr<monitor::HostMonitor> monitor_;
-  std::shared_ptr<schedule::Station> station_;
+  std::shared_ptr<schedule::ProbeContext> context_;
   schedule::Scheduler scheduler_;
   std::mutex mutex_;
   diagnosis::Diagnoser diagnoser_;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "exporter/schedule/admission.h"
+#include "exporter/schedule/answering.h"
 
 namespace rdmawatch::service {
 
@@ -23,10 +23,10 @@ Result<Service*> Service::start(const config::Config& config, verbs::Library& li
 }
 
 Result<void> Service::start_responder(verbs::Library& library) {
-  const auto& station = observer_.station();
-  RDMAWATCH_TRY(station->keyring->load(config()->probing.peers.secret_file));
+  const auto& context = observer_.context();
+  RDMAWATCH_TRY(context->keyring->load(config()->probing.peers.secret_file));
   responder_ =
-      std::make_unique<peer::Responder>(schedule::admission_for(station), station->keyring, library, clock_);
+      std::make_unique<peer::Responder>(schedule::answering_for(context), context->keyring, library, clock_);
   auto server = http::Server::start({config()->peer_address, peer::kLargestMessage},
                                     [this](const http::Request& request) {
                                       // Until then it would describe a host with no ports, and peers would
@@ -47,7 +47,7 @@ void Service::watch(const std::stop_token& stop) {
     // Several times in a quiet period, so that a job is noticed well before a probe is due.
     const Duration period = std::clamp<Duration>(config()->probing.quiet_period() / 3, 500ms, 5s);
     const Observation seen = observer_.observe(period / 2);
-    observer_.station()->gate.observe(seen.snapshot.host);
+    observer_.context()->admission.observe(seen.snapshot.host);
     observer_.scheduler().follow(seen.snapshot.host);
     last_watch_ = clock_.now();
     due = clock_.now() + period;
@@ -56,20 +56,20 @@ void Service::watch(const std::stop_token& stop) {
 }
 
 void Service::keep_peers(const std::stop_token& stop) {
-  schedule::Station& station = *observer_.station();
+  schedule::ProbeContext& context = *observer_.context();
   std::shared_ptr<const schedule::Settings> used;
   for (TimePoint due; !stop.stop_requested(); clock_.sleep_for(500ms, stop)) {
-    const auto settings = station.settings.get();
+    const auto settings = context.settings.get();
     if (!ready_ || (settings == used && clock_.now() < due)) continue;
     // A mounted Secret changes without a signal.
-    if (const auto loaded = station.keyring->load(settings->peers.secret_file); !loaded) {
+    if (const auto loaded = context.keyring->load(settings->peers.secret_file); !loaded) {
       problems_.report("secret", loaded.error(), loaded.error() + "; keeping the last secret");
     } else {
       problems_.resolve("secret", "the secret file can be read again");
     }
     schedule::PeerSettings peers = settings->peers;
     if (!settings->enabled) peers.sources = {};
-    station.mesh.refresh(station.describe(), peers, stop);
+    context.mesh.refresh(context.describe(), peers, stop);
     used = settings;
     due = clock_.now() + settings->latency_interval();
   }
@@ -91,7 +91,7 @@ Result<void> Service::apply(const config::Origin& origin) {
       secret.empty() != current->probing.peers.secret_file.empty()) {
     return error("a new listen address or web.config_file, or turning peers on or off, needs a restart");
   }
-  if (!secret.empty()) RDMAWATCH_TRY(observer_.station()->keyring->load(secret));
+  if (!secret.empty()) RDMAWATCH_TRY(observer_.context()->keyring->load(secret));
   log::configure(next->log_level, next->log_format);
   observer_.reconfigure(*next);
   return {};

@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "exporter/snapshot/probes.h"
 #include "probes/base/counter_rise.h"
 #include "probes/base/outcome.h"
 #include "probes/base/port_id.h"
@@ -15,21 +16,9 @@
 
 namespace rdmawatch {
 
-enum class Probe { latency, message_rate, message_rate_plain, read_small, write, read, all_ports };
-
-// In the order of a round, from the smallest transfer to the largest: a large one is compared with those
-// before it. The last takes several ports, and so runs apart.
-inline constexpr std::array kBulkProbes{Probe::message_rate, Probe::message_rate_plain,
-                                        Probe::read_small,   Probe::write,
-                                        Probe::read,         Probe::all_ports};
-
 // By default, a large transfer under this share of its expected rate is slow.
 inline constexpr double kPeerShare = 0.8;
 inline constexpr double kLoopbackShare = 0.5;  // healthy 400G cards have been reported at two thirds
-
-std::string_view name_of(Probe probe);
-// Large transfers are the ones that have an expected rate.
-constexpr bool is_large(Probe probe) { return probe >= Probe::write; }
 
 inline constexpr std::string_view kLoopback = "loopback";
 

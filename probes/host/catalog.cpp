@@ -258,18 +258,18 @@ constexpr CounterSpec kNetdev[] = {
 
 }  // namespace
 
-std::span<const CounterSpec> catalog(Source source) {
+std::span<const CounterSpec> catalog(CounterOrigin origin) {
   constexpr std::array<std::span<const CounterSpec>, 5> kTables{kStandard, kExtended, kHardware, kEthtool,
                                                                 kNetdev};
-  return kTables.at(static_cast<std::size_t>(source));
+  return kTables.at(static_cast<std::size_t>(origin));
 }
 
 bool is_level(std::string_view name) {
   return name.starts_with("active_") || name.starts_with("watermark_") || name == "db_fifo_register";
 }
 
-const CounterSpec* find_counter(Source source, std::string_view name) {
-  const auto rows = catalog(source);
+const CounterSpec* find_counter(CounterOrigin origin, std::string_view name) {
+  const auto rows = catalog(origin);
   const auto row = std::ranges::find(rows, name, &CounterSpec::name);
   return row == rows.end() ? nullptr : &*row;
 }

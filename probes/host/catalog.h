@@ -31,8 +31,8 @@ struct CounterSpec {
 
 inline constexpr int kViews = 3;
 
-std::span<const CounterSpec> catalog(Source source);
-const CounterSpec* find_counter(Source source, std::string_view name);
+std::span<const CounterSpec> catalog(CounterOrigin origin);
+const CounterSpec* find_counter(CounterOrigin origin, std::string_view name);
 // Whether a name outside the catalog is a level and not a total: bnxt_re's resources in use, their peaks,
 // and the depth of its doorbell queue.
 bool is_level(std::string_view name);

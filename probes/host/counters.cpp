@@ -123,9 +123,9 @@ Signals SignalTotals::finish() {
 std::pair<CounterBank::Tracked&, bool> CounterBank::track(std::string_view name) {
   if (const auto known = names_.find(name); known != names_.end()) return {known->second, false};
   Tracked& tracked = names_[std::string(name)];
-  tracked.counter = {.source = source_, .name = escaped(name), .netdev = netdev_};
-  if (source_ == Source::ethtool) extract_index(tracked.counter);
-  tracked.counter.spec = find_counter(source_, tracked.counter.name);
+  tracked.counter = {.origin = origin_, .name = escaped(name), .netdev = netdev_};
+  if (origin_ == CounterOrigin::ethtool) extract_index(tracked.counter);
+  tracked.counter.spec = find_counter(origin_, tracked.counter.name);
   return {tracked, true};
 }
 

@@ -56,8 +56,8 @@ class CounterBank {
   };
   using Names = std::map<std::string, Tracked, std::less<>>;
 
-  explicit CounterBank(Source source, std::string netdev = {})
-      : source_(source), netdev_(std::move(netdev)) {}
+  explicit CounterBank(CounterOrigin origin, std::string netdev = {})
+      : origin_(origin), netdev_(std::move(netdev)) {}
 
   // The entry for a name, and whether it is new.
   std::pair<Tracked&, bool> track(std::string_view name);
@@ -77,7 +77,7 @@ class CounterBank {
   void commit(TimePoint now, const Output& output);
 
  private:
-  Source source_;
+  CounterOrigin origin_;
   std::string netdev_;
   Names names_;
 };

@@ -43,9 +43,10 @@ DeviceReading locate(const std::string& name, const Folder& folder, const PciPla
 }
 
 struct Port {
-  std::array<CounterBank, 3> folders{CounterBank(Source::standard), CounterBank(Source::extended),
-                                     CounterBank(Source::hardware)};
-  CounterBank netdev_bytes{Source::netdev};
+  std::array<CounterBank, 3> folders{CounterBank(CounterOrigin::standard),
+                                     CounterBank(CounterOrigin::extended),
+                                     CounterBank(CounterOrigin::hardware)};
+  CounterBank netdev_bytes{CounterOrigin::netdev};
   std::optional<NetdevReader> netdev;
   SignalTotals signals;
 };
@@ -305,7 +306,7 @@ class DeviceReader::State {
   DeviceReading description_;
   PciPlace place_;
   std::map<int, Port> ports_;
-  CounterBank own_counters_{Source::hardware};
+  CounterBank own_counters_{CounterOrigin::hardware};
   std::optional<PcieReader> pcie_;
   InterruptCounter interrupts_;
 };

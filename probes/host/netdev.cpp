@@ -236,7 +236,7 @@ void NetdevReader::read_counters(Netdev& netdev, DeviceReading& device) {
 }
 
 Result<void> NetdevReader::read_statistics(LinkSettings& link, bool mlx5) {
-  CounterBank& bank = banks_.try_emplace(link.netdev, Source::ethtool, link.netdev).first->second;
+  CounterBank& bank = banks_.try_emplace(link.netdev, CounterOrigin::ethtool, link.netdev).first->second;
   const bool queues_wanted = !host_.options().ethtool_include.empty();
   std::string dump = "NIC statistics:\n";
   bool any = false;

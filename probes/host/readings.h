@@ -59,12 +59,12 @@ class Signals {
 };
 
 // Where a counter is kept: counters/, counters_ext/, hw_counters/, `ethtool -S`, or the netdev's folder.
-enum class Source { standard, extended, hardware, ethtool, netdev };
+enum class CounterOrigin { standard, extended, hardware, ethtool, netdev };
 
 struct CounterSpec;
 
 struct Counter {
-  Source source = Source::standard;
+  CounterOrigin origin = CounterOrigin::standard;
   const CounterSpec* spec = nullptr;  // null if the catalog does not know it
   std::string name;                   // the driver's own, with # in place of a priority or lane
   std::string netdev;                 // ethtool only

@@ -148,9 +148,9 @@ void fields(auto& io, CounterRise& rise) {
 }
 void fields(auto& io, CloseReply& reply) {
   io("data_intact", reply.data_intact);
-  io("crowded", reply.aftermath.crowded);
-  io("disturbed", reply.aftermath.disturbed);
-  io("counters", reply.aftermath.counters);
+  io("crowded", reply.interference.during);
+  io("disturbed", reply.interference.after);
+  io("counters", reply.interference.counters);
   io("load", reply.load);
 }
 void fields(auto& io, Failure& failure) {

@@ -74,15 +74,15 @@ struct CloseRequest {
 };
 
 // What one end saw around a probe.
-struct Aftermath {
-  bool crowded = false;    // the card carried more than the probe: other traffic, or retransmissions
-  bool disturbed = false;  // and that went on afterwards, so it was other traffic
+struct Interference {
+  bool during = false;  // the card carried more than the probe: other traffic, or retransmissions
+  bool after = false;   // and that went on afterwards, so it was other traffic
   std::vector<CounterRise> counters;
 };
 
 struct CloseReply {
   bool data_intact = false;
-  Aftermath aftermath;
+  Interference interference;
   std::optional<LoadReport> load;
 };
 

@@ -17,7 +17,7 @@ class Grant {
   virtual ~Grant() = default;
   virtual traffic::Placement placement(std::size_t index) const = 0;
   virtual ceiling::Capacity capacity(std::size_t index, int path_mtu) const = 0;
-  virtual Aftermath finish(std::span<const traffic::Effort> efforts) = 0;
+  virtual Interference finish(std::span<const traffic::Effort> efforts) = 0;
 };
 
 // A load generator's part in a session. Destroying it stops whatever it does with the endpoints.

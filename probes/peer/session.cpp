@@ -85,8 +85,8 @@ RemoteRun Session::run() {
       measurement = tl::unexpected(closed.error());
     return result;
   }
-  closed->aftermath.counters.resize(plan_.pairs.size());
-  result.aftermath = std::move(closed->aftermath);
+  closed->interference.counters.resize(plan_.pairs.size());
+  result.interference = std::move(closed->interference);
   if (measurement && !closed->data_intact) {
     measurement = fail(Reason::data_mismatch, "the data that reached the peer is not what was sent");
   }

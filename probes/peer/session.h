@@ -22,7 +22,7 @@ struct SessionPlan {
 struct RemoteRun {
   traffic::Run run;
   std::vector<ceiling::Capacity> capacities;  // the peer's, by pair
-  std::optional<Aftermath> aftermath;         // absent if the peer did not answer afterwards
+  std::optional<Interference> interference;   // absent if the peer did not answer afterwards
 };
 
 // Connected queue pairs to a peer, and the peer's permission to use them once.

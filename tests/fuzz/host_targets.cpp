@@ -24,10 +24,10 @@ void check_link(const std::optional<host::PcieLinkState>& link) {
 
 void check_counters(const std::vector<host::Counter>& counters) {
   // Two counters with the same labels would make Prometheus refuse the whole scrape.
-  std::set<std::tuple<host::Source, std::string, std::string, int, int>> seen;
+  std::set<std::tuple<host::CounterOrigin, std::string, std::string, int, int>> seen;
   for (const host::Counter& counter : counters) {
     require(
-        seen.emplace(counter.source, counter.netdev, counter.name, counter.priority, counter.lane).second);
+        seen.emplace(counter.origin, counter.netdev, counter.name, counter.priority, counter.lane).second);
     require(!counter.name.empty() && is_amount(counter.value));
     require_printable(counter.name);
   }

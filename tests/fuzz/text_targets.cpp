@@ -33,7 +33,7 @@ struct AnyGrant final : Grant {
   explicit AnyGrant(std::vector<PortId> asked) : ports(std::move(asked)) {}
   traffic::Placement placement(std::size_t index) const override { return {.port = ports.at(index)}; }
   ceiling::Capacity capacity(std::size_t /*index*/, int /*path_mtu*/) const override { return {}; }
-  Aftermath finish(std::span<const traffic::Effort> efforts) override {
+  Interference finish(std::span<const traffic::Effort> efforts) override {
     require(efforts.size() == ports.size());
     return {};
   }
@@ -103,7 +103,8 @@ void probe_with_reply(test::FakeVerbs& fake, Clock& clock, std::string_view body
                                      {{{{.port = {"roce", 1}}, {"far", 1}}}, {.size = 64}, timing});
   if (!session) return require_printable(session.error().detail);
   const RemoteRun result = (*session)->run();
-  require(result.capacities.size() == 1 && (!result.aftermath || result.aftermath->counters.size() == 1));
+  require(result.capacities.size() == 1 &&
+          (!result.interference || result.interference->counters.size() == 1));
 }
 
 // Signs requests as a peer that knows the secret would. SESSION stands for the last one opened.

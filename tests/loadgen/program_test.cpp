@@ -25,7 +25,7 @@ class PassiveHost final : public peer::Host {
   struct Plain final : peer::Grant {
     traffic::Placement placement(std::size_t /*index*/) const override { return {.port = {"ib1", 1}}; }
     ceiling::Capacity capacity(std::size_t /*index*/, int /*mtu*/) const override { return {}; }
-    peer::Aftermath finish(std::span<const traffic::Effort> /*efforts*/) override { return {}; }
+    peer::Interference finish(std::span<const traffic::Effort> /*efforts*/) override { return {}; }
   };
   peer::Description describe() override {
     return {.group = "east",

@@ -78,7 +78,7 @@ TEST(Probes, ThreePeersOnABusyPortLeaveRoomForTheHostIn400Series) {
   Snapshot snapshot{.host = {{device_with_port(4)}}};
   const std::string without = text_of(snapshot);
   for (const std::string peer : {"loopback", "a", "b", "c"}) {
-    for (auto probe = Probe::latency; probe <= Probe::all_ports; probe = Probe(static_cast<int>(probe) + 1)) {
+    for (const Probe probe : all_probes()) {
       if (probe == Probe::message_rate_plain && peer != "loopback") continue;
       ProbeSeries& series = snapshot.probes.emplace_back(succeeded(probe, peer));
       series.last_run->counters = series.last_run->remote->counters = {};

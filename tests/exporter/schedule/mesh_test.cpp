@@ -26,7 +26,7 @@ class Fleet {
       test::Node& node =
           nodes.emplace_back(fake, time, std::vector{port_of(index).device}, settings, network);
       by_host[ip_of(index)] = &node;
-      probers.emplace_back(node.station, port_of(index).device, index);
+      probers.emplace_back(node.context, port_of(index).device, index);
     }
   }
 
@@ -35,7 +35,7 @@ class Fleet {
 
   void refresh() {
     for (test::Node& node : nodes)
-      node.station->mesh.refresh(node.station->describe(), node.station->settings.get()->peers, {});
+      node.context->mesh.refresh(node.context->describe(), node.context->settings.get()->peers, {});
   }
 
   void pass(test::FakeClock& clock, Duration length) {
@@ -50,7 +50,7 @@ class Fleet {
   }
 
   ProbeSeries first_to_second(Probe probe) { return nodes[0].series(probe, port_of(0), "node1"); }
-  PeerOverview overview() { return nodes[0].station->mesh.view()->overview; }
+  PeerOverview overview() { return nodes[0].context->mesh.view()->overview; }
 
   test::FakeVerbs fake;
   std::deque<test::Node> nodes;
@@ -136,10 +136,10 @@ TEST_F(Peers, AllPortsRunsAcrossTheFabric) {
   };
   test::Node near(fake, clock, {"dual"}, {.node = "near"}, {.connect = connect});
   test::pass_time(clock, 40s, {&near, &far}, {});
-  near.station->mesh.refresh(near.station->describe(), {.sources = {.hosts = {{"192.0.2.1", 1}}}}, {});
-  const auto view = near.station->mesh.view();
+  near.context->mesh.refresh(near.context->describe(), {.sources = {.hosts = {{"192.0.2.1", 1}}}}, {});
+  const auto view = near.context->mesh.view();
   const Trial trial =
-      attempt(*near.station, {Probe::all_ports, {{"dual", 1}, {"dual", 2}}, &view->peers.at(0)}, {});
+      attempt(*near.context, {Probe::all_ports, {{"dual", 1}, {"dual", 2}}, &view->peers.at(0)}, {});
   EXPECT_NEAR(trial.result().figures.value().bandwidth.gbps(), 16, 0.2);
   EXPECT_NEAR(trial.result().figures->expected.value().gbps(), 15.7, 0.1);
   EXPECT_EQ(trial.by_port.at(1).remote.value().port, (PortId{"dual", 2}));
@@ -164,14 +164,14 @@ TEST_F(Peers, AnsweredProbesAreChargedToTheRespondersBudget) {
 
 TEST_F(Peers, AnOverdrawnResponderAnswersSixMoreProbesAndOnlySoon) {
   const std::vector<PortId> ports{Fleet::port_of(1)};
-  Gate& gate = pair.nodes[1].station->gate;
+  BulkAdmission& admission = pair.nodes[1].context->admission;
   for (const auto& [pause, expected] : {std::pair(0s, 6), {31s, 0}}) {
     test::pass_time(clock, 2h, {&pair.nodes[1]}, {});
-    ASSERT_TRUE(gate.check_budget_to_answer(ports));
-    gate.admit(ports, 1s, 1s, {}).value()->finish(std::vector{traffic::Effort{.time = 2s}});
+    ASSERT_TRUE(admission.check_budget_to_answer(ports));
+    admission.admit(ports, 1s, 1s, {}).value()->finish(std::vector{traffic::Effort{.time = 2s}});
     clock.advance(pause);
     int answered = 0;
-    while (answered < 100 && gate.check_budget_to_answer(ports)) ++answered;
+    while (answered < 100 && admission.check_budget_to_answer(ports)) ++answered;
     EXPECT_EQ(answered, expected);
   }
 }
@@ -289,15 +289,15 @@ TEST(Crossing, TwoNodesThatProbeEachOtherAtOnceBothGetTheirTurns) {
   std::vector<std::jthread> threads;
   for (test::Node& node : fleet.nodes) {
     node.configure([](Settings& settings) { settings.quiet = 0s, settings.duration = 2ms; });
-    node.station->gate.observe(node.read());
+    node.context->admission.observe(node.read());
   }
   threads.reserve(2);
   for (const int index : {0, 1}) {
-    threads.emplace_back([&station = *fleet.nodes[index].station, index] {
-      const auto view = station.mesh.view();
+    threads.emplace_back([&context = *fleet.nodes[index].context, index] {
+      const auto view = context.mesh.view();
       for (int round = 0; round < 20; ++round) {
         const Trial trial =
-            attempt(station, {Probe::read_small, {Fleet::port_of(index)}, &view->peers.at(0)}, {});
+            attempt(context, {Probe::read_small, {Fleet::port_of(index)}, &view->peers.at(0)}, {});
         EXPECT_EQ(trial.result().reason, Reason::none) << trial.result().detail;
       }
     });

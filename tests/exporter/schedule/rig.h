@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "exporter/schedule/admission.h"
+#include "exporter/schedule/answering.h"
 #include "exporter/schedule/scheduler.h"
 #include "tests/fake/fake_verbs.h"
 #include "tests/support/fake_clock.h"
@@ -17,16 +17,16 @@ struct Node {
       : fake(fabric),
         clock(time),
         devices(std::move(names)),
-        station(std::make_shared<schedule::Station>(
-            schedule::Surroundings{fake,
+        context(std::make_shared<schedule::ProbeContext>(
+            schedule::Dependencies{fake,
                                    clock,
                                    {[this] { return read(); }, [this](const auto&) { return read(); }},
                                    std::move(network),
                                    lock_name},
             std::move(settings))),
-        responder(schedule::admission_for(station), station->keyring, fake, clock) {
+        responder(schedule::answering_for(context), context->keyring, fake, clock) {
     const Tree tree{{"secret", "a secret for the tests"}};
-    EXPECT_TRUE(station->keyring->load(tree.path("secret")));
+    EXPECT_TRUE(context->keyring->load(tree.path("secret")));
   }
 
   HostState read() const {
@@ -51,9 +51,9 @@ struct Node {
 
   template <typename Change>
   void configure(Change change) {
-    schedule::Settings settings = *station->settings.get();
+    schedule::Settings settings = *context->settings.get();
     change(settings);
-    station->settings.set(settings);
+    context->settings.set(settings);
   }
 
   std::vector<ProbeSeries> series() {
@@ -73,8 +73,8 @@ struct Node {
   Clock& clock;
   std::vector<std::string> devices;
   std::function<void(host::DeviceReading&, host::PortReading&)> adjust;
-  std::shared_ptr<schedule::Station> station;
-  schedule::Scheduler scheduler{station};
+  std::shared_ptr<schedule::ProbeContext> context;
+  schedule::Scheduler scheduler{context};
   peer::Responder responder;
 };
 
@@ -84,7 +84,7 @@ inline std::uint64_t successes(const ProbeSeries& series) { return series.runs[0
 inline void pass_time(FakeClock& clock, Duration length, const std::vector<Node*>& nodes,
                       const std::vector<schedule::CardProber*>& probers) {
   for (const TimePoint end = clock.now() + length; clock.now() < end;) {
-    for (Node* node : nodes) node->station->gate.observe(node->read());
+    for (Node* node : nodes) node->context->admission.observe(node->read());
     TimePoint next = std::min(end, clock.now() + std::chrono::seconds(5));
     for (schedule::CardProber* prober : probers) next = std::min(next, prober->step({}));
     clock.advance(std::max(next - clock.now(), Duration::zero()));

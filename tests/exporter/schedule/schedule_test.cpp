@@ -43,7 +43,7 @@ class Schedule : public testing::Test {
                          .per_message = 10us},
                         {.name = "other", .ports = {{.lid = 4}}, .per_message = 10us}}};
   test::Node node{fake, clock, {"dual"}, {}};
-  CardProber prober{node.station, "dual", 1};
+  CardProber prober{node.context, "dual", 1};
 };
 
 TEST_F(Schedule, EveryProbeRunsOnEveryPortWithNoConfiguration) {
@@ -123,12 +123,12 @@ TEST_F(Schedule, TrafficOfVirtualFunctionsShowsOnTheWireAndCounts) {
 TEST_F(Schedule, ACardMustStayQuietForThirtySeconds) {
   load(first, 0.5);
   test::pass_time(clock, 61s, {&node}, {});
-  node.station->gate.observe(node.read());
+  node.context->admission.observe(node.read());
   node.adjust = nullptr;
   test::pass_time(clock, 27s, {&node}, {});
-  EXPECT_FALSE(node.station->gate.check_idle(std::span(&first, 1)));
+  EXPECT_FALSE(node.context->admission.check_idle(std::span(&first, 1)));
   test::pass_time(clock, 4s, {&node}, {});
-  EXPECT_TRUE(node.station->gate.check_idle(std::span(&first, 1)));
+  EXPECT_TRUE(node.context->admission.check_idle(std::span(&first, 1)));
 }
 
 TEST_F(Schedule, APortThatCountsNothingIsNotTakenForIdle) {
@@ -152,8 +152,8 @@ TEST_F(Schedule, AResultThatOtherTrafficDisturbedIsThrownAway) {
   fake.before_call = [this](const std::string& verb) {
     if (verb == "ibv_open_device") load(first, 0.5);
   };
-  EXPECT_EQ(attempt(*node.station, {Probe::write, {first}}, {}).result().reason, Reason::disturbed);
-  EXPECT_EQ(attempt(*node.station, {Probe::write, {first}}, {}).result().reason, Reason::port_busy);
+  EXPECT_EQ(attempt(*node.context, {Probe::write, {first}}, {}).result().reason, Reason::disturbed);
+  EXPECT_EQ(attempt(*node.context, {Probe::write, {first}}, {}).result().reason, Reason::port_busy);
 }
 
 TEST_F(Schedule, RetransmissionsAreNotMistakenForOtherTraffic) {
@@ -162,7 +162,7 @@ TEST_F(Schedule, RetransmissionsAreNotMistakenForOtherTraffic) {
     *port.signals[Signal::transmit_bytes] *= 3;
   };
   test::pass_time(clock, 40s, {&node}, {});
-  const Trial trial = attempt(*node.station, {Probe::read, {first}}, {});
+  const Trial trial = attempt(*node.context, {Probe::read, {first}}, {});
   EXPECT_EQ(trial.result().reason, Reason::none);
   EXPECT_GT(trial.result().counters.loss, 0);
 }
@@ -228,7 +228,7 @@ TEST_F(Schedule, ACardStuckInItsDriverIsReportedAndStopsNoOther) {
   });
   entered.get_future().wait();
   EXPECT_FALSE(prober.stuck());
-  CardProber other(node.station, "other", 2);
+  CardProber other(node.context, "other", 2);
   test::pass_time(clock, 70s, {&node}, {&other});
   EXPECT_EQ(successes(node.series(Probe::write, {"other", 1})), 1U);
   EXPECT_EQ(prober.stuck().value_or(StuckProbe{}).device, "dual");
@@ -254,9 +254,13 @@ TEST(BulkLock, HasOneHolderAcrossProcessesUntilItsLeaseEnds) {
   EXPECT_TRUE(elsewhere.acquire(0s, 10s, {}));
 }
 
-TEST(Plan, EveryProbesWorkloadIsValid) {
-  for (int probe = 0; probe <= static_cast<int>(Probe::all_ports); ++probe) {
-    EXPECT_TRUE(traffic::validate(workload_of(static_cast<Probe>(probe), {})));
+TEST(Plan, EveryProbesWorkloadIsValidAndNoneRunsAfterALargerOne) {
+  ASSERT_EQ(all_probes().size(), static_cast<std::size_t>(Probe::end));
+  std::uint32_t size_before = 0;
+  for (const Probe probe : all_probes()) {
+    const traffic::Workload workload = workload_of(probe, {});
+    EXPECT_TRUE(traffic::validate(workload)) << name_of(probe);
+    EXPECT_GE(workload.size, std::exchange(size_before, workload.size)) << name_of(probe);
   }
 }
 

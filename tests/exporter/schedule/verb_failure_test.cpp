@@ -12,7 +12,7 @@ class FailingVerbs : public testing::Test {
  protected:
   FailingVerbs() {
     test::pass_time(clock, std::chrono::seconds(40), {&near, &far}, {});
-    near.station->mesh.refresh(near.station->describe(), {.sources = {.hosts = {{"192.0.2.1", 1}}}}, {});
+    near.context->mesh.refresh(near.context->describe(), {.sources = {.hosts = {{"192.0.2.1", 1}}}}, {});
   }
 
   static test::FakeDevice card(const std::string& name, std::uint16_t lid) {
@@ -62,10 +62,10 @@ class FailingCalls : public FailingVerbs, public testing::WithParamInterface<std
  protected:
   ProbeResult run() {
     const auto [probe, with_peer] = GetParam();
-    const auto view = near.station->mesh.view();
+    const auto view = near.context->mesh.view();
     Job job{probe, {{"near", 1}}, with_peer ? &view->peers.at(0) : nullptr};
     if (probe == Probe::all_ports) job.ports.push_back({"near", 2});
-    return attempt(*near.station, job, {}).result();
+    return attempt(*near.context, job, {}).result();
   }
 };
 
@@ -118,7 +118,7 @@ INSTANTIATE_TEST_SUITE_P(, FailingCalls,
                          });
 
 TEST_F(FailingVerbs, ALastingFailureIsRecordedAndTheNextRoundRecovers) {
-  CardProber prober(near.station, "near", 1);
+  CardProber prober(near.context, "near", 1);
   prober.run_all({}, {});
   ASSERT_EQ(near.series().size(), 2U * 2 * 7);
   for (const auto& entry : fake.record().calls) {

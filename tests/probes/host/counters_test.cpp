@@ -207,9 +207,10 @@ TEST(Counters, ABriefReadingSkipsFilesThatFeedNoSignal) {
 }
 
 TEST(Catalog, NamesEachCounterOnce) {
-  for (const Source source : {Source::standard, Source::extended, Source::hardware, Source::ethtool}) {
-    for (const CounterSpec& spec : catalog(source))
-      EXPECT_EQ(find_counter(source, spec.name), &spec) << spec.name;
+  for (const CounterOrigin origin :
+       {CounterOrigin::standard, CounterOrigin::extended, CounterOrigin::hardware, CounterOrigin::ethtool}) {
+    for (const CounterSpec& spec : catalog(origin))
+      EXPECT_EQ(find_counter(origin, spec.name), &spec) << spec.name;
   }
 }
 
@@ -303,7 +304,7 @@ using CounterProperty = test::Property;
 TEST_F(CounterProperty, ATotalIsAllThatWasCountedSinceTheLastReset) {
   EXPECT_TRUE(rc::check([] {
     constexpr int kLargestRise = 1 << 25;
-    CounterBank bank(Source::hardware);
+    CounterBank bank(CounterOrigin::hardware);
     SignalTotals totals;
     TimePoint now;
     // Most start close enough to the top to wrap.
@@ -328,7 +329,7 @@ TEST_F(CounterProperty, ATotalIsAllThatWasCountedSinceTheLastReset) {
 
 TEST_F(CounterProperty, DifferentNamesGetDifferentPrintableLabels) {
   EXPECT_TRUE(rc::check([] {
-    CounterBank bank(Source::ethtool);
+    CounterBank bank(CounterOrigin::ethtool);
     std::map<std::tuple<std::string, int, int>, std::string> owners;
     for (int left = 12; left > 0; --left) {
       const std::string name =

@@ -28,7 +28,7 @@ struct OpenGrant final : Grant {
   ceiling::Capacity capacity(std::size_t /*index*/, int path_mtu) const override {
     return {.wire = Bandwidth::from_gbps(path_mtu)};
   }
-  Aftermath finish(std::span<const traffic::Effort> /*efforts*/) override {
+  Interference finish(std::span<const traffic::Effort> /*efforts*/) override {
     return {.counters = {{.loss = 7}}};
   }
 };
@@ -91,7 +91,7 @@ TEST_F(Protocol, NegotiatesFamilyMtuAndReadDepthAndBringsBackTheOtherEnd) {
     const RemoteRun result = open({.operation = operation, .queue_pairs = 2, .depth = 4}).value()->run();
     EXPECT_EQ(result.run.measurement.value().path_mtu, 1024);
     EXPECT_EQ(result.capacities.at(0).wire, Bandwidth::from_gbps(1024));
-    EXPECT_EQ(result.aftermath.value().counters.at(0).loss, 7);
+    EXPECT_EQ(result.interference.value().counters.at(0).loss, 7);
     EXPECT_EQ(fake.live_objects(), 0);
   }
 }

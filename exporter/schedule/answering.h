@@ -1,11 +1,11 @@
 #pragma once
 
-#include "exporter/schedule/station.h"
+#include "exporter/schedule/probe_context.h"
 #include "probes/peer/responder.h"
 
 namespace rdmawatch::schedule {
 
 // Lets peers' probes in by the same rules as this node's own.
-std::shared_ptr<peer::Host> admission_for(std::shared_ptr<Station> station);
+std::shared_ptr<peer::Host> answering_for(std::shared_ptr<ProbeContext> context);
 
 }  // namespace rdmawatch::schedule

@@ -9,24 +9,24 @@
 
 namespace rdmawatch::schedule {
 
-class Gate;
+class BulkAdmission;
 
-// The host's one turn at bulk traffic. It must not outlive its gate.
-class Turn {
+// The host's one turn at bulk traffic. It must not outlive its admission.
+class BulkPermit {
  public:
-  Turn(const Turn&) = delete;
-  ~Turn();
+  BulkPermit(const BulkPermit&) = delete;
+  ~BulkPermit();
 
   // Reads the card again, charges the ports' budgets and ends the turn. `efforts` follow the ports.
-  peer::Aftermath finish(std::span<const traffic::Effort> efforts);
+  peer::Interference finish(std::span<const traffic::Effort> efforts);
 
  private:
-  friend class Gate;
-  Turn(Gate& gate, std::vector<PortId> ports, std::shared_ptr<void> lock);
+  friend class BulkAdmission;
+  BulkPermit(BulkAdmission& admission, std::vector<PortId> ports, std::shared_ptr<void> lock);
   std::optional<std::string> disturbance(const HostState& before, const HostState& after,
                                          std::span<const traffic::Effort> efforts) const;
 
-  Gate& gate_;
+  BulkAdmission& admission_;
   std::vector<PortId> ports_;
   std::shared_ptr<void> lock_;
   std::set<std::string> cards_;  // set while the turn lasts
@@ -35,9 +35,9 @@ class Turn {
 };
 
 // Decides when bulk traffic, sent or answered, can do no harm. Thread-safe.
-class Gate {
+class BulkAdmission {
  public:
-  Gate(const Current<Settings>& settings, Readings readings, Clock& clock, std::string lock_name);
+  BulkAdmission(const Current<Settings>& settings, Readings readings, Clock& clock, std::string lock_name);
 
   // Call this with fresh readings every few seconds.
   void observe(const HostState& host);
@@ -50,14 +50,14 @@ class Gate {
   Attempt<void> check_budget_to_answer(std::span<const PortId> ports);
   // The ports are up, no job has asked for silence, and their cards have been quiet. Reads no device.
   Attempt<void> check_idle(std::span<const PortId> ports);
-  Attempt<std::unique_ptr<Turn>> admit(const std::vector<PortId>& ports, Duration wait, Duration lease,
-                                       const std::stop_token& stop);
+  Attempt<std::unique_ptr<BulkPermit>> admit(const std::vector<PortId>& ports, Duration wait, Duration lease,
+                                             const std::stop_token& stop);
 
  private:
-  friend class Turn;
+  friend class BulkPermit;
   struct Card {
     CardUse use;
-    int turns = 0;
+    int permits = 0;
   };
   struct Budget {
     double seconds = 0;

@@ -26,21 +26,21 @@ std::optional<double> share(std::optional<Bandwidth> part, std::optional<Bandwid
   return *part / *whole;
 }
 
-void sort_results(const Scene& scene, PortView& view) {
+void sort_results(const RuleInput& input, PortView& view) {
   std::vector<Path>& paths = view.paths;
   const auto own =
-      std::ranges::equal_range(scene.snapshot.probes, view.id(), {},
+      std::ranges::equal_range(input.snapshot.probes, view.id(), {},
                                [](const ProbeSeries& series) -> const PortId& { return series.key.port; });
   for (const ProbeSeries& series : own) {
     if (!series.last_run) continue;
     const TimePoint ended = series.last_run->ended;
-    if (ended < view.history.changed() || ended < scene.history.recovered(view.id(), series.key.peer) ||
-        scene.snapshot.taken - ended > scene.thresholds.probe_age) {
+    if (ended < view.history.changed() || ended < input.history.recovered(view.id(), series.key.peer) ||
+        input.snapshot.taken - ended > input.thresholds.probe_age) {
       view.assessment.outdated.push_back(series.key);
       continue;
     }
     if (const auto reached = share_of_expected(*series.last_run);
-        reached && *reached < least_share(scene.thresholds, series.key.peer))
+        reached && *reached < least_share(input.thresholds, series.key.peer))
       view.assessment.slow.push_back(series.key);
     if (paths.empty() || paths.back().peer != series.key.peer) paths.push_back({series.key.peer});
     paths.back().results.at(static_cast<std::size_t>(series.key.probe)) = &*series.last_run;
@@ -108,7 +108,8 @@ void assess(CardView& card) {
 
 }  // namespace
 
-Scene::Scene(const Snapshot& now, const History& past, const Expectations& expected, const Thresholds& limits)
+RuleInput::RuleInput(const Snapshot& now, const History& past, const Expectations& expected,
+                     const Thresholds& limits)
     : snapshot(now), history(past), expectations(expected), thresholds(limits) {
   for (const DeviceState& state : snapshot.host.devices) {
     if (!state.reading || !state.fresh || state.reading->listed_only) continue;

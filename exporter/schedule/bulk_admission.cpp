@@ -1,4 +1,4 @@
-#include "exporter/schedule/gate.h"
+#include "exporter/schedule/bulk_admission.h"
 
 #include <fmt/format.h>
 #include <unistd.h>
@@ -29,34 +29,35 @@ const host::DeviceReading* fresh_reading(const HostState& host, const std::strin
 
 }  // namespace
 
-Gate::Gate(const Current<Settings>& settings, Readings readings, Clock& clock, std::string lock_name)
+BulkAdmission::BulkAdmission(const Current<Settings>& settings, Readings readings, Clock& clock,
+                             std::string lock_name)
     : settings_(settings),
       readings_(std::move(readings)),
       clock_(clock),
       lock_(std::move(lock_name), clock) {}
 
-void Gate::observe(const HostState& host) {
+void BulkAdmission::observe(const HostState& host) {
   lock_.expire();
   const std::scoped_lock lock(mutex_);
   count_use(host);
   std::erase_if(cards_, [&host](const auto& card) {
-    return card.second.turns == 0 && std::ranges::none_of(host.devices, [&](const DeviceState& device) {
+    return card.second.permits == 0 && std::ranges::none_of(host.devices, [&](const DeviceState& device) {
              return device.reading && device.reading->card == card.first;
            });
   });
   std::erase_if(budgets_, [&host](const auto& budget) { return !find_port(host, budget.first); });
 }
 
-void Gate::count_use(const HostState& host) {
+void BulkAdmission::count_use(const HostState& host) {
   const auto settings = settings_.get();
   for (const DeviceState& device : host.devices) {
     if (!device.fresh || !device.reading) continue;
     Card& card = cards_[device.reading->card];
-    if (card.turns == 0) card.use.observe(device.reading, *settings);
+    if (card.permits == 0) card.use.observe(device.reading, *settings);
   }
 }
 
-Gate::Budget* Gate::budget_of(const PortId& port) {
+BulkAdmission::Budget* BulkAdmission::budget_of(const PortId& port) {
   const auto settings = settings_.get();
   const auto share = settings->budget_share();
   if (!share) return nullptr;
@@ -69,7 +70,7 @@ Gate::Budget* Gate::budget_of(const PortId& port) {
   return &budget;
 }
 
-Attempt<void> Gate::check_budget(std::span<const PortId> ports) {
+Attempt<void> BulkAdmission::check_budget(std::span<const PortId> ports) {
   const std::scoped_lock lock(mutex_);
   for (const PortId& port : ports) {
     if (const Budget* budget = budget_of(port); budget != nullptr && budget->seconds <= 0) {
@@ -80,7 +81,7 @@ Attempt<void> Gate::check_budget(std::span<const PortId> ports) {
   return {};
 }
 
-Attempt<void> Gate::check_budget_to_answer(std::span<const PortId> ports) {
+Attempt<void> BulkAdmission::check_budget_to_answer(std::span<const PortId> ports) {
   // Enough for `write` and `read` with their repeats, and for a second look at a small probe.
   constexpr int kSpareAnswers = 6;
   constexpr Duration kRestOfARound = std::chrono::seconds(30);
@@ -101,7 +102,7 @@ Attempt<void> Gate::check_budget_to_answer(std::span<const PortId> ports) {
   return {};
 }
 
-Attempt<void> Gate::check_idle(std::span<const PortId> ports) {
+Attempt<void> BulkAdmission::check_idle(std::span<const PortId> ports) {
   const auto settings = settings_.get();
   const auto views = find_active(readings_.latest(), ports);
   RDMAWATCH_TRY(views);
@@ -117,13 +118,13 @@ Attempt<void> Gate::check_idle(std::span<const PortId> ports) {
   return {};
 }
 
-Attempt<std::unique_ptr<Turn>> Gate::admit(const std::vector<PortId>& ports, Duration wait, Duration lease,
-                                           const std::stop_token& stop) {
+Attempt<std::unique_ptr<BulkPermit>> BulkAdmission::admit(const std::vector<PortId>& ports, Duration wait,
+                                                          Duration lease, const std::stop_token& stop) {
   RDMAWATCH_TRY(check_idle(ports));
   auto held = lock_.acquire(wait, lease, stop);
   if (stop.stop_requested()) return fail(Reason::stopped, "told to stop");
   if (!held) return fail(Reason::host_busy, "another bulk probe is running on the host");
-  std::unique_ptr<Turn> turn(new Turn(*this, ports, std::move(held)));
+  std::unique_ptr<BulkPermit> permit(new BulkPermit(*this, ports, std::move(held)));
 
   const HostState host = readings_.latest();
   const auto views = find_active(host, ports);
@@ -132,39 +133,39 @@ Attempt<std::unique_ptr<Turn>> Gate::admit(const std::vector<PortId>& ports, Dur
   for (const PortView& view : *views) cards.insert(view.device->card);
   for (const DeviceState& device : host.devices) {
     if (device.reading && cards.contains(device.reading->card) && !device.reading->ports.empty()) {
-      turn->devices_.push_back(device.name);
+      permit->devices_.push_back(device.name);
     }
   }
-  turn->before_ = readings_.read_now(turn->devices_);
-  for (const std::string& device : turn->devices_) {
-    if (fresh_reading(turn->before_, device) == nullptr) {
+  permit->before_ = readings_.read_now(permit->devices_);
+  for (const std::string& device : permit->devices_) {
+    if (fresh_reading(permit->before_, device) == nullptr) {
       return fail(Reason::port_busy, device + " does not answer, so the card is not known to be idle");
     }
   }
   {
     const std::scoped_lock lock(mutex_);
-    count_use(turn->before_);
+    count_use(permit->before_);
   }
   // Again: a job may have started during the wait.
   RDMAWATCH_TRY(check_idle(ports));
   const std::scoped_lock lock(mutex_);
-  turn->cards_ = std::move(cards);
-  for (const std::string& card : turn->cards_) ++cards_[card].turns;
-  return turn;
+  permit->cards_ = std::move(cards);
+  for (const std::string& card : permit->cards_) ++cards_[card].permits;
+  return permit;
 }
 
-Turn::Turn(Gate& gate, std::vector<PortId> ports, std::shared_ptr<void> lock)
-    : gate_(gate), ports_(std::move(ports)), lock_(std::move(lock)) {}
+BulkPermit::BulkPermit(BulkAdmission& admission, std::vector<PortId> ports, std::shared_ptr<void> lock)
+    : admission_(admission), ports_(std::move(ports)), lock_(std::move(lock)) {}
 
 // What was sent in a turn that nobody finished is unknown, so it counts as use.
-Turn::~Turn() {
-  const std::scoped_lock lock(gate_.mutex_);
-  for (const std::string& card : cards_) --gate_.cards_[card].turns;
+BulkPermit::~BulkPermit() {
+  const std::scoped_lock lock(admission_.mutex_);
+  for (const std::string& card : cards_) --admission_.cards_[card].permits;
 }
 
-std::optional<std::string> Turn::disturbance(const HostState& before, const HostState& after,
-                                             std::span<const traffic::Effort> efforts) const {
-  const auto settings = gate_.settings_.get();
+std::optional<std::string> BulkPermit::disturbance(const HostState& before, const HostState& after,
+                                                   std::span<const traffic::Effort> efforts) const {
+  const auto settings = admission_.settings_.get();
   for (const std::string& name : devices_) {
     const host::DeviceReading* first = fresh_reading(before, name);
     const host::DeviceReading* last = fresh_reading(after, name);
@@ -184,41 +185,41 @@ std::optional<std::string> Turn::disturbance(const HostState& before, const Host
   return std::nullopt;
 }
 
-peer::Aftermath Turn::finish(std::span<const traffic::Effort> efforts) {
-  HostState after = gate_.readings_.read_now(devices_);
-  peer::Aftermath aftermath;
+peer::Interference BulkPermit::finish(std::span<const traffic::Effort> efforts) {
+  HostState after = admission_.readings_.read_now(devices_);
+  peer::Interference interference;
   for (const PortId& port : ports_) {
     const auto first = find_port(before_, port);
     const auto last = find_port(after, port);
     const bool read = first && last && fresh_reading(after, port.device) != nullptr;
-    aftermath.counters.push_back(read ? rise_between(first->port->signals, last->port->signals)
-                                      : CounterRise{});
+    interference.counters.push_back(read ? rise_between(first->port->signals, last->port->signals)
+                                         : CounterRise{});
   }
   auto why = disturbance(before_, after, efforts);
-  aftermath.crowded = why.has_value();
-  if (aftermath.crowded) {
-    gate_.clock_.sleep_for(std::chrono::milliseconds(200), {});
-    HostState later = gate_.readings_.read_now(devices_);
+  interference.during = why.has_value();
+  if (interference.during) {
+    admission_.clock_.sleep_for(std::chrono::milliseconds(200), {});
+    HostState later = admission_.readings_.read_now(devices_);
     why = disturbance(after, later, {});
     after = std::move(later);
   }
-  aftermath.disturbed = why.has_value();
+  interference.after = why.has_value();
 
-  const std::scoped_lock lock(gate_.mutex_);
+  const std::scoped_lock lock(admission_.mutex_);
   for (const DeviceState& device : after.devices) {
-    if (device.reading) gate_.cards_[device.reading->card].use.skip_to(device.reading);
+    if (device.reading) admission_.cards_[device.reading->card].use.skip_to(device.reading);
   }
   for (const std::string& name : std::exchange(cards_, {})) {
-    Gate::Card& card = gate_.cards_[name];
-    --card.turns;
-    if (why) card.use.mark_busy(gate_.clock_.now(), *why);
+    BulkAdmission::Card& card = admission_.cards_[name];
+    --card.permits;
+    if (why) card.use.mark_busy(admission_.clock_.now(), *why);
   }
   for (std::size_t index = 0; index < efforts.size(); ++index) {
-    if (Gate::Budget* budget = gate_.budget_of(ports_[index]))
+    if (BulkAdmission::Budget* budget = admission_.budget_of(ports_[index]))
       budget->seconds -= to_seconds(efforts[index].time);
   }
   lock_.reset();
-  return aftermath;
+  return interference;
 }
 
 }  // namespace rdmawatch::schedule

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "exporter/schedule/gate.h"
+#include "exporter/schedule/bulk_admission.h"
 #include "exporter/schedule/mesh.h"
 #include "exporter/schedule/results.h"
 #include "probes/base/random.h"
@@ -8,7 +8,7 @@
 namespace rdmawatch::schedule {
 
 // What probes use from outside.
-struct Surroundings {
+struct Dependencies {
   verbs::Library& library;
   Clock& clock;
   Readings readings;
@@ -19,22 +19,22 @@ struct Surroundings {
 
 // What all of a node's probing threads share. Each holds it by shared_ptr, since one may be stuck in a
 // driver long after the rest have gone.
-struct Station {
-  Station(Surroundings given, Settings initial)
-      : world(std::move(given)),
+struct ProbeContext {
+  ProbeContext(Dependencies given, Settings initial)
+      : dependencies(std::move(given)),
         settings(std::move(initial)),
-        gate(settings, world.readings, world.clock, world.lock_name),
-        mesh(world.network, keyring, world.clock, world.peer_port) {}
+        admission(settings, dependencies.readings, dependencies.clock, dependencies.lock_name),
+        mesh(dependencies.network, keyring, dependencies.clock, dependencies.peer_port) {}
 
   peer::Description describe() const {
-    return describe_host(world.readings.latest(), *settings.get(), instance);
+    return describe_host(dependencies.readings.latest(), *settings.get(), instance);
   }
 
-  const Surroundings world;
+  const Dependencies dependencies;
   const std::string instance = random_token();
   const std::shared_ptr<peer::Keyring> keyring = std::make_shared<peer::Keyring>();
   Current<Settings> settings;
-  Gate gate;
+  BulkAdmission admission;
   Mesh mesh;
   Results results;
 };
