@@ -134,19 +134,19 @@ void add_port_flags(CLI::App& command, Options& options, bool serving) {
 }
 
 void add_client_flags(CLI::App& command, Options& options, const char* duration_help) {
-  Wishes& wishes = options.wishes;
+  WorkloadOverrides& overrides = options.overrides;
   Flags{command, "Positionals"}
       .add_list("PEER", "HOST[:PORT]", "Servers or exporters; with none, loopback", options.peers, parse_peer)
       ->expected(0, CLI::detail::expected_max_vector_size)
       ->allow_extra_args();
 
   const Flags traffic{command, "Traffic"};
-  traffic.add("--op", "OP", "write, read or send [write]", wishes.operation, traffic::parse_operation);
+  traffic.add("--op", "OP", "write, read or send [write]", overrides.operation, traffic::parse_operation);
   traffic.add("--duration", "TIME", duration_help, options.duration, time_from(1ms));
   traffic.add("--warmup", "TIME", "Before it, not counted [a tenth, up to 200ms]", options.warmup,
               time_from(0s));
   traffic.add_switch("--duplex", "The other end posts the same back; results are the sum",
-                     [&wishes] { wishes.duplex = true; });
+                     [&overrides] { overrides.duplex = true; });
   traffic.add_switch("--no-verify", "Do not check the data afterwards",
                      [&options] { options.verify = false; });
 
@@ -154,23 +154,24 @@ void add_client_flags(CLI::App& command, Options& options, const char* duration_
   const auto queue_length = whole_number(1U, traffic::kDeepestQueue);
   posting.add("--threads", "N", "For each port and server [1]", options.threads,
               whole_number(1U, kMostStreams));
-  posting.add("--queue-pairs", "N", "For each thread", wishes.queue_pairs, whole_number(1U, kMostQueuePairs));
-  posting.add("--depth", "N", "Requests in flight on each queue pair", wishes.depth, queue_length);
-  posting.add("--post-list", "N", "Requests handed over in one call", wishes.post_list, queue_length);
-  posting.add("--signal-every", "N", "Requests for each completion", wishes.signal_every, queue_length);
+  posting.add("--queue-pairs", "N", "For each thread", overrides.queue_pairs,
+              whole_number(1U, kMostQueuePairs));
+  posting.add("--depth", "N", "Requests in flight on each queue pair", overrides.depth, queue_length);
+  posting.add("--post-list", "N", "Requests handed over in one call", overrides.post_list, queue_length);
+  posting.add("--signal-every", "N", "Requests for each completion", overrides.signal_every, queue_length);
   posting.add("--inline", "SIZE",
               "Send messages up to this size inline; 0 for none [128, if the adapter can]",
-              wishes.inline_up_to, size_from(0));
+              overrides.inline_up_to, size_from(0));
 
   const Flags completions{command, "Completions"};
-  completions.add("--wait", "HOW", "poll, events, or hybrid: events, then polling [poll]", wishes.waiting,
+  completions.add("--wait", "HOW", "poll, events, or hybrid: events, then polling [poll]", overrides.waiting,
                   traffic::parse_waiting);
-  completions.add("--poll-batch", "N", "Completions taken in one poll [16]", wishes.poll_batch,
+  completions.add("--poll-batch", "N", "Completions taken in one poll [16]", overrides.poll_batch,
                   whole_number(1U, traffic::kLargestPollBatch));
   completions.add("--cq", "HOW", "shared, or split into send and receive queues [shared]",
-                  wishes.split_completions, parse_split);
+                  overrides.split_completions, parse_split);
   completions.add("--moderation", "N,TIME", "One event for N completions, or after TIME, like 16,50us",
-                  wishes.moderation, parse_moderation);
+                  overrides.moderation, parse_moderation);
 
   add_port_flags(command, options, false);
   Flags{command, "Ports"}.add("--peer.device", "NAME[:PORT]",
@@ -183,13 +184,13 @@ void add_client_flags(CLI::App& command, Options& options, const char* duration_
 
 }  // namespace
 
-int run_program(std::span<const char* const> arguments, const World& world) {
+int run_program(std::span<const char* const> arguments, const Environment& environment) {
   CLI::App app("Puts RDMA load on a port, and finds the settings that suit its adapter.", "rdmawatch-load");
   app.set_version_flag("--version", "rdmawatch-load " RDMAWATCH_VERSION);
   app.require_subcommand(0, 1);
   app.get_formatter()->column_width(36);
   Options options;
-  Wishes& wishes = options.wishes;
+  WorkloadOverrides& overrides = options.overrides;
 
   CLI::App& serve =
       *app.add_subcommand("serve", "Answer any number of runs from other hosts, and report their sum");
@@ -205,18 +206,18 @@ int run_program(std::span<const char* const> arguments, const World& world) {
   CLI::App& sweep = *app.add_subcommand("sweep", "One for each message size, with any cliff named");
   CLI::App& tune =
       *app.add_subcommand("tune", "Search the posting and completion settings that are not given");
-  Flags{run, "Traffic"}.add("--size", "SIZE", "Of a message [64KiB; 8 with --latency]", wishes.size,
+  Flags{run, "Traffic"}.add("--size", "SIZE", "Of a message [64KiB; 8 with --latency]", overrides.size,
                             size_from(1));
-  Flags{run, "Traffic"}.add("--rate", "RATE", "A limit on all payload one way, like 10Gb/s", wishes.rate,
+  Flags{run, "Traffic"}.add("--rate", "RATE", "A limit on all payload one way, like 10Gb/s", overrides.rate,
                             parse_bandwidth);
   Flags{sweep, "Traffic"}.add("--from", "SIZE", "[2]", options.sweep_from, size_from(1));
   Flags{sweep, "Traffic"}.add("--to", "SIZE", "[8MiB]", options.sweep_to, size_from(1));
-  Flags{tune, "Traffic"}.add("--size", "SIZE", "Of a message [32]", wishes.size, size_from(1));
+  Flags{tune, "Traffic"}.add("--size", "SIZE", "Of a message [32]", overrides.size, size_from(1));
   Flags{tune, "Traffic"}.add("--rounds", "N", "Measurements of each value [5]", options.rounds,
                              whole_number(4U, 100U));
   for (CLI::App* command : {&run, &sweep}) {
     Flags{*command, "Traffic"}.add_switch("--latency", "Time round trips, one at a time",
-                                          [&wishes] { wishes.latency = true; });
+                                          [&overrides] { overrides.latency = true; });
   }
   add_client_flags(run, options, "[5s]");
   add_client_flags(sweep, options, "For each size [500ms]");
@@ -227,13 +228,13 @@ int run_program(std::span<const char* const> arguments, const World& world) {
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& failure) {
-    return complain(world, fmt::format("{}; see --help", failure.what()));
+    return complain(environment, fmt::format("{}; see --help", failure.what()));
   }
-  if (serve) return serve_command(options, world);
-  if (run) return run_command(options, world);
-  if (sweep) return sweep_command(options, world);
-  if (tune) return tune_command(options, world);
-  return complain(world, "say what to do: serve, run, sweep or tune; see --help");
+  if (serve) return serve_command(options, environment);
+  if (run) return run_command(options, environment);
+  if (sweep) return sweep_command(options, environment);
+  if (tune) return tune_command(options, environment);
+  return complain(environment, "say what to do: serve, run, sweep or tune; see --help");
 }
 
 }  // namespace rdmawatch::load

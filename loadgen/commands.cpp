@@ -15,9 +15,9 @@ namespace {
 using namespace std::chrono_literals;
 
 template <typename Report>
-void print_report(const World& world, Format format, const Report& report) {
-  fmt::print(world.out, "{}", format == Format::text ? as_text(report) : as_data(report, format));
-  std::fflush(world.out);
+void print_report(const Environment& environment, Format format, const Report& report) {
+  fmt::print(environment.out, "{}", format == Format::text ? as_text(report) : as_data(report, format));
+  std::fflush(environment.out);
 }
 
 // One line on a terminal that is written over, and nothing elsewhere.
@@ -56,25 +56,25 @@ class ProgressLine {
 // What run, sweep and tune have in common.
 class Client {
  public:
-  Client(const Options& options, const World& world, Duration usual)
+  Client(const Options& options, const Environment& environment, Duration usual)
       : options_(options),
-        world_(world),
+        environment_(environment),
         timing_(choose_timing(options, usual)),
         machine_(options.reading),
-        progress_(world.err),
-        rig_{world.library,
-             world.clock,
-             machine_,
-             options,
-             {},
-             world.interrupt,
-             [this](const traffic::Workload& workload, const Tally& so_far) {
-               progress_.show(workload, so_far);
-             }} {}
+        progress_(environment.err),
+        context_{environment.library,
+                 environment.clock,
+                 machine_,
+                 options,
+                 {},
+                 environment.interrupt,
+                 [this](const traffic::Workload& workload, const Tally& so_far) {
+                   progress_.show(workload, so_far);
+                 }} {}
 
   // A workload for each size. Contradictions are named before any device or peer is asked.
   Result<std::vector<traffic::Workload>> prepare(const std::vector<std::uint32_t>& sizes) {
-    for (const std::uint32_t size : sizes) RDMAWATCH_TRY(choose_workload(options_.wishes, size, false, 1));
+    for (const std::uint32_t size : sizes) RDMAWATCH_TRY(choose_workload(options_.overrides, size, false, 1));
     if (!options_.peers.empty() && options_.secret_file.empty()) {
       return error("a peer needs --peer.secret-file, with the same secret as there");
     }
@@ -82,13 +82,13 @@ class Client {
       return error("--peer.device needs a PEER; name the server");
     const auto here = machine_.survey(options_.devices);
     RDMAWATCH_TRY(here);
-    auto destinations = find_destinations(options_, *here, world_.dial, world_.interrupt);
+    auto destinations = find_destinations(options_, *here, environment_.dial, environment_.interrupt);
     RDMAWATCH_TRY(destinations);
-    rig_.destinations = std::move(*destinations);
-    const bool software = here->ports.at(rig_.destinations[0].ports[0].first).device->software;
+    context_.destinations = std::move(*destinations);
+    const bool software = here->ports.at(context_.destinations[0].ports[0].first).device->software;
     std::vector<traffic::Workload> workloads;
     for (const std::uint32_t size : sizes) {
-      const auto workload = choose_workload(options_.wishes, size, software, rig_.streams());
+      const auto workload = choose_workload(options_.overrides, size, software, context_.streams());
       RDMAWATCH_TRY(workload);
       RDMAWATCH_TRY(check_pace(*workload, timing_));
       workloads.push_back(*workload);
@@ -98,13 +98,13 @@ class Client {
 
   Trial operator()(const traffic::Workload& workload) {
     progress_.begin(timing_.warmup + timing_.duration);
-    return run_trial(rig_, workload, timing_);
+    return run_trial(context_, workload, timing_);
   }
 
   template <typename Report>
   void print(const Report& report) const {
     progress_.clear();
-    print_report(world_, options_.format, report);
+    print_report(environment_, options_.format, report);
   }
 
   int exit_code(const std::optional<Trial>& last) const {
@@ -116,94 +116,98 @@ class Client {
                      : outcome_of(reason) == Outcome::skipped ? kRefused
                                                               : kFailed;
     return complain(
-        world_, last->failure->detail + (last->errors.empty() ? "" : "; meanwhile: " + as_text(last->errors)),
-        code);
+        environment_,
+        last->failure->detail + (last->errors.empty() ? "" : "; meanwhile: " + as_text(last->errors)), code);
   }
 
  private:
   const Options& options_;
-  const World& world_;
+  const Environment& environment_;
   traffic::Timing timing_;
   Machine machine_;
   ProgressLine progress_;
-  Rig rig_;
+  RunContext context_;
 };
 
 }  // namespace
 
-int complain(const World& world, std::string_view message, int code) {
-  fmt::print(world.err, "rdmawatch-load: {}\n", printable(message));
+int complain(const Environment& environment, std::string_view message, int code) {
+  fmt::print(environment.err, "rdmawatch-load: {}\n", printable(message));
   return code;
 }
 
-int run_command(const Options& options, const World& world) {
-  Client client(options, world, 5s);
+int run_command(const Options& options, const Environment& environment) {
+  Client client(options, environment, 5s);
   const auto workloads =
-      client.prepare({options.wishes.size.value_or(options.wishes.latency ? 8 : 64U << 10U)});
-  if (!workloads) return complain(world, workloads.error());
+      client.prepare({options.overrides.size.value_or(options.overrides.latency ? 8 : 64U << 10U)});
+  if (!workloads) return complain(environment, workloads.error());
   const Trial trial = client(workloads->front());
   if (!trial.failure) client.print(trial);
   return client.exit_code(trial);
 }
 
-int sweep_command(const Options& options, const World& world) {
-  if (options.sweep_from > options.sweep_to) return complain(world, "--from is larger than --to");
-  Client client(options, world, 500ms);
+int sweep_command(const Options& options, const Environment& environment) {
+  if (options.sweep_from > options.sweep_to) return complain(environment, "--from is larger than --to");
+  Client client(options, environment, 500ms);
   const auto workloads = client.prepare(sweep_sizes(options.sweep_from, options.sweep_to));
-  if (!workloads) return complain(world, workloads.error());
+  if (!workloads) return complain(environment, workloads.error());
   const Sweep sweep = run_sweep(*workloads, std::ref(client));
   client.print(sweep);
   return client.exit_code(sweep.ended_by);
 }
 
-int tune_command(const Options& options, const World& world) {
-  Client client(options, world, 100ms);
-  const auto workloads = client.prepare({options.wishes.size.value_or(32)});
-  if (!workloads) return complain(world, workloads.error());
-  const Tuning tuning = run_tuning(workloads->front(), options.wishes, options.rounds, std::ref(client));
+int tune_command(const Options& options, const Environment& environment) {
+  Client client(options, environment, 100ms);
+  const auto workloads = client.prepare({options.overrides.size.value_or(32)});
+  if (!workloads) return complain(environment, workloads.error());
+  const Tuning tuning = run_tuning(workloads->front(), options.overrides, options.rounds, std::ref(client));
   if (tuning.contenders.empty() && !tuning.ended_by) {
-    return complain(world, "the flags fix every setting, so there is nothing to search; leave some out");
+    return complain(environment,
+                    "the flags fix every setting, so there is nothing to search; leave some out");
   }
   client.print(tuning);
   return client.exit_code(tuning.ended_by);
 }
 
-int serve_command(const Options& options, const World& world) {
+int serve_command(const Options& options, const Environment& environment) {
   constexpr std::size_t kLargestRequest = 512U << 10U;
   if (options.secret_file.empty()) {
-    return complain(world,
+    return complain(environment,
                     "serve lends memory to its clients, so it needs --peer.secret-file; make one with "
                     "`openssl rand -hex 32`, and give the clients the same");
   }
   // Sessions may still be ending on threads of their own when the process does, so this is never freed.
   struct Kept {
-    Kept(Options given, World around)
+    Kept(Options given, Environment around)
         : options(std::move(given)),
-          world(std::move(around)),
+          environment(std::move(around)),
           machine(options.reading),
-          ledger(world.clock, [this](const Entry& entry) { print_report(world, options.format, entry); }) {}
+          totals(environment.clock,
+                 [this](const Entry& entry) { print_report(environment, options.format, entry); }) {}
 
     Options options;
-    World world;
+    Environment environment;
     Machine machine;
-    Ledger ledger;
+    ClientTotals totals;
     std::unique_ptr<peer::Responder> responder;
     std::unique_ptr<http::Server> listener;
   };
   static Kept* kept = nullptr;
-  kept = new Kept(options, world);
-  auto responder = make_responder(kept->options, kept->machine, kept->ledger, world.library, world.clock);
-  if (!responder) return complain(world, responder.error());
+  kept = new Kept(options, environment);
+  auto responder =
+      make_responder(kept->options, kept->machine, kept->totals, environment.library, environment.clock);
+  if (!responder) return complain(environment, responder.error());
   kept->responder = std::move(*responder);
   auto listener = http::Server::start({options.listen, kLargestRequest},
                                       std::bind_front(&peer::Responder::handle, kept->responder.get()));
-  if (!listener) return complain(world, listener.error() + "; choose another with --peer.listen-address");
+  if (!listener)
+    return complain(environment, listener.error() + "; choose another with --peer.listen-address");
   kept->listener = std::move(*listener);
-  fmt::print(world.err, "rdmawatch-load is listening on {}\n", kept->listener->address().text());
-  while (!world.interrupt.stop_requested()) {
-    world.clock.sleep_for(1s, world.interrupt);
+  fmt::print(environment.err, "rdmawatch-load is listening on {}\n", kept->listener->address().text());
+  while (!environment.interrupt.stop_requested()) {
+    environment.clock.sleep_for(1s, environment.interrupt);
     kept->responder->expire();
-    kept->ledger.tick();
+    kept->totals.tick();
   }
   return 0;
 }

@@ -7,7 +7,7 @@
 namespace rdmawatch::load {
 
 // What the program takes from the process around it.
-struct World {
+struct Environment {
   verbs::Library& library;
   Clock& clock;
   std::stop_token interrupt;
@@ -21,11 +21,11 @@ inline constexpr int kRefused = 2;  // before any traffic
 inline constexpr int kInterrupted = 130;
 
 // Each returns the exit code.
-int run_program(std::span<const char* const> arguments, const World& world);
-int run_command(const Options& options, const World& world);
-int sweep_command(const Options& options, const World& world);
-int tune_command(const Options& options, const World& world);
-int serve_command(const Options& options, const World& world);
-int complain(const World& world, std::string_view message, int code = kRefused);
+int run_program(std::span<const char* const> arguments, const Environment& environment);
+int run_command(const Options& options, const Environment& environment);
+int sweep_command(const Options& options, const Environment& environment);
+int tune_command(const Options& options, const Environment& environment);
+int serve_command(const Options& options, const Environment& environment);
+int complain(const Environment& environment, std::string_view message, int code = kRefused);
 
 }  // namespace rdmawatch::load

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "loadgen/crew.h"
+#include "loadgen/engine_threads.h"
 #include "probes/peer/session.h"
 
 namespace rdmawatch::load {
@@ -25,8 +25,8 @@ struct Link {
   std::unique_ptr<peer::Session> session;
   std::size_t first = 0;
 
-  std::vector<traffic::Effort> so_far(const Crew& crew) const {
-    const auto all = crew.so_far();
+  std::vector<traffic::Effort> so_far(const EngineThreads& engines) const {
+    const auto all = engines.so_far();
     const auto own = std::span(all).subspan(first, session->endpoints().size());
     return {own.begin(), own.end()};
   }
@@ -40,13 +40,13 @@ struct Link {
 
   // The load itself can crowd the control channel out, so a server counts as gone only if data has stopped
   // too.
-  void keep_alive(Crew& crew, const std::stop_token& stop) const {
+  void keep_alive(EngineThreads& engines, const std::stop_token& stop) const {
     std::optional<std::uint64_t> at_last_failure;
     for (system_clock().sleep_for(kHeartbeat, stop); !stop.stop_requested();
          system_clock().sleep_for(kHeartbeat, stop)) {
-      const auto renewed = session->renew(so_far(crew));
-      const std::uint64_t messages = sum_of(so_far(crew)).messages;
-      if (!renewed && at_last_failure == messages) return crew.abort(blame(renewed.error()));
+      const auto renewed = session->renew(so_far(engines));
+      const std::uint64_t messages = sum_of(so_far(engines)).messages;
+      if (!renewed && at_last_failure == messages) return engines.abort(blame(renewed.error()));
       at_last_failure = renewed ? std::nullopt : std::optional(messages);
     }
   }
@@ -54,33 +54,33 @@ struct Link {
 
 class Driver {
  public:
-  Driver(const Rig& rig, const traffic::Timing& timing, Trial& trial, const Survey& here)
-      : rig_(rig), timing_(timing), trial_(trial), here_(here), threads_(rig.options.threads) {}
+  Driver(const RunContext& context, const traffic::Timing& timing, Trial& trial, const Survey& here)
+      : context_(context), timing_(timing), trial_(trial), here_(here), threads_(context.options.threads) {}
 
   Attempt<void> run() {
-    for (const Destination& destination : rig_.destinations) RDMAWATCH_TRY(connect(destination));
+    for (const Destination& destination : context_.destinations) RDMAWATCH_TRY(connect(destination));
     RDMAWATCH_TRY(settle_inline());
     for (const Link& link : links_) {
       if (!link.session->renewable()) continue;
       if (const auto started = link.session->renew({}); !started)
         return tl::unexpected(link.blame(started.error()));
     }
-    Crew crew(ends_, timing_, rig_.clock);
-    watch(crew);
+    EngineThreads engines(ends_, timing_, context_.clock);
+    watch(engines);
     // Closing waits for what a server has in flight, so this end must still be receiving.
     Attempt<void> closed;
     for (const Link& link : links_) {
-      if (auto one = close(link, crew); closed) closed = std::move(one);
+      if (auto one = close(link, engines); closed) closed = std::move(one);
     }
-    const auto measurements = crew.join();
+    const auto measurements = engines.join();
     // A server that died explains an RDMA error; an RDMA error explains data that is missing there.
     if (!measurements && (closed || closed.error().reason != Reason::control_channel)) {
       return tl::unexpected(measurements.error());
     }
     RDMAWATCH_TRY(closed);
     collect(*measurements);
-    trial_.round_trips = crew.round_trips();
-    return rig_.options.verify ? verify() : Attempt<void>();
+    trial_.round_trips = engines.round_trips();
+    return context_.options.verify ? verify() : Attempt<void>();
   }
 
  private:
@@ -91,7 +91,7 @@ class Driver {
     for (const auto& [local, remote] : destination.ports) {
       if (!here_.ports.contains(local)) return fail(Reason::port_down, local.name() + " is gone");
       for (std::uint32_t thread = 0; thread < threads_; ++thread) {
-        placements.push_back(here_.placement(local, rig_.options.path));
+        placements.push_back(here_.placement(local, context_.options.path));
         placements.back().completion_vector = static_cast<int>(ends_.size() + plan.pairs.size());
         plan.pairs.push_back({placements.back(), remote});
       }
@@ -103,8 +103,8 @@ class Driver {
                   fmt::format("one server takes {} threads and {} queue pairs at most, over all ports",
                               kMostStreams, kMostQueuePairs));
     }
-    auto session = peer::Session::open({rig_.library, rig_.clock, rig_.interrupt}, *destination.channel,
-                                       std::move(plan));
+    auto session = peer::Session::open({context_.library, context_.clock, context_.interrupt},
+                                       *destination.channel, std::move(plan));
     if (!session) {
       // A peer's own refusals arrive as `declined`, so these come from this host's adapter.
       constexpr std::array kLocal{Reason::unsupported, Reason::memlock_limit, Reason::no_permission,
@@ -121,7 +121,7 @@ class Driver {
   }
 
   Attempt<void> connect_loopback(std::span<const traffic::Placement> placements) {
-    auto loops = traffic::connect_loops(rig_.library, placements, trial_.workload);
+    auto loops = traffic::connect_loops(context_.library, placements, trial_.workload);
     RDMAWATCH_TRY(loops);
     loops_ = std::move(*loops);
     for (const traffic::Endpoint& initiator : loops_.initiators) ends_.push_back(&initiator);
@@ -135,7 +135,7 @@ class Driver {
   Attempt<void> settle_inline() {
     for (const traffic::Endpoint* end : ends_) {
       if (!trial_.workload.inline_data || !end->posts() || end->inlines()) continue;
-      if (rig_.options.wishes.inline_up_to) {
+      if (context_.options.overrides.inline_up_to) {
         return fail(Reason::unsupported, fmt::format("{} cannot send {} inline; lower --inline",
                                                      end->port().name(), format_size(trial_.workload.size)));
       }
@@ -144,23 +144,24 @@ class Driver {
     return {};
   }
 
-  void watch(Crew& crew) {
+  void watch(EngineThreads& engines) {
     std::vector<std::jthread> heartbeats;
     for (const Link& link : links_) {
       if (link.session->renewable()) {
-        heartbeats.emplace_back([&link, &crew](const std::stop_token& stop) { link.keep_alive(crew, stop); });
+        heartbeats.emplace_back(
+            [&link, &engines](const std::stop_token& stop) { link.keep_alive(engines, stop); });
       }
     }
-    const std::stop_callback on_interrupt(rig_.interrupt, [&crew] { crew.finish(); });
-    while (!crew.await_drained(kGlance)) {
-      if (rig_.watch) rig_.watch(trial_.workload, sum_of(crew.so_far()));
+    const std::stop_callback on_interrupt(context_.interrupt, [&engines] { engines.finish(); });
+    while (!engines.await_drained(kGlance)) {
+      if (context_.watch) context_.watch(trial_.workload, sum_of(engines.so_far()));
     }
-    trial_.interrupted = rig_.interrupt.stop_requested();
+    trial_.interrupted = context_.interrupt.stop_requested();
     for (std::jthread& heartbeat : heartbeats) heartbeat.request_stop();
   }
 
-  Attempt<void> close(const Link& link, const Crew& crew) {
-    auto reply = link.session->close(link.so_far(crew));
+  Attempt<void> close(const Link& link, const EngineThreads& engines) {
+    auto reply = link.session->close(link.so_far(engines));
     if (!reply) return tl::unexpected(link.blame(reply.error()));
     const std::size_t count = link.session->endpoints().size();
     reply->interference.counters.resize(count);
@@ -179,13 +180,13 @@ class Driver {
       }
       trial_.peer_cost = trial_.peer_cost.value_or(traffic::Cost{}) += reply->load->cost;
     }
-    if (reply->data_intact || !rig_.options.verify) return {};
+    if (reply->data_intact || !context_.options.verify) return {};
     return tl::unexpected(
         link.blame({Reason::data_mismatch, "the data that arrived there is not what was sent"}));
   }
 
   void collect(std::span<const traffic::Measurement> measurements) {
-    const std::size_t streams = rig_.streams();
+    const std::size_t streams = context_.streams();
     for (std::size_t index = 0; index < measurements.size(); ++index) {
       const traffic::Measurement& measured = measurements[index];
       // In loopback the targets follow the initiators.
@@ -205,7 +206,7 @@ class Driver {
 
   Attempt<void> verify() {
     std::vector<const traffic::Endpoint*> all(ends_.begin(),
-                                              ends_.begin() + static_cast<long>(rig_.streams()));
+                                              ends_.begin() + static_cast<long>(context_.streams()));
     for (const traffic::Endpoint& target : loops_.targets) all.push_back(&target);
     RDMAWATCH_TRY(traffic::check_data(all, {}).measurement);
     trial_.verified = true;
@@ -214,7 +215,7 @@ class Driver {
 
   Flow& flow_of(std::size_t end) { return trial_.flows[end / threads_]; }
 
-  const Rig& rig_;
+  const RunContext& context_;
   traffic::Timing timing_;
   Trial& trial_;
   const Survey& here_;
@@ -226,28 +227,28 @@ class Driver {
 
 }  // namespace
 
-std::size_t Rig::streams() const {
+std::size_t RunContext::streams() const {
   std::size_t flows = 0;
   for (const Destination& destination : destinations) flows += destination.ports.size();
   return flows * options.threads;
 }
 
-Trial run_trial(const Rig& rig, const traffic::Workload& workload, const traffic::Timing& timing) {
+Trial run_trial(const RunContext& context, const traffic::Workload& workload, const traffic::Timing& timing) {
   std::vector<PortId> ports;
-  for (const Destination& destination : rig.destinations) {
+  for (const Destination& destination : context.destinations) {
     for (const auto& [local, remote] : destination.ports) ports.push_back(local);
   }
-  Trial trial{.workload = workload, .threads = rig.options.threads};
-  const Survey before = rig.machine.survey(ports);
-  if (auto ran = Driver(rig, timing, trial, before).run(); !ran) trial.failure = std::move(ran.error());
-  const Survey after = rig.machine.survey(ports);
+  Trial trial{.workload = workload, .threads = context.options.threads};
+  const Survey before = context.machine.survey(ports);
+  if (auto ran = Driver(context, timing, trial, before).run(); !ran) trial.failure = std::move(ran.error());
+  const Survey after = context.machine.survey(ports);
 
   const std::vector<MovedCounter> moved = after.errors_since(before);
   trial.errors.insert(trial.errors.begin(), moved.begin(), moved.end());
   trial.interrupts = after.interrupts_since(before);
   if (before.host_interrupts && after.host_interrupts)
     trial.host_interrupts = *after.host_interrupts - *before.host_interrupts;
-  trial.ceiling = ceiling_of(trial.flows, workload, before, rig.options.expect_rate);
+  trial.ceiling = ceiling_of(trial.flows, workload, before, context.options.expect_rate);
   if (trial.failure && trial.failure->reason == Reason::stopped) trial.interrupted = true;
   return trial;
 }

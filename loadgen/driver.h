@@ -6,7 +6,7 @@
 namespace rdmawatch::load {
 
 // What every measurement of one command shares.
-struct Rig {
+struct RunContext {
   verbs::Library& library;
   Clock& clock;
   Machine& machine;
@@ -21,6 +21,6 @@ struct Rig {
 };
 
 // Connects, runs the workload on every stream at once, checks the data, and disconnects.
-Trial run_trial(const Rig& rig, const traffic::Workload& workload, const traffic::Timing& timing);
+Trial run_trial(const RunContext& context, const traffic::Workload& workload, const traffic::Timing& timing);
 
 }  // namespace rdmawatch::load

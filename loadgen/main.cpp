@@ -24,10 +24,10 @@ int main(int count, char** arguments) {
     _exit(load::kInterrupted);
   }).detach();
 
-  const load::World world{library, system_clock(), interrupt.get_token()};
+  const load::Environment environment{library, system_clock(), interrupt.get_token()};
   int code = load::kFailed;
   try {
-    code = load::run_program({arguments, static_cast<std::size_t>(count)}, world);
+    code = load::run_program({arguments, static_cast<std::size_t>(count)}, environment);
   } catch (const std::exception& failure) {
     std::cerr << "rdmawatch-load: " << failure.what() << '\n';
   }

@@ -19,47 +19,48 @@ std::uint32_t messages_in(std::uint64_t bytes, std::uint64_t size, std::uint64_t
 }
 
 // Fills in what was left open so that it fits what was given.
-void choose_posting(const Wishes& wishes, bool software, traffic::Workload& workload) {
+void choose_posting(const WorkloadOverrides& overrides, bool software, traffic::Workload& workload) {
   // One queue pair may not fill a 400G port, and 2 MiB in flight covers 40 us at that rate. Soft-RoCE only
   // queues what it cannot send.
-  workload.queue_pairs = wishes.queue_pairs.value_or(workload.size >= kSeveralPairsFrom && !software ? 4 : 1);
+  workload.queue_pairs =
+      overrides.queue_pairs.value_or(workload.size >= kSeveralPairsFrom && !software ? 4 : 1);
   const std::uint32_t depth = messages_in(software ? 512U << 10U : 2U << 20U,
                                           std::uint64_t{workload.size} * workload.queue_pairs, 2, 256);
   // A batch is a burst, which a rate limit should keep under 100 us.
   const double burst = workload.rate ? std::min(65536.0, workload.rate->bytes_per_second() * 100e-6) : 65536;
   std::uint32_t batch = messages_in(static_cast<std::uint64_t>(burst), workload.size, 1,
-                                    std::bit_floor(std::clamp(wishes.depth.value_or(depth) / 2, 1U, 64U)));
-  if (wishes.depth) batch = std::gcd(batch, *wishes.depth);
+                                    std::bit_floor(std::clamp(overrides.depth.value_or(depth) / 2, 1U, 64U)));
+  if (overrides.depth) batch = std::gcd(batch, *overrides.depth);
   workload.post_list =
-      wishes.post_list.value_or(std::gcd(std::min(batch, 32U), wishes.signal_every.value_or(0)));
+      overrides.post_list.value_or(std::gcd(std::min(batch, 32U), overrides.signal_every.value_or(0)));
   workload.signal_every =
-      wishes.signal_every.value_or(batch % workload.post_list == 0 ? batch : workload.post_list);
-  workload.depth = wishes.depth.value_or(std::max(depth / workload.batch(), 2U) * workload.batch());
+      overrides.signal_every.value_or(batch % workload.post_list == 0 ? batch : workload.post_list);
+  workload.depth = overrides.depth.value_or(std::max(depth / workload.batch(), 2U) * workload.batch());
 }
 
 }  // namespace
 
-Result<traffic::Workload> choose_workload(const Wishes& wishes, std::uint32_t size, bool software,
-                                          std::size_t streams) {
-  const bool read = wishes.operation == traffic::Operation::read;
-  const traffic::Moderation moderation = wishes.moderation.value_or(traffic::Moderation{});
+Result<traffic::Workload> choose_workload(const WorkloadOverrides& overrides, std::uint32_t size,
+                                          bool software, std::size_t streams) {
+  const bool read = overrides.operation == traffic::Operation::read;
+  const traffic::Moderation moderation = overrides.moderation.value_or(traffic::Moderation{});
   traffic::Workload workload{
-      .operation = wishes.operation,
+      .operation = overrides.operation,
       .size = size,
-      .queue_pairs = wishes.queue_pairs.value_or(1),
-      .depth = wishes.depth.value_or(1),
-      .post_list = wishes.post_list.value_or(1),
-      .signal_every = wishes.signal_every.value_or(1),
-      .poll_batch = wishes.poll_batch.value_or(traffic::Workload{}.poll_batch),
-      .inline_data = size <= wishes.inline_up_to.value_or(read ? 0 : kUsualInline),
-      .time_each = wishes.latency,
-      .duplex = wishes.duplex,
-      .split_completions = wishes.split_completions.value_or(false),
-      .waiting = wishes.waiting.value_or(moderation == traffic::Moderation{} ? traffic::Waiting::poll
-                                                                             : traffic::Waiting::events),
+      .queue_pairs = overrides.queue_pairs.value_or(1),
+      .depth = overrides.depth.value_or(1),
+      .post_list = overrides.post_list.value_or(1),
+      .signal_every = overrides.signal_every.value_or(1),
+      .poll_batch = overrides.poll_batch.value_or(traffic::Workload{}.poll_batch),
+      .inline_data = size <= overrides.inline_up_to.value_or(read ? 0 : kUsualInline),
+      .time_each = overrides.latency,
+      .duplex = overrides.duplex,
+      .split_completions = overrides.split_completions.value_or(false),
+      .waiting = overrides.waiting.value_or(moderation == traffic::Moderation{} ? traffic::Waiting::poll
+                                                                                : traffic::Waiting::events),
       .moderation = moderation};
-  if (wishes.rate) workload.rate = *wishes.rate * (1 / static_cast<double>(streams));
-  if (!wishes.latency) choose_posting(wishes, software, workload);
+  if (overrides.rate) workload.rate = *overrides.rate * (1 / static_cast<double>(streams));
+  if (!overrides.latency) choose_posting(overrides, software, workload);
   RDMAWATCH_TRY(traffic::validate(workload));
   return workload;
 }
@@ -71,7 +72,7 @@ traffic::Timing choose_timing(const Options& options, Duration usual) {
                          .duration = duration,
                          .patience = 15s,
                          .watch_for_stall = true};
-  if (options.wishes.latency) timing.spin = timing.patience;
+  if (options.overrides.latency) timing.spin = timing.patience;
   return timing;
 }
 

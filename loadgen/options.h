@@ -18,7 +18,7 @@ inline constexpr std::uint32_t kMostQueuePairs = 1024;
 inline constexpr std::uint32_t kMostStreams = 128;
 
 // What the user said about the workload. What is absent gets chosen.
-struct Wishes {
+struct WorkloadOverrides {
   traffic::Operation operation = traffic::Operation::write;
   std::optional<std::uint32_t> size;
   std::optional<std::uint32_t> queue_pairs;
@@ -48,7 +48,7 @@ struct PortChoice {
 enum class Format { text, json, csv };
 
 struct Options {
-  Wishes wishes;
+  WorkloadOverrides overrides;
   std::uint32_t threads = 1;
   std::optional<Duration> duration;
   std::optional<Duration> warmup;
@@ -72,8 +72,8 @@ struct Options {
 };
 
 // The workload of each of `streams` threads, or why there can be none.
-Result<traffic::Workload> choose_workload(const Wishes& wishes, std::uint32_t size, bool software,
-                                          std::size_t streams);
+Result<traffic::Workload> choose_workload(const WorkloadOverrides& overrides, std::uint32_t size,
+                                          bool software, std::size_t streams);
 
 // `usual` is the subcommand's length of one measurement.
 traffic::Timing choose_timing(const Options& options, Duration usual);

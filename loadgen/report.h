@@ -1,6 +1,6 @@
 #pragma once
 
-#include "loadgen/ledger.h"
+#include "loadgen/client_totals.h"
 #include "loadgen/sweep.h"
 #include "loadgen/tune.h"
 

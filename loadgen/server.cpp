@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "loadgen/crew.h"
+#include "loadgen/engine_threads.h"
 #include "probes/base/random.h"
 
 namespace rdmawatch::load {
@@ -49,7 +49,7 @@ class LentPorts final : public peer::Grant {
   Survey before_;
 };
 
-class Lender final : public peer::Host {
+class Lender final : public peer::PortOwner {
  public:
   Lender(const Options& options, Machine& machine) : options_(options), machine_(machine) {}
 
@@ -86,14 +86,14 @@ class Lender final : public peer::Host {
 
 class ServedLoad final : public peer::Load {
  public:
-  ServedLoad(peer::LoadRequest request, std::span<const traffic::Endpoint> targets, Ledger& ledger,
+  ServedLoad(peer::LoadRequest request, std::span<const traffic::Endpoint> targets, ClientTotals& totals,
              Clock& clock)
-      : request_(std::move(request)), targets_(targets), ledger_(ledger), clock_(clock) {
+      : request_(std::move(request)), targets_(targets), totals_(totals), clock_(clock) {
     request_.timing.watch_for_stall = true;
   }
 
   ~ServedLoad() override {
-    if (account_) ledger_.close(*account_, !finished_);
+    if (account_) totals_.close(*account_, !finished_);
   }
 
   void renew(std::span<const traffic::Effort> so_far) override {
@@ -104,9 +104,9 @@ class ServedLoad final : public peer::Load {
   Attempt<peer::LoadReport> finish(std::span<const traffic::Effort> efforts) override {
     finished_ = true;
     peer::LoadReport report;
-    if (crew_) {
-      crew_->finish();
-      const auto measurements = crew_->join();
+    if (engines_) {
+      engines_->finish();
+      const auto measurements = engines_->join();
       RDMAWATCH_TRY(measurements);
       for (const traffic::Measurement& measured : *measurements) {
         report.posted.push_back({measured.messages, measured.bytes, measured.elapsed});
@@ -121,12 +121,12 @@ class ServedLoad final : public peer::Load {
   void start() {
     const traffic::Workload& workload = targets_.front().workload();
     account_ =
-        ledger_.open(request_.caller, fmt::format("{}{} of {}", workload.duplex ? "duplex " : "",
+        totals_.open(request_.caller, fmt::format("{}{} of {}", workload.duplex ? "duplex " : "",
                                                   name(workload.operation), format_size(workload.size)));
     if (!workload.needs_active_target()) return;
     std::vector<const traffic::Endpoint*> ends;
     for (const traffic::Endpoint& target : targets_) ends.push_back(&target);
-    crew_.emplace(ends, request_.timing, clock_);
+    engines_.emplace(ends, request_.timing, clock_);
   }
 
   // The adapter takes writes and reads without telling the CPU, so those are counted by the client.
@@ -134,25 +134,25 @@ class ServedLoad final : public peer::Load {
     Tally sum;
     for (const traffic::Effort& effort : theirs) sum.add({effort.messages, effort.bytes, effort.time});
     if (theirs.empty()) return;
-    for (const traffic::Effort& effort : crew_ ? crew_->so_far() : std::vector<traffic::Effort>()) {
+    for (const traffic::Effort& effort : engines_ ? engines_->so_far() : std::vector<traffic::Effort>()) {
       sum.add({effort.messages, effort.bytes});
     }
-    ledger_.update(*account_, sum);
+    totals_.update(*account_, sum);
   }
 
   peer::LoadRequest request_;
   std::span<const traffic::Endpoint> targets_;
-  Ledger& ledger_;
+  ClientTotals& totals_;
   Clock& clock_;
   std::optional<int> account_;
-  std::optional<Crew> crew_;
+  std::optional<EngineThreads> engines_;
   bool finished_ = false;
 };
 
 }  // namespace
 
 Result<std::unique_ptr<peer::Responder>> make_responder(const Options& options, Machine& machine,
-                                                        Ledger& ledger, verbs::Library& library,
+                                                        ClientTotals& totals, verbs::Library& library,
                                                         Clock& clock) {
   constexpr int kMostClients = 1024;
   const auto keyring = std::make_shared<peer::Keyring>();
@@ -166,8 +166,8 @@ Result<std::unique_ptr<peer::Responder>> make_responder(const Options& options, 
                             .sessions_per_device = kMostClients};
   return std::make_unique<peer::Responder>(
       std::make_shared<Lender>(options, machine), keyring, library, clock, limits,
-      [&ledger, &clock](const peer::LoadRequest& request, std::span<const traffic::Endpoint> targets) {
-        return std::make_unique<ServedLoad>(request, targets, ledger, clock);
+      [&totals, &clock](const peer::LoadRequest& request, std::span<const traffic::Endpoint> targets) {
+        return std::make_unique<ServedLoad>(request, targets, totals, clock);
       });
 }
 

@@ -9,7 +9,7 @@ namespace rdmawatch::load {
 namespace {
 
 using traffic::Workload;
-using Verdict = Contender::Verdict;
+using Standing = Contender::Standing;
 
 // Even when the rounds do not overlap, less than this is as likely to be drift.
 constexpr double kLeastGain = 0.02;
@@ -56,7 +56,7 @@ Setting switch_setting(std::string name, bool Workload::* field, bool applies) {
           }};
 }
 
-Setting wait_setting(const Wishes& held) {
+Setting wait_setting(const WorkloadOverrides& held) {
   using traffic::Waiting;
   return {
       "wait", true,
@@ -81,7 +81,7 @@ Setting wait_setting(const Wishes& held) {
       }};
 }
 
-std::vector<Setting> settings_for(const Workload& start, const Wishes& held) {
+std::vector<Setting> settings_for(const Workload& start, const WorkloadOverrides& held) {
   constexpr std::uint32_t kLargestInline = 1024;
   const bool small = start.size <= 4096;
   return {
@@ -108,7 +108,7 @@ std::uint64_t in_flight(const Workload& workload) {
 // once in 252 times.
 void judge(Contender& contender, const Contender& holder) {
   if (!contender.refusal.empty()) {
-    contender.verdict = Verdict::refused;
+    contender.verdict = Standing::refused;
     return;
   }
   const auto [slowest, fastest] = std::ranges::minmax(contender.rates);
@@ -118,7 +118,7 @@ void judge(Contender& contender, const Contender& holder) {
   if (&contender == &holder) return;
   const bool faster = slowest > std::ranges::max(holder.rates) && contender.gain > kLeastGain;
   const bool slower = fastest < std::ranges::min(holder.rates) && contender.gain < -kLeastGain;
-  contender.verdict = faster ? Verdict::faster : slower ? Verdict::slower : Verdict::noise;
+  contender.verdict = faster ? Standing::faster : slower ? Standing::slower : Standing::noise;
 }
 
 // Measures them in turns, the first being the holder. Returns the trial that cut that short, if one did.
@@ -158,13 +158,14 @@ double Contender::median() const {
   return std::midpoint(sorted[(sorted.size() - 1) / 2], sorted[sorted.size() / 2]);
 }
 
-std::string_view name(Verdict verdict) {
+std::string_view name(Standing verdict) {
   constexpr std::array<std::string_view, 6> kNames{"so far", "within noise", "slower",
                                                    "faster", "chosen",       "cannot run"};
   return kNames.at(static_cast<std::size_t>(verdict));
 }
 
-Tuning run_tuning(const Workload& start, const Wishes& held, std::uint32_t rounds, const Measure& measure) {
+Tuning run_tuning(const Workload& start, const WorkloadOverrides& held, std::uint32_t rounds,
+                  const Measure& measure) {
   Tuning tuning{start, start};
   for (const Setting& setting : settings_for(start, held)) {
     std::vector<Contender> field{{setting.name, "", tuning.winner}};
@@ -182,9 +183,9 @@ Tuning run_tuning(const Workload& start, const Wishes& held, std::uint32_t round
     Contender* best = field.data();
     for (Contender& contender : field) {
       contender.value = setting.value(contender.workload);
-      if (contender.verdict == Verdict::faster && contender.gain > best->gain) best = &contender;
+      if (contender.verdict == Standing::faster && contender.gain > best->gain) best = &contender;
     }
-    if (best != field.data()) best->verdict = Verdict::chosen;
+    if (best != field.data()) best->verdict = Standing::chosen;
     tuning.winner = best->workload;
     tuning.contenders.insert(tuning.contenders.end(), field.begin(), field.end());
   }
@@ -194,7 +195,7 @@ Tuning run_tuning(const Workload& start, const Wishes& held, std::uint32_t round
   tuning.ended_by = race(final, rounds, measure);
   if (tuning.ended_by) return tuning;
   tuning.overall = final.back();
-  if (tuning.overall->verdict != Verdict::faster) tuning.winner = tuning.start;
+  if (tuning.overall->verdict != Standing::faster) tuning.winner = tuning.start;
   return tuning;
 }
 

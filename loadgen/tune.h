@@ -16,12 +16,12 @@ struct Contender {
   double gain = 0;
   double least_gain = 0;
   double most_gain = 0;
-  enum class Verdict { holder, noise, slower, faster, chosen, refused } verdict = Verdict::holder;
+  enum class Standing { holder, noise, slower, faster, chosen, refused } verdict = Standing::holder;
 
   double median() const;
 };
 
-std::string_view name(Contender::Verdict verdict);
+std::string_view name(Contender::Standing verdict);
 
 struct Tuning {
   traffic::Workload start;
@@ -34,7 +34,7 @@ struct Tuning {
 
 // Varies one setting at a time, except those that `held` gives, and keeps a change only if it is beyond
 // noise.
-Tuning run_tuning(const traffic::Workload& start, const Wishes& held, std::uint32_t rounds,
+Tuning run_tuning(const traffic::Workload& start, const WorkloadOverrides& held, std::uint32_t rounds,
                   const Measure& measure);
 
 // Makes the exporter's probes post this way. Absent if no probe is like this workload.

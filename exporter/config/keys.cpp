@@ -11,7 +11,7 @@ using namespace std::chrono_literals;
 using Expect = Expectations;
 using Path = verbs::PathOptions;
 using Peers = schedule::PeerSettings;
-using Port = schedule::PortSettings;
+using schedule::PortSettings;
 using Probing = schedule::Settings;
 using Reading = host::ReadOptions;
 
@@ -224,21 +224,23 @@ std::span<const Key<Config>> keys() {
 std::span<const Key<PortEntry>> port_keys() {
   const auto own = [](const auto& parse, auto member) { return into(parse, &PortEntry::settings, member); };
   static const std::vector<Key<PortEntry>> all{
-      {"device", "", "", "The device's name; required", own(label_text, &Port::device)},
-      {"port", "", "every port", "The port's number", own(integer(1, 255), &Port::port)},
+      {"device", "", "", "The device's name; required", own(label_text, &PortSettings::device)},
+      {"port", "", "every port", "The port's number", own(integer(1, 255), &PortSettings::port)},
       {"rate", "", "expect.rate", "The rate that it must have",
        into(parse_bandwidth, &PortEntry::expectation, &PortExpectation::rate)},
       {"up", "", "", "true: it must be up; false: it is unused",
        into(boolean, &PortEntry::expectation, &PortExpectation::up)},
       {"fabric", "", "", "It is paired only with peers' ports of the same fabric",
-       own(label_text, &Port::fabric)},
-      {"rail", "", "", "It is paired only with peers' ports of the same rail", own(label_text, &Port::rail)},
-      {"gid_index", "", "probe.gid_index", "For this port", own(integer(0, 255), &Port::gid_index)},
+       own(label_text, &PortSettings::fabric)},
+      {"rail", "", "", "It is paired only with peers' ports of the same rail",
+       own(label_text, &PortSettings::rail)},
+      {"gid_index", "", "probe.gid_index", "For this port", own(integer(0, 255), &PortSettings::gid_index)},
       {"traffic_class", "", "probe.traffic_class", "For this port",
-       own(integer(0, 255), &Port::traffic_class)},
+       own(integer(0, 255), &PortSettings::traffic_class)},
       {"service_level", "", "probe.service_level", "For this port",
-       own(integer(0, 15), &Port::service_level)},
-      {"partition", "", "probe.partition", "For this port", own(integer(1, 0xffff), &Port::partition)},
+       own(integer(0, 15), &PortSettings::service_level)},
+      {"partition", "", "probe.partition", "For this port",
+       own(integer(1, 0xffff), &PortSettings::partition)},
   };
   return all;
 }

@@ -25,7 +25,7 @@ class PortGrant final : public peer::Grant {
   std::unique_ptr<BulkPermit> permit_;  // null for a latency probe
 };
 
-class Answering final : public peer::Host {
+class Answering final : public peer::PortOwner {
  public:
   explicit Answering(std::shared_ptr<ProbeContext> context) : context_(std::move(context)) {}
 
@@ -51,7 +51,7 @@ class Answering final : public peer::Host {
 
 }  // namespace
 
-std::shared_ptr<peer::Host> answering_for(std::shared_ptr<ProbeContext> context) {
+std::shared_ptr<peer::PortOwner> answering_for(std::shared_ptr<ProbeContext> context) {
   return std::make_shared<Answering>(std::move(context));
 }
 

@@ -6,6 +6,6 @@
 namespace rdmawatch::schedule {
 
 // Lets peers' probes in by the same rules as this node's own.
-std::shared_ptr<peer::Host> answering_for(std::shared_ptr<ProbeContext> context);
+std::shared_ptr<peer::PortOwner> answering_for(std::shared_ptr<ProbeContext> context);
 
 }  // namespace rdmawatch::schedule

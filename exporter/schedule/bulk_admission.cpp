@@ -52,7 +52,7 @@ void BulkAdmission::count_use(const HostState& host) {
   const auto settings = settings_.get();
   for (const DeviceState& device : host.devices) {
     if (!device.fresh || !device.reading) continue;
-    Card& card = cards_[device.reading->card];
+    CardState& card = cards_[device.reading->card];
     if (card.permits == 0) card.use.observe(device.reading, *settings);
   }
 }
@@ -210,7 +210,7 @@ peer::Interference BulkPermit::finish(std::span<const traffic::Effort> efforts) 
     if (device.reading) admission_.cards_[device.reading->card].use.skip_to(device.reading);
   }
   for (const std::string& name : std::exchange(cards_, {})) {
-    BulkAdmission::Card& card = admission_.cards_[name];
+    BulkAdmission::CardState& card = admission_.cards_[name];
     --card.permits;
     if (why) card.use.mark_busy(admission_.clock_.now(), *why);
   }

@@ -55,7 +55,7 @@ class BulkAdmission {
 
  private:
   friend class BulkPermit;
-  struct Card {
+  struct CardState {
     CardUse use;
     int permits = 0;
   };
@@ -75,7 +75,7 @@ class BulkAdmission {
   Clock& clock_;
   BulkLock lock_;
   std::mutex mutex_;
-  std::map<std::string, Card> cards_;
+  std::map<std::string, CardState> cards_;
   std::map<PortId, Budget> budgets_;
 };
 

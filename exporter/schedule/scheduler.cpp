@@ -13,7 +13,7 @@ std::set<std::string> cards_of(const HostState& host) {
 
 }  // namespace
 
-Scheduler::Card Scheduler::start(const std::string& card, Body body) {
+Scheduler::ProberThread Scheduler::start(const std::string& card, Body body) {
   auto prober = std::make_shared<CardProber>(context_, card, random_number());
   return {prober,
           std::make_shared<Worker>("probe", [prober, body = std::move(body)](const std::stop_token& stop) {
@@ -43,7 +43,7 @@ void Scheduler::follow(const HostState& host) {
 
 void Scheduler::run_round(const HostState& host, const CardProber::Progress& progress) {
   for (const std::string& name : cards_of(host)) {
-    const Card card = start(name, [progress](CardProber& prober, const std::stop_token& stop) {
+    const ProberThread card = start(name, [progress](CardProber& prober, const std::stop_token& stop) {
       prober.run_all(stop, progress);
     });
     {

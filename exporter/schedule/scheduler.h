@@ -21,16 +21,16 @@ class Scheduler {
   void complete(Snapshot& snapshot);
 
  private:
-  struct Card {
+  struct ProberThread {
     std::shared_ptr<CardProber> prober;
     std::shared_ptr<Worker> worker;
   };
   using Body = std::function<void(CardProber&, const std::stop_token&)>;
-  Card start(const std::string& card, Body body);
+  ProberThread start(const std::string& card, Body body);
 
   std::shared_ptr<ProbeContext> context_;
   std::mutex mutex_;
-  std::map<std::string, Card> cards_;
+  std::map<std::string, ProberThread> cards_;
   bool stopped_ = false;
 };
 

@@ -71,9 +71,9 @@ std::optional<Result<Response>> parse_response(std::string_view text, bool close
 }
 
 Result<Response> converse(const Fd& socket, std::string_view output, TimePoint deadline,
-                          const Patience& patience) {
+                          const RequestLimits& limits) {
   while (!output.empty()) {
-    RDMAWATCH_TRY(await(socket, POLLOUT, deadline, patience.stop));
+    RDMAWATCH_TRY(await(socket, POLLOUT, deadline, limits.stop));
     const ssize_t sent = send(socket.get(), output.data(), output.size(), MSG_NOSIGNAL);
     if (sent < 0 && errno != EAGAIN) return error(errno_text(errno));
     output.remove_prefix(std::max<ssize_t>(sent, 0));
@@ -81,12 +81,12 @@ Result<Response> converse(const Fd& socket, std::string_view output, TimePoint d
   std::string input;
   std::array<char, 16384> block{};
   while (true) {
-    RDMAWATCH_TRY(await(socket, POLLIN, deadline, patience.stop));
+    RDMAWATCH_TRY(await(socket, POLLIN, deadline, limits.stop));
     const ssize_t count = recv(socket.get(), block.data(), block.size(), 0);
     if (count < 0 && errno != EAGAIN) return error(errno_text(errno));
     input.append(block.data(), std::max<ssize_t>(count, 0));
-    if (input.size() > patience.largest_response)
-      return error("the answer is over " + format_size(patience.largest_response));
+    if (input.size() > limits.largest_response)
+      return error("the answer is over " + format_size(limits.largest_response));
     if (auto response = parse_response(input, count == 0)) return std::move(*response);
   }
 }
@@ -94,18 +94,18 @@ Result<Response> converse(const Fd& socket, std::string_view output, TimePoint d
 }  // namespace
 
 Result<Response> exchange(const Address& server, const std::vector<std::string>& ips, const Request& request,
-                          const Patience& patience) {
-  const TimePoint deadline = system_clock().now() + patience.time;
+                          const RequestLimits& limits) {
+  const TimePoint deadline = system_clock().now() + limits.time;
   Result<Fd> socket = error("it has no IP address");
   for (const std::string& ip : ips) {
-    if (!socket) socket = dial(ip, server.port, deadline, patience.stop);
+    if (!socket) socket = dial(ip, server.port, deadline, limits.stop);
   }
   if (!socket) return error(fmt::format("cannot connect to {}: {}", server.text(), socket.error()));
   // HTTP/1.0 rules out a chunked answer.
   std::string output = fmt::format("{} {} HTTP/1.0\r\nhost: {}\r\ncontent-length: {}\r\n", request.method,
                                    request.path, server.text(), request.body.size());
   for (const auto& [name, value] : request.headers) output += fmt::format("{}: {}\r\n", name, value);
-  return converse(*socket, output + "\r\n" + request.body, deadline, patience)
+  return converse(*socket, output + "\r\n" + request.body, deadline, limits)
       .map_error([&](const std::string& why) { return fmt::format("{}: {}", server.text(), why); });
 }
 

@@ -8,7 +8,7 @@
 
 namespace rdmawatch::http {
 
-struct Patience {
+struct RequestLimits {
   Duration time;
   std::size_t largest_response = 0;
   std::stop_token stop;
@@ -17,6 +17,6 @@ struct Patience {
 // One request on a new connection to the first of `ips` that accepts. CivetWeb's own client has no
 // deadline for connecting and cannot be stopped, and a probe needs both.
 Result<Response> exchange(const Address& server, const std::vector<std::string>& ips, const Request& request,
-                          const Patience& patience);
+                          const RequestLimits& limits);
 
 }  // namespace rdmawatch::http

@@ -39,7 +39,7 @@ Transport http_transport(const http::Address& address) {
     std::vector<std::string> ips;
   };
   return [address, last = std::make_shared<Lookup>()](
-             const http::Request& request, const http::Patience& patience) -> Result<http::Response> {
+             const http::Request& request, const http::RequestLimits& limits) -> Result<http::Response> {
     std::unique_lock lock(last->mutex);
     std::vector<std::string> ips = last->ips;
     lock.unlock();
@@ -50,7 +50,7 @@ Transport http_transport(const http::Address& address) {
       if (found) ips = last->ips = std::move(*found);
       lock.unlock();
     }
-    return http::exchange(address, ips, request, patience);
+    return http::exchange(address, ips, request, limits);
   };
 }
 

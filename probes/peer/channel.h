@@ -9,7 +9,7 @@
 
 namespace rdmawatch::peer {
 
-using Transport = std::function<Result<http::Response>(const http::Request&, const http::Patience&)>;
+using Transport = std::function<Result<http::Response>(const http::Request&, const http::RequestLimits&)>;
 
 // HTTP to `address`. Its name is looked up with each description, and the last answer outlives a failed
 // lookup.

@@ -110,7 +110,7 @@ void fields(auto& io, OpenRequest& request) {
   io("offers", request.offers);
   io("load", request.load);
 }
-void fields(auto& io, Answer& answer) {
+void fields(auto& io, AcceptedOffer& answer) {
   io("target", answer.target);
   io("caller_gid_index", answer.caller_gid_index);
   io("wire_bytes_per_second", answer.capacity.wire);

@@ -54,7 +54,7 @@ struct OpenRequest {
   std::optional<LoadRequest> load;
 };
 
-struct Answer {
+struct AcceptedOffer {
   traffic::EndpointAddress target;  // with only the GID that was chosen
   int caller_gid_index = 0;
   ceiling::Capacity capacity;
@@ -62,7 +62,7 @@ struct Answer {
 
 struct OpenReply {
   std::string session;
-  std::vector<Answer> answers;
+  std::vector<AcceptedOffer> answers;
   std::optional<bool> load_accepted;  // absent: the peer is passive, and the session cannot be renewed
 };
 

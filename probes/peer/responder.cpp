@@ -10,14 +10,14 @@
 namespace rdmawatch::peer {
 
 // Counts sessions from admission until their last verbs object is gone.
-struct Responder::Census {
+struct Responder::SessionCounts {
   std::mutex mutex;
   int sessions = 0;
   std::map<std::string, int> by_device;
 };
 
 struct Responder::Session {
-  std::shared_ptr<Census> census;  // set once it is counted
+  std::shared_ptr<SessionCounts> counts;  // set once it is counted
   std::set<std::string> devices;
   TimePoint opened;
   TimePoint expires;
@@ -25,7 +25,7 @@ struct Responder::Session {
   std::vector<traffic::Endpoint> targets;
   std::unique_ptr<Load> load;
 
-  Attempt<void> enrol(const std::shared_ptr<Census>& into, const Limits& limits) {
+  Attempt<void> enrol(const std::shared_ptr<SessionCounts>& into, const Limits& limits) {
     const std::scoped_lock lock(into->mutex);
     const bool crowded = std::ranges::any_of(devices, [&](const std::string& device) {
       return into->by_device.contains(device) && into->by_device[device] >= limits.sessions_per_device;
@@ -36,7 +36,7 @@ struct Responder::Session {
     }
     ++into->sessions;
     for (const std::string& device : devices) ++into->by_device[device];
-    census = into;
+    counts = into;
     return {};
   }
 
@@ -44,11 +44,11 @@ struct Responder::Session {
     load.reset();
     targets.clear();
     grant.reset();
-    if (!census) return;
-    const std::scoped_lock lock(census->mutex);
-    --census->sessions;
+    if (!counts) return;
+    const std::scoped_lock lock(counts->mutex);
+    --counts->sessions;
     for (const std::string& device : devices) {
-      if (--census->by_device[device] == 0) census->by_device.erase(device);
+      if (--counts->by_device[device] == 0) counts->by_device.erase(device);
     }
   }
 };
@@ -111,16 +111,16 @@ http::Response json_response(int status, std::string body) {
 
 }  // namespace
 
-Responder::Responder(std::shared_ptr<Host> host, std::shared_ptr<const Keyring> keyring,
+Responder::Responder(std::shared_ptr<PortOwner> owner, std::shared_ptr<const Keyring> keyring,
                      verbs::Library& library, Clock& clock, const Limits& limits, LoadFactory take_load)
-    : host_(std::move(host)),
+    : owner_(std::move(owner)),
       keyring_(std::move(keyring)),
       library_(library),
       clock_(clock),
       limits_(limits),
       take_load_(std::move(take_load)),
       guard_(clock),
-      census_(std::make_shared<Census>()) {}
+      counts_(std::make_shared<SessionCounts>()) {}
 
 Responder::~Responder() = default;
 
@@ -145,7 +145,7 @@ http::Response Responder::handle(const http::Request& request) {
 }
 
 Attempt<std::string> Responder::dispatch(const http::Request& request) {
-  if (request.path == kDescribePath) return encode(host_->describe());
+  if (request.path == kDescribePath) return encode(owner_->describe());
   if (request.path == kOpenPath) {
     return decode<OpenRequest>(request.body)
         .and_then([this](const OpenRequest& body) { return open(body); })
@@ -172,8 +172,8 @@ Attempt<OpenReply> Responder::open(const OpenRequest& request) {
     ports.push_back(offer.port);
     session->devices.insert(offer.port.device);
   }
-  RDMAWATCH_TRY(session->enrol(census_, limits_));
-  auto grant = host_->admit(ports, request.bulk, request.lease);
+  RDMAWATCH_TRY(session->enrol(counts_, limits_));
+  auto grant = owner_->admit(ports, request.bulk, request.lease);
   RDMAWATCH_TRY(grant);
   session->grant = std::move(*grant);
   session->opened = clock_.now();
@@ -187,7 +187,7 @@ Attempt<OpenReply> Responder::open(const OpenRequest& request) {
     auto target = traffic::Endpoint::create(library_, placement, traffic::Role::target, workloads[index],
                                             request.layout);
     RDMAWATCH_TRY(target);
-    Answer answer{.target = target->address()};
+    AcceptedOffer answer{.target = target->address()};
     auto route = verbs::choose_route(answer.target.port, caller.port);
     RDMAWATCH_TRY(route);
     RDMAWATCH_TRY(target->connect(caller, *route));

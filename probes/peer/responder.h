@@ -33,9 +33,9 @@ using LoadFactory =
     std::function<std::unique_ptr<Load>(const LoadRequest&, std::span<const traffic::Endpoint>)>;
 
 // The program that a responder answers for. It is called from many threads.
-class Host {
+class PortOwner {
  public:
-  virtual ~Host() = default;
+  virtual ~PortOwner() = default;
   virtual Description describe() = 0;
   virtual Attempt<std::unique_ptr<Grant>> admit(const std::vector<PortId>& ports, bool bulk,
                                                 Duration lease) = 0;
@@ -54,7 +54,7 @@ struct Limits {
 // The answering side of the control protocol. Without a LoadFactory it never posts or polls. Thread-safe.
 class Responder {
  public:
-  Responder(std::shared_ptr<Host> host, std::shared_ptr<const Keyring> keyring, verbs::Library& library,
+  Responder(std::shared_ptr<PortOwner> owner, std::shared_ptr<const Keyring> keyring, verbs::Library& library,
             Clock& clock, const Limits& limits = {}, LoadFactory take_load = {});
   ~Responder();
 
@@ -64,21 +64,21 @@ class Responder {
 
  private:
   struct Session;
-  struct Census;
+  struct SessionCounts;
 
   Attempt<std::string> dispatch(const http::Request& request);
   Attempt<OpenReply> open(const OpenRequest& request);
   Attempt<CloseReply> close(const CloseRequest& request);
   Attempt<CloseReply> renew(const CloseRequest& request);
 
-  std::shared_ptr<Host> host_;
+  std::shared_ptr<PortOwner> owner_;
   std::shared_ptr<const Keyring> keyring_;
   verbs::Library& library_;
   Clock& clock_;
   Limits limits_;
   LoadFactory take_load_;
   ReplayGuard guard_;
-  std::shared_ptr<Census> census_;
+  std::shared_ptr<SessionCounts> counts_;
   std::mutex mutex_;
   std::map<std::string, std::shared_ptr<Session>> sessions_;
 };

@@ -53,7 +53,7 @@ Attempt<void> Session::connect() {
   if (reply_.answers.size() != initiators_.size())
     return fail(Reason::protocol, "the peer answered for other ports");
   for (std::size_t index = 0; index < initiators_.size(); ++index) {
-    const Answer& answer = reply_.answers[index];
+    const AcceptedOffer& answer = reply_.answers[index];
     verbs::PortAddress& near = request.offers[index].caller.port;
     std::erase_if(near.gids, [&](const verbs::Gid& gid) { return gid.index != answer.caller_gid_index; });
     auto route = verbs::choose_route(near, answer.target.port);
@@ -74,7 +74,7 @@ Attempt<CloseReply> Session::close(std::vector<traffic::Effort> efforts) {
 
 RemoteRun Session::run() {
   RemoteRun result{.run = traffic::drive(initiators_, plan_.timing, context_.clock, context_.stop)};
-  for (const Answer& answer : reply_.answers) result.capacities.push_back(answer.capacity);
+  for (const AcceptedOffer& answer : reply_.answers) result.capacities.push_back(answer.capacity);
   initiators_.clear();
 
   auto closed = close(result.run.efforts);

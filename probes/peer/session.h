@@ -37,7 +37,7 @@ class Session {
 
   // In place of run(), for a caller that drives the endpoints itself.
   std::span<const traffic::Endpoint> endpoints() const { return initiators_; }
-  std::span<const Answer> answers() const { return reply_.answers; }
+  std::span<const AcceptedOffer> answers() const { return reply_.answers; }
   bool renewable() const { return reply_.load_accepted.value_or(false); }
   Attempt<void> renew(std::vector<traffic::Effort> so_far);
   // The endpoints stay, because what the peer still has in flight needs them.

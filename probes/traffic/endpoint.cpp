@@ -8,7 +8,7 @@
 
 namespace rdmawatch::traffic {
 
-Endpoint::Endpoint(std::shared_ptr<const verbs::Port> port, Placement placement, Role role,
+Endpoint::Endpoint(std::shared_ptr<const verbs::OpenPort> port, Placement placement, Role role,
                    const Workload& workload, const Layout& layout, verbs::Pages pages)
     : placement_(std::move(placement)),
       role_(role),
@@ -28,7 +28,7 @@ Attempt<Endpoint> Endpoint::create_target() const {
   return create_on(port_, placement_, Role::target, workload_, layout_);
 }
 
-Attempt<Endpoint> Endpoint::create_on(std::shared_ptr<const verbs::Port> port, const Placement& placement,
+Attempt<Endpoint> Endpoint::create_on(std::shared_ptr<const verbs::OpenPort> port, const Placement& placement,
                                       Role role, const Workload& workload, const Layout& layout) {
   auto pages = verbs::Pages::map(layout.bytes() * (workload.duplex ? 2 : 1), placement.numa_node);
   RDMAWATCH_TRY(pages);

@@ -59,9 +59,9 @@ class Endpoint {
   Ring<ibv_recv_wr> receive_ring(std::size_t index) const;
 
  private:
-  Endpoint(std::shared_ptr<const verbs::Port> port, Placement placement, Role role, const Workload& workload,
-           const Layout& layout, verbs::Pages pages);
-  static Attempt<Endpoint> create_on(std::shared_ptr<const verbs::Port> port, const Placement& placement,
+  Endpoint(std::shared_ptr<const verbs::OpenPort> port, Placement placement, Role role,
+           const Workload& workload, const Layout& layout, verbs::Pages pages);
+  static Attempt<Endpoint> create_on(std::shared_ptr<const verbs::OpenPort> port, const Placement& placement,
                                      Role role, const Workload& workload, const Layout& layout);
   Attempt<void> allocate();
   Attempt<void> check_adapter() const;
@@ -84,7 +84,7 @@ class Endpoint {
   verbs::Route route_;
   EndpointAddress remote_;
   // Each of these depends on those above it, and so is destroyed before them.
-  std::shared_ptr<const verbs::Port> port_;
+  std::shared_ptr<const verbs::OpenPort> port_;
   verbs::Pages pages_;
   verbs::Handle<ibv_pd> domain_;
   verbs::Handle<ibv_mr> region_;

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <array>
 
-#include "probes/traffic/lane.h"
+#include "probes/traffic/endpoint_queues.h"
 
 namespace rdmawatch::traffic {
 namespace {
@@ -31,12 +31,12 @@ struct Phase {
 
 class Engine {
  public:
-  Engine(std::span<const Endpoint* const> endpoints, const Timing& timing, Clock& clock, Steering steering)
-      : lanes_(endpoints.begin(), endpoints.end()),
+  Engine(std::span<const Endpoint* const> endpoints, const Timing& timing, Clock& clock, RunControl control)
+      : queues_(endpoints.begin(), endpoints.end()),
         workload_(endpoints.front()->workload()),
         timing_(timing),
         clock_(clock),
-        steering_(std::move(steering)),
+        control_(std::move(control)),
         started_(clock.now()),
         last_completion_(started_),
         last_activity_(started_) {
@@ -51,7 +51,7 @@ class Engine {
     const std::uint64_t before = completed_;
     const TimePoint start = clock_.now();
     // Whatever the rate limit, the warm-up fills every slot, so that the data can be checked.
-    const std::uint64_t head_start = std::max(lanes_.front().posted(), lanes_.front().one_lap());
+    const std::uint64_t head_start = std::max(queues_.front().posted(), queues_.front().one_lap());
     const bool may_hurry = !workload_.time_each && !workload_.rate;
     TimePoint now = start;
     TimePoint waiting_since = start;
@@ -67,11 +67,11 @@ class Engine {
         last_completion_ = now;
         if (workload_.time_each && phase.round_trips != nullptr)
           record(now - waiting_since, *phase.round_trips);
-        if (steering_.progress != nullptr)
-          steering_.progress->messages.store(completed_, std::memory_order_relaxed);
+        if (control_.progress != nullptr)
+          control_.progress->messages.store(completed_, std::memory_order_relaxed);
       }
       if (completed_ > known || completed_ == posted_) waiting_since = now;
-      posting = !steering_.finish.stop_requested() &&
+      posting = !control_.finish.stop_requested() &&
                 (now - start < phase.duration ||
                  (posted_ - before < phase.least_transfers && now - start < phase.longest));
       const bool quick =
@@ -83,7 +83,7 @@ class Engine {
             workload_.rate && posting ? until_next_batch(now - start, head_start) : kLongestSleep;
         if (const Fault fault = rest(now, until_due)) return explain(fault);
       }
-      if (steering_.stop.stop_requested()) return explain({Fault::Kind::stopped});
+      if (control_.stop.stop_requested()) return explain({Fault::Kind::stopped});
       if (now > started_ + timing_.deadline()) return explain({Fault::Kind::deadline});
       if (timing_.watch_for_stall && now - waiting_since > timing_.patience)
         return explain({Fault::Kind::stall});
@@ -92,7 +92,7 @@ class Engine {
     return Measurement{.messages = messages,
                        .bytes = messages * workload_.size,
                        .elapsed = std::max(last_completion_ - start, Duration(1)),
-                       .path_mtu = lanes_.front().endpoint().route().mtu,
+                       .path_mtu = queues_.front().endpoint().route().mtu,
                        .cost = cost() - cost_before};
   }
 
@@ -100,43 +100,43 @@ class Engine {
   Attempt<Measurement> linger() {
     const Cost cost_before = cost();
     const TimePoint start = clock_.now();
-    while (steering_.release.stop_possible() && !steering_.release.stop_requested()) {
+    while (control_.release.stop_possible() && !control_.release.stop_requested()) {
       if (const Fault fault = work(false, kMostUnclockedPasses)) return explain(fault);
       if (const Fault fault = rest(clock_.now(), kLongestSleep)) return explain(fault);
-      if (steering_.stop.stop_requested()) return explain({Fault::Kind::stopped});
+      if (control_.stop.stop_requested()) return explain({Fault::Kind::stopped});
     }
     return Measurement{.elapsed = std::max(clock_.now() - start, Duration(1)), .cost = cost() - cost_before};
   }
 
   std::vector<Effort> efforts() const {
     std::vector<Effort> efforts;
-    efforts.reserve(lanes_.size());
-    for (const Lane& lane : lanes_) {
-      efforts.push_back({lane.posted(), lane.posted() * workload_.size, last_completion_ - started_});
+    efforts.reserve(queues_.size());
+    for (const EndpointQueues& queues : queues_) {
+      efforts.push_back({queues.posted(), queues.posted() * workload_.size, last_completion_ - started_});
     }
     return efforts;
   }
 
  private:
-  // Posts and polls each lane, up to `passes` times or until a pass finds nothing.
+  // Posts and polls each endpoint, up to `passes` times or until a pass finds nothing.
   Fault work(bool posting, unsigned passes) {
     const std::uint64_t found_before = found();
     for (idle_ = false; passes > 0 && !idle_; --passes) {
       const std::uint64_t known = found();
-      for (Lane& lane : lanes_) {
-        current_ = &lane;
+      for (EndpointQueues& queues : queues_) {
+        current_ = &queues;
         if (posting) {
-          if (const Fault fault = workload_.rate ? lane.fill_to(allowance_) : lane.fill()) return fault;
+          if (const Fault fault = workload_.rate ? queues.fill_to(allowance_) : queues.fill()) return fault;
         }
-        if (const Fault fault = lane.reap(entries_.data(), counted_)) return fault;
+        if (const Fault fault = queues.reap(entries_.data(), counted_)) return fault;
       }
       idle_ = found() == known;
     }
     active_ = found() > found_before;
     posted_ = completed_ = 0;
-    for (const Lane& lane : lanes_) {
-      posted_ += lane.posted();
-      completed_ += lane.completed();
+    for (const EndpointQueues& queues : queues_) {
+      posted_ += queues.posted();
+      completed_ += queues.completed();
     }
     return {};
   }
@@ -152,14 +152,14 @@ class Engine {
     }
     if (workload_.waiting == Waiting::hybrid && quiet < kHybridSpin) return {};
     bool armed_now = false;
-    for (Lane& lane : lanes_) {
-      current_ = &lane;
-      if (const Fault fault = lane.arm(armed_now)) return fault;
+    for (EndpointQueues& queues : queues_) {
+      current_ = &queues;
+      if (const Fault fault = queues.arm(armed_now)) return fault;
     }
     if (armed_now) return {};
     current_->endpoint().library().await_event(channels_, longest);
-    for (std::size_t index = 0; index < lanes_.size(); ++index) {
-      if (channels_[index].revents != 0) lanes_[index].take_event(counted_);
+    for (std::size_t index = 0; index < queues_.size(); ++index) {
+      if (channels_[index].revents != 0) queues_[index].take_event(counted_);
     }
     return {};
   }
@@ -168,7 +168,7 @@ class Engine {
   double pace() const { return workload_.rate->bytes_per_second() / workload_.size; }
 
   Duration until_next_batch(Duration elapsed, std::uint64_t head_start) const {
-    const std::uint64_t next = lanes_.front().posted() + workload_.batch();
+    const std::uint64_t next = queues_.front().posted() + workload_.batch();
     // The queues are full, so a completion comes first.
     if (next <= allowance_) return kLongestSleep;
     const double due = static_cast<double>(next - head_start) / pace();
@@ -176,7 +176,7 @@ class Engine {
   }
 
   void record(Duration round_trip, std::vector<Duration>& kept) const {
-    if (steering_.round_trips != nullptr) steering_.round_trips->add(round_trip);
+    if (control_.round_trips != nullptr) control_.round_trips->add(round_trip);
     if (kept.size() < kept.capacity()) kept.push_back(round_trip);
   }
 
@@ -219,29 +219,29 @@ class Engine {
     }
   }
 
-  std::vector<Lane> lanes_;
-  std::vector<pollfd> channels_;  // by lane; empty when polling
+  std::vector<EndpointQueues> queues_;
+  std::vector<pollfd> channels_;  // by endpoint; empty when polling
   std::array<ibv_wc, kLargestPollBatch> entries_{};
   Workload workload_;
   Timing timing_;
   Clock& clock_;
-  Steering steering_;
+  RunControl control_;
   TimePoint started_;
   TimePoint last_completion_;  // of a request of ours
   TimePoint last_activity_;    // a receive counts too
-  const Lane* current_ = nullptr;
+  const EndpointQueues* current_ = nullptr;
   Cost counted_;
   std::uint64_t posted_ = 0;
   std::uint64_t completed_ = 0;
-  std::uint64_t allowance_ = 0;  // how many requests the rate limit lets each lane have posted by now
+  std::uint64_t allowance_ = 0;  // how many requests the rate limit lets each endpoint have posted by now
   bool idle_ = false;            // the last pass found nothing
   bool active_ = false;          // some pass of the last few found something
 };
 
 Attempt<Measurement> warm_and_measure(Engine& engine, const Workload& workload, const Timing& timing,
-                                      const Steering& steering) {
+                                      const RunControl& control) {
   std::vector<Duration> round_trips;
-  if (workload.time_each && steering.round_trips == nullptr) {
+  if (workload.time_each && control.round_trips == nullptr) {
     round_trips.reserve(timing.duration > Duration::zero() ? kMostRoundTrips : timing.least_transfers);
   }
   RDMAWATCH_TRY(engine.run({.duration = timing.warmup}));
@@ -252,13 +252,13 @@ Attempt<Measurement> warm_and_measure(Engine& engine, const Workload& workload, 
 
 }  // namespace
 
-Run steer(std::span<const Endpoint* const> endpoints, const Timing& timing, Clock& clock,
-          const Steering& steering) {
-  Engine engine(endpoints, timing, clock, steering);
+Run run_engine(std::span<const Endpoint* const> endpoints, const Timing& timing, Clock& clock,
+               const RunControl& control) {
+  Engine engine(endpoints, timing, clock, control);
   const bool posts = endpoints.front()->posts();
   Attempt<Measurement> measurement;
-  if (posts) measurement = warm_and_measure(engine, endpoints.front()->workload(), timing, steering);
-  if (steering.progress != nullptr && measurement) steering.progress->drained = true;
+  if (posts) measurement = warm_and_measure(engine, endpoints.front()->workload(), timing, control);
+  if (control.progress != nullptr && measurement) control.progress->drained = true;
   if (measurement && std::ranges::any_of(endpoints, &Endpoint::receives)) {
     if (auto received = engine.linger(); !posts || !received) measurement = std::move(received);
   }
@@ -282,7 +282,7 @@ Run drive(std::span<const Endpoint> initiators, const Timing& timing, Clock& clo
   std::vector<const Endpoint*> endpoints;
   endpoints.reserve(initiators.size());
   for (const Endpoint& initiator : initiators) endpoints.push_back(&initiator);
-  return check_data(endpoints, steer(endpoints, timing, clock, {.stop = stop}));
+  return check_data(endpoints, run_engine(endpoints, timing, clock, {.stop = stop}));
 }
 
 }  // namespace rdmawatch::traffic

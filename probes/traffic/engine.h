@@ -16,7 +16,7 @@ struct alignas(64) Progress {
 };
 
 // How a run is watched and ended from outside.
-struct Steering {
+struct RunControl {
   std::stop_token stop;    // fail at once
   std::stop_token finish;  // post no more, and report what was measured
   // If given, an end that receives goes on doing so after its own part, until this is requested.
@@ -27,8 +27,8 @@ struct Steering {
 
 // Drives connected endpoints at once from this thread: a warm-up, then the timed part. Its loop does not
 // allocate, lock or log.
-Run steer(std::span<const Endpoint* const> endpoints, const Timing& timing, Clock& clock,
-          const Steering& steering);
+Run run_engine(std::span<const Endpoint* const> endpoints, const Timing& timing, Clock& clock,
+               const RunControl& control);
 
 // Fails a run whose data did not all reach these endpoints.
 Run check_data(std::span<const Endpoint* const> endpoints, Run run);

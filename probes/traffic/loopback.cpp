@@ -40,7 +40,7 @@ Run run_loopback(const Context& context, std::span<const Placement> ports, const
   for (const Endpoint& target : loops->targets) {
     if (workload.needs_active_target()) ends.push_back(&target);
   }
-  Run run = check_data(ends, steer(ends, timing, context.clock, {.stop = context.stop}));
+  Run run = check_data(ends, run_engine(ends, timing, context.clock, {.stop = context.stop}));
   for (const Endpoint& target : loops->targets) {
     if (run.measurement && !target.data_intact()) {
       run.measurement = fail(Reason::data_mismatch,

@@ -8,14 +8,14 @@
 namespace rdmawatch::verbs {
 namespace {
 
-Attempt<void> modify(const Port& port, const QueuePair& pair, ibv_qp_attr attributes, int mask,
+Attempt<void> modify(const OpenPort& port, const QueuePair& pair, ibv_qp_attr attributes, int mask,
                      std::string_view step) {
   const int number = port.library.modify_qp(pair.handle.get(), &attributes, mask | IBV_QP_STATE);
   if (number != 0) return verb_failed(port.id.name(), step, number);
   return {};
 }
 
-Attempt<void> to_init(const Port& port, const QueuePair& pair, unsigned remote_access) {
+Attempt<void> to_init(const OpenPort& port, const QueuePair& pair, unsigned remote_access) {
   return modify(port, pair,
                 {.qp_state = IBV_QPS_INIT,
                  .qp_access_flags = remote_access,
@@ -24,7 +24,7 @@ Attempt<void> to_init(const Port& port, const QueuePair& pair, unsigned remote_a
                 IBV_QP_ACCESS_FLAGS | IBV_QP_PKEY_INDEX | IBV_QP_PORT, "ibv_modify_qp to INIT");
 }
 
-ibv_ah_attr address_vector(const Port& port, const QueuePair& pair, const Route& route) {
+ibv_ah_attr address_vector(const OpenPort& port, const QueuePair& pair, const Route& route) {
   ibv_ah_attr vector{.dlid = route.remote_lid,
                      .sl = static_cast<std::uint8_t>(port.options.service_level),
                      .is_global = static_cast<std::uint8_t>(route.global),
@@ -41,7 +41,7 @@ ibv_ah_attr address_vector(const Port& port, const QueuePair& pair, const Route&
   return vector;
 }
 
-Attempt<void> to_ready_to_receive(const Port& port, const QueuePair& pair, const QueuePairAddress& remote,
+Attempt<void> to_ready_to_receive(const OpenPort& port, const QueuePair& pair, const QueuePairAddress& remote,
                                   const Route& route) {
   return modify(port, pair,
                 {.qp_state = IBV_QPS_RTR,
@@ -56,7 +56,8 @@ Attempt<void> to_ready_to_receive(const Port& port, const QueuePair& pair, const
                 "ibv_modify_qp to RTR");
 }
 
-Attempt<void> to_ready_to_send(const Port& port, const QueuePair& pair, const Route& route, int ack_timeout) {
+Attempt<void> to_ready_to_send(const OpenPort& port, const QueuePair& pair, const Route& route,
+                               int ack_timeout) {
   return modify(
       port, pair,
       {.qp_state = IBV_QPS_RTS,
@@ -71,7 +72,7 @@ Attempt<void> to_ready_to_send(const Port& port, const QueuePair& pair, const Ro
 
 }  // namespace
 
-Attempt<QueuePair> create_queue_pair(const Port& port, ibv_pd* domain, ibv_cq* sends, ibv_cq* receives,
+Attempt<QueuePair> create_queue_pair(const OpenPort& port, ibv_pd* domain, ibv_cq* sends, ibv_cq* receives,
                                      const QueuePairShape& shape) {
   ibv_qp_init_attr attributes{};
   const auto create = [&](std::uint32_t inline_bytes) {
@@ -102,7 +103,7 @@ Attempt<QueuePair> create_queue_pair(const Port& port, ibv_pd* domain, ibv_cq* s
   return pair;
 }
 
-Attempt<void> connect(const Port& port, const QueuePair& pair, const QueuePairAddress& remote,
+Attempt<void> connect(const OpenPort& port, const QueuePair& pair, const QueuePairAddress& remote,
                       const Route& route, int ack_timeout) {
   RDMAWATCH_TRY(to_ready_to_receive(port, pair, remote, route));
   return to_ready_to_send(port, pair, route, ack_timeout);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "probes/verbs/port.h"
+#include "probes/verbs/open_port.h"
 
 namespace rdmawatch::verbs {
 
@@ -23,11 +23,11 @@ struct QueuePairShape {
 };
 
 // A reliable connected queue pair in the INIT state.
-Attempt<QueuePair> create_queue_pair(const Port& port, ibv_pd* domain, ibv_cq* sends, ibv_cq* receives,
+Attempt<QueuePair> create_queue_pair(const OpenPort& port, ibv_pd* domain, ibv_cq* sends, ibv_cq* receives,
                                      const QueuePairShape& shape);
 
 // Takes it to ready-to-send. A lost packet is sent again after 4.096 us x 2^ack_timeout.
-Attempt<void> connect(const Port& port, const QueuePair& pair, const QueuePairAddress& remote,
+Attempt<void> connect(const OpenPort& port, const QueuePair& pair, const QueuePairAddress& remote,
                       const Route& route, int ack_timeout);
 
 }  // namespace rdmawatch::verbs

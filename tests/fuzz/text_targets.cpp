@@ -40,7 +40,7 @@ struct AnyGrant final : Grant {
   std::vector<PortId> ports;
 };
 
-struct AnyHost final : Host {
+struct AnyOwner final : PortOwner {
   Description describe() override { return {}; }
   Attempt<std::unique_ptr<Grant>> admit(const std::vector<PortId>& ports, bool /*bulk*/,
                                         Duration lease) override {
@@ -92,7 +92,7 @@ void decode_as_others(std::string_view body) {
 // A probe of a peer that answers everything with `body`.
 void probe_with_reply(test::FakeVerbs& fake, Clock& clock, std::string_view body) {
   Channel channel(
-      [body](const http::Request& request, const http::Patience&) -> Result<http::Response> {
+      [body](const http::Request& request, const http::RequestLimits&) -> Result<http::Response> {
         http::Response response{.body = std::string(body)};
         shared_keyring()->sign(response, request);
         return response;
@@ -166,7 +166,7 @@ void peer(std::string_view input) {
                           .gids = {test::roce_gid(1, "192.0.2.1"), test::roce_gid(2, "2001:db8::1")}}}}});
   {
     Responder responder(
-        std::make_shared<AnyHost>(), shared_keyring(), fake, clock, {.buffer_bytes = 1 << 16},
+        std::make_shared<AnyOwner>(), shared_keyring(), fake, clock, {.buffer_bytes = 1 << 16},
         [](const LoadRequest&, std::span<const traffic::Endpoint>) { return std::make_unique<IdleLoad>(); });
     SigningCaller caller(responder);
     for (const std::string_view line : split(input, '\n')) {

@@ -21,7 +21,7 @@ using nlohmann::json;
 using testing::HasSubstr;
 
 // Lends ports as an exporter does, with no way to take load.
-class PassiveHost final : public peer::Host {
+class PassiveOwner final : public peer::PortOwner {
   struct Plain final : peer::Grant {
     traffic::Placement placement(std::size_t /*index*/) const override { return {.port = {"ib1", 1}}; }
     ceiling::Capacity capacity(std::size_t /*index*/, int /*mtu*/) const override { return {}; }
@@ -49,17 +49,18 @@ class Program : public testing::Test {
       }
     }
     EXPECT_TRUE(keyring->load(serving.secret_file));
-    server = make_responder(serving, machine, ledger, fake, clock).value();
+    server = make_responder(serving, machine, totals, fake, clock).value();
     listeners["node:14793"] = listeners["other:14793"] = server.get();
     listeners["watched:14792"] = &exporter;
   }
 
   peer::Transport dial(const http::Address& address) {
-    return [this, address](const http::Request& request, const http::Patience&) -> Result<http::Response> {
-      if (on_request) on_request(request);
-      if (!listeners.contains(address.text())) return error("cannot connect to " + address.text());
-      return listeners.at(address.text())->handle(request);
-    };
+    return
+        [this, address](const http::Request& request, const http::RequestLimits&) -> Result<http::Response> {
+          if (on_request) on_request(request);
+          if (!listeners.contains(address.text())) return error("cannot connect to " + address.text());
+          return listeners.at(address.text())->handle(request);
+        };
   }
 
   int command(const std::string& words) {
@@ -93,10 +94,10 @@ class Program : public testing::Test {
   Options serving{.devices = {{"ib1"}}, .reading = {.sysfs = tree.path("sys")}, .secret_file = secret};
   Machine machine{serving.reading};
   std::vector<Entry> entries;
-  Ledger ledger{clock, [this](const Entry& entry) { entries.push_back(entry); }};
+  ClientTotals totals{clock, [this](const Entry& entry) { entries.push_back(entry); }};
   std::shared_ptr<peer::Keyring> keyring = std::make_shared<peer::Keyring>();
   std::unique_ptr<peer::Responder> server;
-  peer::Responder exporter{std::make_shared<PassiveHost>(), keyring, fake, clock};
+  peer::Responder exporter{std::make_shared<PassiveOwner>(), keyring, fake, clock};
   std::map<std::string, peer::Responder*> listeners;
   std::function<void(const http::Request&)> on_request;
   std::string output;
@@ -227,7 +228,7 @@ TEST_F(Program, AnExporterIsFoundOnItsOwnPortAndStaysPassive) {
 
 TEST_F(Program, APeerThatIgnoresTheNewFieldsIsNotTakenToHaveAgreed) {
   peer::Channel channel(
-      [this](http::Request request, const http::Patience&) -> Result<http::Response> {
+      [this](http::Request request, const http::RequestLimits&) -> Result<http::Response> {
         const http::Request original = request;
         json body = json::parse(request.body);
         body.erase("load");

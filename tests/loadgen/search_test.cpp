@@ -30,12 +30,13 @@ TEST(Choice, TheDefaultsAreTheProbesOwn) {
 }
 
 TEST(Choice, AnyOneSettingCanBeGivenAlone) {
-  for (const auto field : {&Wishes::depth, &Wishes::post_list, &Wishes::signal_every, &Wishes::queue_pairs}) {
+  for (const auto field : {&WorkloadOverrides::depth, &WorkloadOverrides::post_list,
+                           &WorkloadOverrides::signal_every, &WorkloadOverrides::queue_pairs}) {
     for (const std::uint32_t size : {1U, 100U, 3000U, 65536U, 1U << 31U}) {
       for (std::uint32_t value = 1; value < 300; ++value) {
-        Wishes wishes;
-        wishes.*field = value;
-        const auto workload = choose_workload(wishes, size, false, 1);
+        WorkloadOverrides overrides;
+        overrides.*field = value;
+        const auto workload = choose_workload(overrides, size, false, 1);
         ASSERT_TRUE(workload) << workload.error();
       }
     }
@@ -71,7 +72,7 @@ TEST(Sweeping, ARowKeepsTheFigureThatItsCliffQuotes) {
 }
 
 Tuning tune_with(unsigned seed, const std::function<double(const Workload&)>& speed,
-                 const Wishes& held = {}) {
+                 const WorkloadOverrides& held = {}) {
   std::mt19937 random(seed);
   std::normal_distribution<double> noise(1, 0.05);
   return run_tuning(usual(32), held, 5, [&](const Workload& workload) {
@@ -149,22 +150,22 @@ TEST(Tuning, TheExporterRefusesPostingThatCannotWork) {
   EXPECT_THAT(configured("probe: {large: {depth: 128}}").error(), testing::HasSubstr("256 at most"));
 }
 
-TEST(Ledger, SumsItsClientsNowAndOverTheTimeThatTheyOverlapped) {
+TEST(ClientTotals, SumsItsClientsNowAndOverTheTimeThatTheyOverlapped) {
   test::FakeClock clock;
   std::string lines;
-  Ledger ledger(clock, [&](const Entry& entry) { lines += as_text(entry); });
-  const int one = ledger.open("one", "write");
+  ClientTotals totals(clock, [&](const Entry& entry) { lines += as_text(entry); });
+  const int one = totals.open("one", "write");
   clock.advance(1s);
-  ledger.update(one, {10, 4'000'000'000, 1s});
-  const int two = ledger.open("two\x1b", "read");
+  totals.update(one, {10, 4'000'000'000, 1s});
+  const int two = totals.open("two\x1b", "read");
   clock.advance(1s);
-  ledger.update(one, {20, 5'000'000'000, 2s});
-  ledger.update(two, {30, 2'000'000'000, 1s});
-  ledger.tick();
-  ledger.close(one, false);
+  totals.update(one, {20, 5'000'000'000, 2s});
+  totals.update(two, {30, 2'000'000'000, 1s});
+  totals.tick();
+  totals.close(one, false);
   clock.advance(10s);
-  ledger.tick();
-  ledger.close(two, true);
+  totals.tick();
+  totals.close(two, true);
   EXPECT_EQ(lines,
             "now, 2 clients: 24.00 Gb/s, 40 /s messages\n"
             "one finished its write: 20.00 Gb/s, 10 /s messages, over 2 s\n"

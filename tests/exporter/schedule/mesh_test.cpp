@@ -70,7 +70,7 @@ class Fleet {
   }
 
   peer::Transport transport_to(const std::string& host) {
-    return [this, host](const http::Request& request, const http::Patience&) -> Result<http::Response> {
+    return [this, host](const http::Request& request, const http::RequestLimits&) -> Result<http::Response> {
       if (!by_host.contains(host)) return error("connection refused");
       return by_host.at(host)->responder.handle(request);
     };
@@ -131,8 +131,9 @@ TEST_F(Peers, AllPortsRunsAcrossTheFabric) {
   test::FakeVerbs fake(clock, {{.name = "dual", .ports = {{.lid = 1}, {.lid = 2}}}});
   test::Node far(fake, clock, {"dual"}, {.node = "far"});
   const auto connect = [&far](const http::Address&) -> peer::Transport {
-    return
-        [&far](const http::Request& request, const http::Patience&) { return far.responder.handle(request); };
+    return [&far](const http::Request& request, const http::RequestLimits&) {
+      return far.responder.handle(request);
+    };
   };
   test::Node near(fake, clock, {"dual"}, {.node = "near"}, {.connect = connect});
   test::pass_time(clock, 40s, {&near, &far}, {});

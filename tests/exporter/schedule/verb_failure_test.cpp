@@ -33,7 +33,7 @@ class FailingVerbs : public testing::Test {
   }
 
   peer::Transport transport() {
-    return [this](const http::Request& request, const http::Patience&) {
+    return [this](const http::Request& request, const http::RequestLimits&) {
       at_far_end = true;
       http::Response response = far.responder.handle(request);
       at_far_end = false;

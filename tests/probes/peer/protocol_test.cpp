@@ -33,7 +33,7 @@ struct OpenGrant final : Grant {
   }
 };
 
-struct OpenHost final : Host {
+struct OpenOwner final : PortOwner {
   Description describe() override { return {.node = "far\x1b[2J"}; }
   Attempt<std::unique_ptr<Grant>> admit(const std::vector<PortId>& /*ports*/, bool /*bulk*/,
                                         Duration /*lease*/) override {
@@ -48,7 +48,7 @@ struct OpenHost final : Host {
 class Protocol : public testing::Test {
  protected:
   Channel channel_with(const std::string& secrets) {
-    return {[this](const http::Request& request, const http::Patience&) -> Result<http::Response> {
+    return {[this](const http::Request& request, const http::RequestLimits&) -> Result<http::Response> {
               if (!responder) return error("connection refused");
               sent.push_back(request);
               http::Response response = responder->handle(request);
@@ -78,7 +78,7 @@ class Protocol : public testing::Test {
         .ports =
             {{.link_layer = LinkLayer::ethernet, .mtu = 1024, .gids = {test::roce_gid(4, "2001:db8::2")}}},
         .read_depth = 2}}};
-  std::shared_ptr<OpenHost> host = std::make_shared<OpenHost>();
+  std::shared_ptr<OpenOwner> host = std::make_shared<OpenOwner>();
   std::optional<Responder> responder;
   std::vector<http::Request> sent;
   std::function<void(http::Response&)> tamper;

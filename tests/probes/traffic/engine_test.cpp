@@ -174,11 +174,11 @@ TEST_F(Engine, FinishingEarlyKeepsTheResultAndAStallEndsALongRun) {
   finish.request_stop();
   Progress progress;
   const auto partial =
-      steer({&initiator, 1}, timing, clock, {.finish = finish.get_token(), .progress = &progress});
+      run_engine({&initiator, 1}, timing, clock, {.finish = finish.get_token(), .progress = &progress});
   EXPECT_NEAR(partial.measurement.value().bandwidth().gbps(), 8, 0.1);
   EXPECT_EQ(progress.messages, partial.efforts[0].messages);
   fake.device("ib0").never_completes = true;
-  EXPECT_THAT(steer({&initiator, 1}, timing, clock, {}).measurement.error().detail,
+  EXPECT_THAT(run_engine({&initiator, 1}, timing, clock, {}).measurement.error().detail,
               HasSubstr("nothing completed for 1 s"));
 }
 

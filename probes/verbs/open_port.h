@@ -8,7 +8,7 @@
 namespace rdmawatch::verbs {
 
 // An active port of an open device. An open device blocks a driver reload, so hold one only while probing.
-struct Port {
+struct OpenPort {
   Library& library;
   PortId id;
   PathOptions options;
@@ -20,7 +20,7 @@ struct Port {
   std::uint32_t largest_message = 0;
 };
 
-Attempt<std::shared_ptr<const Port>> open_port(Library& library, const PortId& id,
-                                               const PathOptions& options);
+Attempt<std::shared_ptr<const OpenPort>> open_port(Library& library, const PortId& id,
+                                                   const PathOptions& options);
 
 }  // namespace rdmawatch::verbs

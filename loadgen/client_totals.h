@@ -23,9 +23,10 @@ struct Entry {
 };
 
 // Adds up what a server's clients do. Thread-safe.
-class Ledger {
+class ClientTotals {
  public:
-  Ledger(Clock& clock, std::function<void(const Entry&)> write) : clock_(clock), write_(std::move(write)) {}
+  ClientTotals(Clock& clock, std::function<void(const Entry&)> write)
+      : clock_(clock), write_(std::move(write)) {}
 
   int open(std::string client, std::string workload);
   // `so_far` is timed by the client, so a late message does not bend the rate.

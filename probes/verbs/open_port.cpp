@@ -1,4 +1,4 @@
-#include "probes/verbs/port.h"
+#include "probes/verbs/open_port.h"
 
 #include <arpa/inet.h>
 #include <fmt/format.h>
@@ -37,7 +37,7 @@ Attempt<Handle<ibv_context>> open_device(Library& library, const std::string& na
                   "missing, or its provider (package ibverbs-providers) is, or it has just been removed");
 }
 
-Attempt<std::vector<Gid>> read_gids(const Port& port, std::size_t table_size) {
+Attempt<std::vector<Gid>> read_gids(const OpenPort& port, std::size_t table_size) {
   // mlx5 with RoCE turned off, or in switchdev mode. The kernel would refuse an empty buffer.
   if (table_size == 0) return fail(Reason::unsupported, port.id.name() + ": RoCE is turned off on it");
   std::vector<ibv_gid_entry> entries(std::min(table_size, kLongestGidList));
@@ -70,7 +70,7 @@ Attempt<std::vector<Gid>> read_gids(const Port& port, std::size_t table_size) {
 
 // Two limited members cannot talk, so a probe as one would blame the fabric for a setting. Nor is another
 // partition guessed at, since a peer may guess differently.
-Attempt<int> find_partition(const Port& port, int table_size) {
+Attempt<int> find_partition(const OpenPort& port, int table_size) {
   constexpr int kFullMember = 0x8000;
   std::optional<int> wanted = port.options.partition;
   bool limited = false;
@@ -98,11 +98,11 @@ Attempt<int> find_partition(const Port& port, int table_size) {
 
 }  // namespace
 
-Attempt<std::shared_ptr<const Port>> open_port(Library& library, const PortId& id,
-                                               const PathOptions& options) {
+Attempt<std::shared_ptr<const OpenPort>> open_port(Library& library, const PortId& id,
+                                                   const PathOptions& options) {
   auto context = open_device(library, id.device);
   RDMAWATCH_TRY(context);
-  Port port{.library = library, .id = id, .options = options, .context = std::move(*context)};
+  OpenPort port{.library = library, .id = id, .options = options, .context = std::move(*context)};
 
   ibv_device_attr device{};
   if (const int number = library.query_device(port.context.get(), &device); number != 0) {
@@ -131,7 +131,7 @@ Attempt<std::shared_ptr<const Port>> open_port(Library& library, const PortId& i
                   .mtu = 128 << state.active_mtu,
                   .read_depth = std::clamp(std::min(device.max_qp_rd_atom, device.max_qp_init_rd_atom), 1,
                                            kDeepestReads)};
-  return std::make_shared<const Port>(std::move(port));
+  return std::make_shared<const OpenPort>(std::move(port));
 }
 
 }  // namespace rdmawatch::verbs

@@ -10,12 +10,13 @@
 namespace rdmawatch::load {
 
 // Drives each endpoint on a thread of its own, near its adapter. One failure stops them all.
-class Crew {
+class EngineThreads {
  public:
-  Crew(std::span<const traffic::Endpoint* const> endpoints, const traffic::Timing& timing, Clock& clock);
-  Crew(const Crew&) = delete;
-  Crew& operator=(const Crew&) = delete;
-  ~Crew();
+  EngineThreads(std::span<const traffic::Endpoint* const> endpoints, const traffic::Timing& timing,
+                Clock& clock);
+  EngineThreads(const EngineThreads&) = delete;
+  EngineThreads& operator=(const EngineThreads&) = delete;
+  ~EngineThreads();
 
   // Post no more, and keep what was measured.
   void finish() { finish_.request_stop(); }

@@ -16,9 +16,9 @@ struct Fault {
 };
 
 // One endpoint's queues.
-class Lane {
+class EndpointQueues {
  public:
-  explicit Lane(const Endpoint* endpoint)
+  explicit EndpointQueues(const Endpoint* endpoint)
       : endpoint_(endpoint), workload_(endpoint->workload()), batch_(workload_.batch()) {
     for (std::size_t index = 0; index < workload_.queue_pairs; ++index) {
       ibv_qp* pair = endpoint->queue_pair(index);
@@ -27,10 +27,10 @@ class Lane {
     }
     for (const auto& queue : endpoint->completions()) completions_.push_back({queue.get()});
   }
-  Lane(Lane&&) = default;
+  EndpointQueues(EndpointQueues&&) = default;
 
   // Acknowledging takes a lock, so it is done once. A queue cannot be destroyed before it.
-  ~Lane() {
+  ~EndpointQueues() {
     for (const Completions& queue : completions_) {
       if (queue.events > 0) endpoint_->library().ack_cq_events(queue.handle, queue.events);
     }

@@ -1,10 +1,11 @@
-#include "loadgen/crew.h"
+#include "loadgen/engine_threads.h"
 
 #include <algorithm>
 
 namespace rdmawatch::load {
 
-Crew::Crew(std::span<const traffic::Endpoint* const> endpoints, const traffic::Timing& timing, Clock& clock)
+EngineThreads::EngineThreads(std::span<const traffic::Endpoint* const> endpoints,
+                             const traffic::Timing& timing, Clock& clock)
     : clock_(clock), started_(clock.now()), members_(endpoints.size()) {
   for (std::size_t index = 0; index < endpoints.size(); ++index) {
     Member& member = members_[index];
@@ -18,27 +19,28 @@ Crew::Crew(std::span<const traffic::Endpoint* const> endpoints, const traffic::T
   }
 }
 
-Crew::~Crew() { stop_.request_stop(); }
+EngineThreads::~EngineThreads() { stop_.request_stop(); }
 
-void Crew::work(Member& member, const traffic::Timing& timing) {
+void EngineThreads::work(Member& member, const traffic::Timing& timing) {
   const verbs::NumaPin pin(member.endpoint->placement().numa_node);
-  traffic::Run run = traffic::steer({&member.endpoint, 1}, timing, clock_,
-                                    {stop_.get_token(), finish_.get_token(), release_.get_token(),
-                                     &member.progress, member.round_trips ? &*member.round_trips : nullptr});
+  traffic::Run run =
+      traffic::run_engine({&member.endpoint, 1}, timing, clock_,
+                          {stop_.get_token(), finish_.get_token(), release_.get_token(), &member.progress,
+                           member.round_trips ? &*member.round_trips : nullptr});
   if (!run.measurement) return abort(std::move(run.measurement.error()));
   const std::scoped_lock lock(mutex_);
   member.measurement = std::move(*run.measurement);
   changed_.notify_all();
 }
 
-void Crew::abort(Failure failure) {
+void EngineThreads::abort(Failure failure) {
   const std::scoped_lock lock(mutex_);
   if (!failure_) failure_ = std::move(failure);
   stop_.request_stop();
   changed_.notify_all();
 }
 
-bool Crew::await_drained(Duration longest) {
+bool EngineThreads::await_drained(Duration longest) {
   std::unique_lock lock(mutex_);
   return changed_.wait_for(lock, longest, [this] {
     return failure_ ||
@@ -46,7 +48,7 @@ bool Crew::await_drained(Duration longest) {
   });
 }
 
-std::vector<traffic::Effort> Crew::so_far() const {
+std::vector<traffic::Effort> EngineThreads::so_far() const {
   std::vector<traffic::Effort> efforts;
   for (const Member& member : members_) {
     const std::uint64_t messages = member.progress.messages;
@@ -55,7 +57,7 @@ std::vector<traffic::Effort> Crew::so_far() const {
   return efforts;
 }
 
-Attempt<std::vector<traffic::Measurement>> Crew::join() {
+Attempt<std::vector<traffic::Measurement>> EngineThreads::join() {
   release_.request_stop();
   std::vector<traffic::Measurement> measurements;
   for (Member& member : members_) {
@@ -67,7 +69,7 @@ Attempt<std::vector<traffic::Measurement>> Crew::join() {
   return measurements;
 }
 
-std::optional<traffic::Histogram> Crew::round_trips() const {
+std::optional<traffic::Histogram> EngineThreads::round_trips() const {
   traffic::Histogram all;
   for (const Member& member : members_) {
     if (member.round_trips) all.merge(*member.round_trips);

@@ -1,8 +1,8 @@
-#include "loadgen/ledger.h"
+#include "loadgen/client_totals.h"
 
 namespace rdmawatch::load {
 
-int Ledger::open(std::string client, std::string workload) {
+int ClientTotals::open(std::string client, std::string workload) {
   const std::scoped_lock lock(mutex_);
   if (accounts_.empty()) {
     together_ = {.kind = Entry::Kind::total, .clients = 0};
@@ -13,7 +13,7 @@ int Ledger::open(std::string client, std::string workload) {
   return next_++;
 }
 
-void Ledger::update(int account, const Tally& so_far) {
+void ClientTotals::update(int account, const Tally& so_far) {
   const std::scoped_lock lock(mutex_);
   Account& own = accounts_.at(account);
   const Tally& known = own.entry.traffic;
@@ -22,7 +22,7 @@ void Ledger::update(int account, const Tally& so_far) {
   own.entry.traffic = so_far;
 }
 
-void Ledger::close(int account, bool lost) {
+void ClientTotals::close(int account, bool lost) {
   const std::scoped_lock lock(mutex_);
   Account own = std::move(accounts_.extract(account).mapped());
   own.entry.kind = lost ? Entry::Kind::lost : Entry::Kind::client;
@@ -33,7 +33,7 @@ void Ledger::close(int account, bool lost) {
   if (accounts_.empty() && together_.clients > 1) write_(together_);
 }
 
-void Ledger::tick() {
+void ClientTotals::tick() {
   // A client reports once a second, so one that has been silent for this long has probably stopped.
   constexpr Duration kSilence = std::chrono::seconds(3);
   const std::scoped_lock lock(mutex_);
