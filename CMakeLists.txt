@@ -9,7 +9,7 @@ include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
-rdmawatch_add_folders(probes exporter loadgen hardware_check)
+rdmawatch_add_folders(probes exporter loadgen tools)
 
 if(BUILD_TESTING)
   enable_testing()

@@ -25,7 +25,7 @@ def allow_ssh(client, server):
 def test_two_nodes_agree_with_perftest_and_nothing_is_left(lab, tmp_path):
     peer, guest = lab
     lab.each(heal)
-    subprocess.run(["cmake", "--install", ROOT / "build/hardware_check", "--prefix", tmp_path], check=True)
+    subprocess.run(["cmake", "--install", ROOT / "build/tools/hardware_check", "--prefix", tmp_path], check=True)
     shutil.copytree(tmp_path / "bin", lab.folder / "bin")
     (lab.folder / "bin/rdmawatch").symlink_to(RDMAWATCH)
     allow_ssh(guest, peer)

@@ -8,6 +8,7 @@ import pytest
 
 from harness import RDMAWATCH, ROOT
 
+SCRIPT = ROOT / "tools/hardware_check/hardware_check.py"
 # 0.3 M/s of 128 KiB.
 PERFTEST_BYTES = 0.3e6 * 131072
 PERFTEST = """echo "$0 $*" >>calls
@@ -40,7 +41,7 @@ def check(tmp_path):
         install("ssh", "echo No route to host >&2; exit 255")
         for name in ("ib_write_bw", "ib_read_bw", "ib_read_lat") if perftest else ():
             install(name, perftest)
-        return subprocess.run([sys.executable, ROOT / "hardware_check/hardware_check.py", "--output=report", *flags],
+        return subprocess.run([sys.executable, SCRIPT, "--output=report", *flags],
                               cwd=tmp_path, env={"PATH": str(tmp_path)}, stdin=subprocess.DEVNULL, capture_output=True,
                               text=True, timeout=60)
 
