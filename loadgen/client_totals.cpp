@@ -13,10 +13,10 @@ int ClientTotals::open(std::string client, std::string workload) {
   return next_++;
 }
 
-void ClientTotals::update(int account, const Tally& so_far) {
+void ClientTotals::update(int account, const traffic::Effort& so_far) {
   const std::scoped_lock lock(mutex_);
   Account& own = accounts_.at(account);
-  const Tally& known = own.entry.traffic;
+  const traffic::Effort& known = own.entry.traffic;
   if (so_far.time <= known.time || so_far.messages < known.messages || so_far.bytes < known.bytes) return;
   own.latest = {so_far.messages - known.messages, so_far.bytes - known.bytes, so_far.time - known.time};
   own.entry.traffic = so_far;

@@ -19,7 +19,7 @@ struct Entry {
   int clients = 1;
   std::string client;
   std::string workload;
-  Tally traffic;  // both directions, warm-up included
+  traffic::Effort traffic;  // both directions, warm-up included
 };
 
 // Adds up what a server's clients do. Thread-safe.
@@ -30,7 +30,7 @@ class ClientTotals {
 
   int open(std::string client, std::string workload);
   // `so_far` is timed by the client, so a late message does not bend the rate.
-  void update(int account, const Tally& so_far);
+  void update(int account, const traffic::Effort& so_far);
   void close(int account, bool lost);
   // Writes the present sum, if anyone is running.
   void tick();
@@ -38,7 +38,7 @@ class ClientTotals {
  private:
   struct Account {
     Entry entry;
-    Tally latest;  // between its last two updates
+    traffic::Effort latest;  // between its last two updates
     TimePoint opened;
   };
 

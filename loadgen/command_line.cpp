@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "loadgen/commands.h"
+#include "probes/base/bounded.h"
 #include "probes/base/text.h"
 
 namespace rdmawatch::load {
@@ -11,15 +12,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::uint32_t kLargestMessageSize = 1U << 31U;
-
-template <typename T>
-auto whole_number(T least, T most) {
-  return [=](std::string_view text) -> Result<T> {
-    const auto value = text.starts_with("0x") ? parse_integer<T>(text.substr(2), 16) : parse_integer<T>(text);
-    if (value && *value >= least && *value <= most) return *value;
-    return error(fmt::format("{} is not a whole number from {} to {}", quote(text), least, most));
-  };
-}
+constexpr Duration kLongestRun = 168h;
 
 auto size_from(std::uint32_t least) {
   return [least](std::string_view text) -> Result<std::uint32_t> {
@@ -28,14 +21,6 @@ auto size_from(std::uint32_t least) {
     if (*size >= least && *size <= kLargestMessageSize) return static_cast<std::uint32_t>(*size);
     return error(
         fmt::format("{} is not from {} to 2 GiB, the largest RDMA message", quote(text), format_size(least)));
-  };
-}
-
-auto time_from(Duration least) {
-  return [least](std::string_view text) -> Result<Duration> {
-    auto time = parse_duration(text);
-    if (!time || (*time >= least && *time <= 168h)) return time;
-    return error(fmt::format("{} is not from {} to 168h", quote(text), format_duration(least)));
   };
 }
 
@@ -120,13 +105,13 @@ void add_port_flags(CLI::App& command, Options& options, bool serving) {
                  options.devices, parse_port_choice);
   flags.add("--peer.secret-file", "FILE", "The secret that client and server share", options.secret_file,
             as_given);
-  flags.add("--gid-index", "N", "[chosen]", options.path.gid_index, whole_number(0, 255));
+  flags.add("--gid-index", "N", "[chosen]", options.path.gid_index, bounded::integer(0, 255));
   flags.add("--traffic-class", "N", "RoCE: DSCP x 4, plus 2 for ECN [0]", options.path.traffic_class,
-            whole_number(0, 255));
+            bounded::integer(0, 255));
   flags.add("--service-level", "N", "InfiniBand service level, or VLAN priority [0]",
-            options.path.service_level, whole_number(0, 15));
+            options.path.service_level, bounded::integer(0, 15));
   flags.add("--partition", "PKEY", "Like 0x8001 [the port's first]", options.path.partition,
-            whole_number(1, 0xffff));
+            bounded::integer(1, 0xffff));
   flags.add("--expect-rate", "RATE", "The line rate of a port that has none, such as Soft-RoCE",
             options.expect_rate, parse_bandwidth);
   flags.add("--path.sysfs", "DIR", "[/sys]", options.reading.sysfs, as_given);
@@ -142,20 +127,20 @@ void add_client_flags(CLI::App& command, Options& options, const char* duration_
 
   const Flags traffic{command, "Traffic"};
   traffic.add("--op", "OP", "write, read or send [write]", overrides.operation, traffic::parse_operation);
-  traffic.add("--duration", "TIME", duration_help, options.duration, time_from(1ms));
+  traffic.add("--duration", "TIME", duration_help, options.duration, bounded::duration(1ms, kLongestRun));
   traffic.add("--warmup", "TIME", "Before it, not counted [a tenth, up to 200ms]", options.warmup,
-              time_from(0s));
+              bounded::duration(0s, kLongestRun));
   traffic.add_switch("--duplex", "The other end posts the same back; results are the sum",
                      [&overrides] { overrides.duplex = true; });
   traffic.add_switch("--no-verify", "Do not check the data afterwards",
                      [&options] { options.verify = false; });
 
   const Flags posting{command, "Posting (chosen by size unless given)"};
-  const auto queue_length = whole_number(1U, traffic::kDeepestQueue);
+  const auto queue_length = bounded::integer(1U, traffic::kDeepestQueue);
   posting.add("--threads", "N", "For each port and server [1]", options.threads,
-              whole_number(1U, kMostStreams));
+              bounded::integer(1U, kMostStreams));
   posting.add("--queue-pairs", "N", "For each thread", overrides.queue_pairs,
-              whole_number(1U, kMostQueuePairs));
+              bounded::integer(1U, kMostQueuePairs));
   posting.add("--depth", "N", "Requests in flight on each queue pair", overrides.depth, queue_length);
   posting.add("--post-list", "N", "Requests handed over in one call", overrides.post_list, queue_length);
   posting.add("--signal-every", "N", "Requests for each completion", overrides.signal_every, queue_length);
@@ -167,7 +152,7 @@ void add_client_flags(CLI::App& command, Options& options, const char* duration_
   completions.add("--wait", "HOW", "poll, events, or hybrid: events, then polling [poll]", overrides.waiting,
                   traffic::parse_waiting);
   completions.add("--poll-batch", "N", "Completions taken in one poll [16]", overrides.poll_batch,
-                  whole_number(1U, traffic::kLargestPollBatch));
+                  bounded::integer(1U, traffic::kLargestPollBatch));
   completions.add("--cq", "HOW", "shared, or split into send and receive queues [shared]",
                   overrides.split_completions, parse_split);
   completions.add("--moderation", "N,TIME", "One event for N completions, or after TIME, like 16,50us",
@@ -214,7 +199,7 @@ int run_program(std::span<const char* const> arguments, const Environment& envir
   Flags{sweep, "Traffic"}.add("--to", "SIZE", "[8MiB]", options.sweep_to, size_from(1));
   Flags{tune, "Traffic"}.add("--size", "SIZE", "Of a message [32]", overrides.size, size_from(1));
   Flags{tune, "Traffic"}.add("--rounds", "N", "Measurements of each value [5]", options.rounds,
-                             whole_number(4U, 100U));
+                             bounded::integer(4U, 100U));
   for (CLI::App* command : {&run, &sweep}) {
     Flags{*command, "Traffic"}.add_switch("--latency", "Time round trips, one at a time",
                                           [&overrides] { overrides.latency = true; });

@@ -31,9 +31,9 @@ class ProgressLine {
     shown_ = {};
   }
 
-  void show(const traffic::Workload& workload, const Tally& so_far) {
-    const Tally lately{so_far.messages - shown_.messages, so_far.bytes - shown_.bytes,
-                       so_far.time - shown_.time};
+  void show(const traffic::Workload& workload, const traffic::Effort& so_far) {
+    const traffic::Effort lately{so_far.messages - shown_.messages, so_far.bytes - shown_.bytes,
+                                 so_far.time - shown_.time};
     if (stream_ == nullptr || lately.time < std::min<Duration>(500ms, length_ / 2)) return;
     shown_ = so_far;
     fmt::print(stream_, "\r{}{} of {}: {:.1f} of {:.1f} s, {}, {} messages\x1b[K",
@@ -50,7 +50,7 @@ class ProgressLine {
   std::FILE* stream_;
   int measurement_ = 0;
   Duration length_{};
-  Tally shown_;
+  traffic::Effort shown_;
 };
 
 // What run, sweep and tune have in common.
@@ -68,7 +68,7 @@ class Client {
                  options,
                  {},
                  environment.interrupt,
-                 [this](const traffic::Workload& workload, const Tally& so_far) {
+                 [this](const traffic::Workload& workload, const traffic::Effort& so_far) {
                    progress_.show(workload, so_far);
                  }} {}
 

@@ -13,12 +13,6 @@ using namespace std::chrono_literals;
 constexpr Duration kGlance = 20ms;
 constexpr Duration kHeartbeat = 1s;
 
-Tally sum_of(std::span<const traffic::Effort> efforts) {
-  Tally sum;
-  for (const traffic::Effort& effort : efforts) sum.add({effort.messages, effort.bytes, effort.time});
-  return sum;
-}
-
 // A session with one server, and where its endpoints stand among all of the trial's.
 struct Link {
   const Destination* destination;
@@ -45,7 +39,7 @@ struct Link {
     for (system_clock().sleep_for(kHeartbeat, stop); !stop.stop_requested();
          system_clock().sleep_for(kHeartbeat, stop)) {
       const auto renewed = session->renew(so_far(engines));
-      const std::uint64_t messages = sum_of(so_far(engines)).messages;
+      const std::uint64_t messages = traffic::sum_of(so_far(engines)).messages;
       if (!renewed && at_last_failure == messages) return engines.abort(blame(renewed.error()));
       at_last_failure = renewed ? std::nullopt : std::optional(messages);
     }
@@ -91,7 +85,7 @@ class Driver {
     for (const auto& [local, remote] : destination.ports) {
       if (!here_.ports.contains(local)) return fail(Reason::port_down, local.name() + " is gone");
       for (std::uint32_t thread = 0; thread < threads_; ++thread) {
-        placements.push_back(here_.placement(local, context_.options.path));
+        placements.push_back(here_.ports.at(local).placement(context_.options.path));
         placements.back().completion_vector = static_cast<int>(ends_.size() + plan.pairs.size());
         plan.pairs.push_back({placements.back(), remote});
       }
@@ -154,7 +148,7 @@ class Driver {
     }
     const std::stop_callback on_interrupt(context_.interrupt, [&engines] { engines.finish(); });
     while (!engines.await_drained(kGlance)) {
-      if (context_.watch) context_.watch(trial_.workload, sum_of(engines.so_far()));
+      if (context_.watch) context_.watch(trial_.workload, traffic::sum_of(engines.so_far()));
     }
     trial_.interrupted = context_.interrupt.stop_requested();
     for (std::jthread& heartbeat : heartbeats) heartbeat.request_stop();
@@ -176,7 +170,7 @@ class Driver {
     if (reply->load && trial_.workload.needs_active_target()) {
       reply->load->posted.resize(count);
       for (std::size_t index = 0; index < count; ++index) {
-        flow_of(link.first + index).returned.add(sum_of({&reply->load->posted[index], 1}));
+        flow_of(link.first + index).returned.add(reply->load->posted[index]);
       }
       trial_.peer_cost = trial_.peer_cost.value_or(traffic::Cost{}) += reply->load->cost;
     }

@@ -14,7 +14,7 @@ struct RunContext {
   std::vector<Destination> destinations;
   std::stop_token interrupt;
   // Told many times a second what this end has completed so far.
-  std::function<void(const traffic::Workload&, const Tally&)> watch;
+  std::function<void(const traffic::Workload&, const traffic::Effort&)> watch;
 
   // The threads that post here.
   std::size_t streams() const;

@@ -48,17 +48,8 @@ std::optional<double> read_host_interrupts(const std::string& procfs) {
 peer::Description Survey::describe() const {
   peer::Description description;
   if (utsname names{}; uname(&names) == 0) description.node = printable(names.nodename);
-  for (const auto& [id, port] : ports) {
-    description.ports.push_back(
-        {.id = id, .link_layer = port.reading->link_layer, .active = port.reading->active()});
-    if (port.reading->netdev) description.ports.back().addresses = port.reading->netdev->addresses;
-  }
+  for (const auto& [id, view] : ports) description.ports.push_back(view.describe());
   return description;
-}
-
-traffic::Placement Survey::placement(const PortId& id, const verbs::PathOptions& path) const {
-  const host::DeviceReading& device = *ports.at(id).device;
-  return {id, path, device.pcie ? device.pcie->numa_node : std::nullopt, device.software};
 }
 
 std::vector<MovedCounter> Survey::errors_since(const Survey& earlier) const {
@@ -66,10 +57,10 @@ std::vector<MovedCounter> Survey::errors_since(const Survey& earlier) const {
     return std::tie(counter.origin, counter.name, counter.netdev, counter.priority, counter.lane);
   };
   std::vector<MovedCounter> moved;
-  for (const auto& [id, port] : ports) {
+  for (const auto& [id, view] : ports) {
     if (!earlier.ports.contains(id)) continue;
-    const auto& before = earlier.ports.at(id).reading->counters;
-    for (const host::Counter& counter : port.reading->counters) {
+    const auto& before = earlier.ports.at(id).port->counters;
+    for (const host::Counter& counter : view.port->counters) {
       if (!is_trouble(counter)) continue;
       const auto old = std::ranges::find(before, identity(counter), identity);
       if (old != before.end() && counter.value > old->value) {

@@ -6,8 +6,7 @@
 
 #include "loadgen/options.h"
 #include "probes/host/device_reader.h"
-#include "probes/peer/description.h"
-#include "probes/traffic/placement.h"
+#include "probes/peer/port_view.h"
 
 namespace rdmawatch::load {
 
@@ -19,15 +18,10 @@ struct MovedCounter {
 
 // This host's ports at one moment.
 struct Survey {
-  struct Port {
-    std::shared_ptr<const host::DeviceReading> device;
-    const host::PortReading* reading;
-  };
-  std::map<PortId, Port> ports;
+  std::map<PortId, peer::PortView> ports;
   std::optional<double> host_interrupts;
 
   peer::Description describe() const;
-  traffic::Placement placement(const PortId& id, const verbs::PathOptions& path) const;
   // The counters of loss, errors and congestion that rose since `earlier`.
   std::vector<MovedCounter> errors_since(const Survey& earlier) const;
   // Of the adapters' completion vectors.

@@ -14,30 +14,21 @@ class LentPorts final : public peer::Grant {
       : options_(options), machine_(machine), ports_(std::move(ports)), before_(std::move(before)) {}
 
   traffic::Placement placement(std::size_t index) const override {
-    traffic::Placement placement = before_.placement(ports_[index], options_.path);
+    traffic::Placement placement = before_.ports.at(ports_[index]).placement(options_.path);
     placement.completion_vector = static_cast<int>(index);
     return placement;
   }
 
   ceiling::Capacity capacity(std::size_t index, int path_mtu) const override {
-    const Survey::Port& port = before_.ports.at(ports_[index]);
-    return ceiling::capacity_of(*port.device, *port.reading, options_.expect_rate, path_mtu);
+    return before_.ports.at(ports_[index]).capacity(options_.expect_rate, path_mtu);
   }
 
   peer::Interference finish(std::span<const traffic::Effort> /*efforts*/) override {
-    using host::Signal;
     const Survey after = machine_.survey(ports_);
     peer::Interference interference;
     for (const PortId& id : ports_) {
-      const host::Signals now =
-          after.ports.contains(id) ? after.ports.at(id).reading->signals : host::Signals{};
-      const auto rise = [&](Signal signal) {
-        return now.rise_since(before_.ports.at(id).reading->signals, signal);
-      };
-      interference.counters.push_back(
-          {rise(Signal::loss),
-           rise(Signal::receive_discards).value_or(0) + rise(Signal::transmit_discards).value_or(0),
-           std::max(rise(Signal::receive_pause_seconds), rise(Signal::transmit_pause_seconds))});
+      const host::Signals now = after.ports.contains(id) ? after.ports.at(id).port->signals : host::Signals{};
+      interference.counters.push_back(peer::rise_between(before_.ports.at(id).port->signals, now));
     }
     return interference;
   }
@@ -131,11 +122,11 @@ class ServedLoad final : public peer::Load {
 
   // The adapter takes writes and reads without telling the CPU, so those are counted by the client.
   void enter(std::span<const traffic::Effort> theirs) {
-    Tally sum;
-    for (const traffic::Effort& effort : theirs) sum.add({effort.messages, effort.bytes, effort.time});
     if (theirs.empty()) return;
-    for (const traffic::Effort& effort : engines_ ? engines_->so_far() : std::vector<traffic::Effort>()) {
-      sum.add({effort.messages, effort.bytes});
+    traffic::Effort sum = traffic::sum_of(theirs);
+    if (engines_) {
+      const traffic::Effort own = traffic::sum_of(engines_->so_far());
+      sum.add({own.messages, own.bytes});
     }
     totals_.update(*account_, sum);
   }

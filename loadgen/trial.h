@@ -8,21 +8,6 @@
 
 namespace rdmawatch::load {
 
-// Traffic in one direction, by threads that ran side by side.
-struct Tally {
-  std::uint64_t messages = 0;
-  std::uint64_t bytes = 0;
-  Duration time{};
-
-  void add(const Tally& other) {
-    *this = {messages + other.messages, bytes + other.bytes, std::max(time, other.time)};
-  }
-  double per_second(std::uint64_t count) const {
-    return count == 0 ? 0 : static_cast<double>(count) / to_seconds(time);
-  }
-  Bandwidth bandwidth() const { return Bandwidth::from_bytes_per_second(per_second(bytes)); }
-};
-
 // Between one port here and one there.
 struct Flow {
   PortId port;
@@ -30,8 +15,8 @@ struct Flow {
   PortId peer_port;
   std::optional<ceiling::Capacity> peer_capacity;  // absent in loopback
   int path_mtu = 0;
-  Tally posted;    // by this end
-  Tally returned;  // by the other, in duplex
+  traffic::Effort posted;    // by this end
+  traffic::Effort returned;  // by the other, in duplex
 };
 
 // One measurement, and all that was seen around it.
@@ -42,8 +27,8 @@ struct Trial {
   bool interrupted = false;
   bool verified = false;
   std::vector<Flow> flows;
-  Tally posted;
-  Tally returned;
+  traffic::Effort posted;
+  traffic::Effort returned;
   std::optional<Bandwidth> ceiling;
   std::optional<traffic::Histogram> round_trips;
   traffic::Cost cost;

@@ -5,9 +5,9 @@
 #include <cstdlib>
 
 #include "exporter/cli/commands.h"
-#include "exporter/config/values.h"
 #include "exporter/report/report.h"
 #include "exporter/service/observer.h"
+#include "probes/base/bounded.h"
 #include "probes/base/text.h"
 #include "probes/http/client.h"
 
@@ -66,7 +66,7 @@ service::Observation watch_counters(service::Observer& observer, Duration window
 
 Result<std::string> measure_status(const config::Origin& origin, const std::string& window_text,
                                    verbs::Library& library) {
-  const auto window = config::duration(100ms, 1h)(window_text);
+  const auto window = bounded::duration(100ms, 1h)(window_text);
   if (!window) return error("--window: " + window.error());
   auto config = config::load(origin);
   RDMAWATCH_TRY(config);

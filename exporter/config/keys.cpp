@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "exporter/config/values.h"
+#include "probes/base/bounded.h"
 
 namespace rdmawatch::config {
 namespace {
@@ -11,6 +12,9 @@ using namespace std::chrono_literals;
 using Expect = Expectations;
 using Path = verbs::PathOptions;
 using Peers = schedule::PeerSettings;
+using bounded::duration;
+using bounded::integer;
+using bounded::number;
 using schedule::PortSettings;
 using Probing = schedule::Settings;
 using Reading = host::ReadOptions;

@@ -55,37 +55,4 @@ Result<http::Address> peer_address(std::string_view text) {
   return http::parse_address(text, peer::kDefaultPort);
 }
 
-Parser<int> integer(int least, int most) {
-  return [=](std::string_view text) -> Result<int> {
-    const std::string digits = lower(trim(text));
-    const auto value =
-        digits.starts_with("0x") ? parse_integer<int>(digits.substr(2), 16) : parse_integer<int>(digits);
-    if (value && *value >= least && *value <= most) return *value;
-    return error(fmt::format("{} is not a whole number from {} to {}", quote(text), least, most));
-  };
-}
-
-Parser<double> number(double least, double most) {
-  return [=](std::string_view text) -> Result<double> {
-    const std::string_view digits = trim(text);
-    double value = 0;
-    const auto [end, failure] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
-    const std::string_view unit = trim(digits.substr(end - digits.data()));
-    if (unit == "%") value /= 100;
-    if (failure == std::errc() && (unit.empty() || unit == "%") && value >= least && value <= most)
-      return value;
-    return error(fmt::format("{} is not a number from {:g} to {:g}{}", quote(text), least, most,
-                             most <= 1 ? "; a share is written like 0.1 or 10%" : ""));
-  };
-}
-
-Parser<Duration> duration(Duration least, Duration most) {
-  return [=](std::string_view text) -> Result<Duration> {
-    auto value = parse_duration(text);
-    if (!value || (*value >= least && *value <= most)) return value;
-    return error(fmt::format("{} is not a time from {} to {}", quote(text), format_duration(least),
-                             format_duration(most)));
-  };
-}
-
 }  // namespace rdmawatch::config

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
 #include "probes/base/text.h"
@@ -39,14 +38,6 @@ std::string normalise(std::string_view raw) {
     }
   }
   return lower(trim(text));
-}
-
-std::optional<double> take_number(std::string_view& text) {
-  double value = 0;
-  const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (failure != std::errc() || !std::isfinite(value) || value < 0) return std::nullopt;
-  text.remove_prefix(end - text.data());
-  return value;
 }
 
 }  // namespace

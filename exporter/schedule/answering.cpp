@@ -10,10 +10,11 @@ class PortGrant final : public peer::Grant {
       : context_(std::move(context)), ports_(std::move(ports)), permit_(std::move(permit)) {}
 
   traffic::Placement placement(std::size_t index) const override {
-    return ports_[index].placement(*context_->settings.get());
+    return ports_[index].placement(context_->settings.get()->path_of(ports_[index].id()));
   }
   ceiling::Capacity capacity(std::size_t index, int path_mtu) const override {
-    return ports_[index].capacity(*context_->settings.get(), path_mtu);
+    return ports_[index].capacity(context_->settings.get()->expectations.rate_of(ports_[index].id()),
+                                  path_mtu);
   }
   peer::Interference finish(std::span<const traffic::Effort> efforts) override {
     return permit_ ? permit_->finish(efforts) : peer::Interference{};

@@ -71,7 +71,7 @@ class Runner {
     RDMAWATCH_TRY(take_turn(kLoopbackTurnWait));
     std::vector<traffic::Placement> placements;
     placements.reserve(ports_.size());
-    for (const PortView& port : ports_) placements.push_back(port.placement(*settings_));
+    for (const PortView& port : ports_) placements.push_back(port.placement(settings_->path_of(port.id())));
     return peer::RemoteRun{.run = traffic::run_loopback(traffic_, placements, workload_, timing_)};
   }
 
@@ -80,7 +80,7 @@ class Runner {
     if (peer.failure) return tl::unexpected(*peer.failure);
     peer::SessionPlan plan{.workload = workload_, .timing = timing_, .bulk = bulk()};
     for (const PortView& port : ports_)
-      plan.pairs.push_back({port.placement(*settings_), peer.counterparts.at(port.id())});
+      plan.pairs.push_back({port.placement(settings_->path_of(port.id())), peer.counterparts.at(port.id())});
     if (bulk()) RDMAWATCH_TRY(context_.admission.check_idle(job_.ports));
     // Every probe takes the two hosts' turns in the same order, so two that cross cannot hold one each.
     if (context_.instance < peer.description->instance) RDMAWATCH_TRY(take_turn(peer::kTurnWait));
@@ -95,7 +95,8 @@ class Runner {
     std::vector<ceiling::Capacity> own;
     own.reserve(ports_.size());
     for (const PortView& port : ports_)
-      own.push_back(port.capacity(*settings_, outcome.run.measurement->path_mtu));
+      own.push_back(
+          port.capacity(settings_->expectations.rate_of(port.id()), outcome.run.measurement->path_mtu));
     const ceiling::Capacity near = ceiling::together(own);
     if (job_.peer == nullptr) return ceiling::expected_loopback(near);
     // Two local ports may lead to one remote port, whose wire then counts once.

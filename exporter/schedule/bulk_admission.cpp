@@ -10,18 +10,6 @@
 namespace rdmawatch::schedule {
 namespace {
 
-using host::Signal;
-
-CounterRise rise_between(const host::Signals& before, const host::Signals& after) {
-  const auto rise = [&](Signal signal) { return after.rise_since(before, signal); };
-  const auto received = rise(Signal::receive_discards);
-  const auto sent = rise(Signal::transmit_discards);
-  return {
-      .loss = rise(Signal::loss),
-      .discards = received || sent ? std::optional(received.value_or(0) + sent.value_or(0)) : std::nullopt,
-      .pause_seconds = std::max(rise(Signal::receive_pause_seconds), rise(Signal::transmit_pause_seconds))};
-}
-
 const host::DeviceReading* fresh_reading(const HostState& host, const std::string& name) {
   const auto found = std::ranges::find(host.devices, name, &DeviceState::name);
   return found != host.devices.end() && found->fresh ? found->reading.get() : nullptr;
@@ -192,7 +180,7 @@ peer::Interference BulkPermit::finish(std::span<const traffic::Effort> efforts) 
     const auto first = find_port(before_, port);
     const auto last = find_port(after, port);
     const bool read = first && last && fresh_reading(after, port.device) != nullptr;
-    interference.counters.push_back(read ? rise_between(first->port->signals, last->port->signals)
+    interference.counters.push_back(read ? peer::rise_between(first->port->signals, last->port->signals)
                                          : CounterRise{});
   }
   auto why = disturbance(before_, after, efforts);

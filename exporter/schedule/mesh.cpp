@@ -43,14 +43,12 @@ void make_names_distinct(std::vector<Peer>& peers) {
 
 peer::Description describe_host(const HostState& host, const Settings& settings,
                                 const std::string& instance) {
-  constexpr std::size_t kMostAddresses = 16;
   peer::Description self{.node = settings.node, .instance = instance, .group = settings.peers.group};
   for (const PortView& view : ports_of(host)) {
     const PortSettings stated = settings.of(view.id());
-    auto addresses = view.port->netdev ? view.port->netdev->addresses : std::vector<std::string>();
-    addresses.resize(std::min(addresses.size(), kMostAddresses));
-    self.ports.push_back({view.id(), view.port->link_layer, view.port->active(), stated.fabric.value_or(""),
-                          stated.rail.value_or(""), std::move(addresses)});
+    peer::PortDescription& port = self.ports.emplace_back(view.describe());
+    port.fabric = stated.fabric.value_or("");
+    port.rail = stated.rail.value_or("");
   }
   return self;
 }

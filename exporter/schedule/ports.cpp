@@ -2,17 +2,6 @@
 
 namespace rdmawatch::schedule {
 
-traffic::Placement PortView::placement(const Settings& settings) const {
-  return {.port = id(),
-          .path = settings.path_of(id()),
-          .numa_node = device->pcie ? device->pcie->numa_node : std::nullopt,
-          .software = device->software};
-}
-
-ceiling::Capacity PortView::capacity(const Settings& settings, int path_mtu) const {
-  return ceiling::capacity_of(*device, *port, settings.expectations.rate_of(id()), path_mtu);
-}
-
 std::vector<PortView> ports_of(const HostState& host) {
   std::vector<PortView> ports;
   for (const DeviceState& device : host.devices) {

@@ -5,7 +5,7 @@
 
 #include "exporter/schedule/settings.h"
 #include "exporter/snapshot/snapshot.h"
-#include "probes/traffic/placement.h"
+#include "probes/peer/port_view.h"
 
 namespace rdmawatch::schedule {
 
@@ -15,15 +15,7 @@ struct Readings {
   std::function<HostState(const std::vector<std::string>& devices)> read_now;
 };
 
-// A port in one reading, which this keeps alive.
-struct PortView {
-  std::shared_ptr<const host::DeviceReading> device;
-  const host::PortReading* port = nullptr;
-
-  PortId id() const { return {device->name, port->number}; }
-  traffic::Placement placement(const Settings& settings) const;
-  ceiling::Capacity capacity(const Settings& settings, int path_mtu) const;
-};
+using peer::PortView;
 
 // The ports that may be probed, up or not.
 std::vector<PortView> ports_of(const HostState& host);

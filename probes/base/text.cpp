@@ -1,5 +1,6 @@
 #include "probes/base/text.h"
 
+#include <cmath>
 #include <system_error>
 
 namespace rdmawatch {
@@ -71,6 +72,14 @@ std::string to_hex(std::span<const unsigned char> bytes) {
     text += kDigits[byte & 15U];
   }
   return text;
+}
+
+std::optional<double> take_number(std::string_view& text) {
+  double value = 0;
+  const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (failure != std::errc() || !std::isfinite(value) || value < 0) return std::nullopt;
+  text.remove_prefix(end - text.data());
+  return value;
 }
 
 std::string errno_text(int number) { return std::generic_category().message(number); }

@@ -25,6 +25,9 @@ std::string to_hex(std::span<const unsigned char> bytes);
 // The system's words for an errno value.
 std::string errno_text(int number);
 
+// Takes a finite, non-negative number off the front of `text`.
+std::optional<double> take_number(std::string_view& text);
+
 // The whole of `text` as an integer.
 template <typename T>
 std::optional<T> parse_integer(std::string_view text, int base = 10) {

@@ -4,23 +4,12 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
-#include <optional>
 
 #include "probes/base/text.h"
 
 namespace rdmawatch {
 namespace {
-
-// Takes a finite, non-negative number off the front of `text`.
-std::optional<double> take_number(std::string_view& text) {
-  double value = 0;
-  const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (failure != std::errc() || !std::isfinite(value) || value < 0) return std::nullopt;
-  text = trim(text.substr(end - text.data()));
-  return value;
-}
 
 // Takes k, M, G or T off the front of `unit`, and returns 1 to 4 for them, or 0 for none.
 int take_prefix(std::string_view& unit) {
@@ -42,6 +31,7 @@ Result<Bandwidth> parse_bandwidth(std::string_view text) {
   };
   std::string_view unit = trim(text);
   const auto number = take_number(unit);
+  unit = trim(unit);
   if (!number || unit.empty() || *number == 0) return refuse();
   const int power = take_prefix(unit);
   const bool binary = power > 0 && lower(unit).starts_with("ib");
@@ -76,6 +66,7 @@ Result<Duration> parse_duration(std::string_view text) {
   double total = 0;
   do {
     const auto number = take_number(rest);
+    rest = trim(rest);
     const std::string_view unit = rest.substr(0, rest.find_first_of("0123456789 "));
     const auto* known = std::ranges::find(kUnits, lower(unit), [](const auto& entry) { return entry.first; });
     if (!number || known == kUnits.end()) {
@@ -93,6 +84,7 @@ Result<Duration> parse_duration(std::string_view text) {
 Result<std::uint64_t> parse_size(std::string_view text) {
   std::string_view unit = trim(text);
   const auto number = take_number(unit);
+  unit = trim(unit);
   const double bytes = number.value_or(0) * std::pow(1024, take_prefix(unit));
   if (!number || !is_one_of(lower(unit), {"", "b", "i", "ib", "byte", "bytes"}) ||
       bytes != std::floor(bytes) || bytes > 1e18) {

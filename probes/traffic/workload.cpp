@@ -80,4 +80,10 @@ Result<void> validate(const Workload& workload) {
   return {};
 }
 
+Effort sum_of(std::span<const Effort> efforts) {
+  Effort sum;
+  for (const Effort& effort : efforts) sum.add(effort);
+  return sum;
+}
+
 }  // namespace rdmawatch::traffic

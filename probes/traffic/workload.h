@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -111,16 +112,28 @@ struct Measurement {
   double messages_per_second() const { return static_cast<double>(messages) / to_seconds(elapsed); }
 };
 
-// What a run put on one port, warm-up included, whether or not it succeeded.
+// An amount of traffic in one direction.
 struct Effort {
   std::uint64_t messages = 0;
   std::uint64_t bytes = 0;
   Duration time{};  // up to the last completion
+
+  // The two ran side by side, so the longer time stands.
+  void add(const Effort& other) {
+    *this = {messages + other.messages, bytes + other.bytes, std::max(time, other.time)};
+  }
+  double per_second(std::uint64_t count) const {
+    return count == 0 ? 0 : static_cast<double>(count) / to_seconds(time);
+  }
+  Bandwidth bandwidth() const { return Bandwidth::from_bytes_per_second(per_second(bytes)); }
 };
+
+Effort sum_of(std::span<const Effort> efforts);
 
 struct Run {
   Attempt<Measurement> measurement;  // the sum over all ports
-  std::vector<Effort> efforts;       // by port; empty if nothing was posted
+  // By port, warm-up included, whether or not the run succeeded. Empty if nothing was posted.
+  std::vector<Effort> efforts;
 };
 
 }  // namespace rdmawatch::traffic

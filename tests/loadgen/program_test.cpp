@@ -172,6 +172,19 @@ TEST_F(TimedProgram, ReportsTheRateItsCeilingAndTheErrorsThatMovedAtEitherEnd) {
   EXPECT_DOUBLE_EQ(result_of("run --latency")["round_trip_p99_seconds"].get<double>(), 4e-6);
 }
 
+TEST_F(Program, AServerWithNoDiscardCounterReportsNoneAndNotZero) {
+  peer::Channel channel(dial({"node", 14793}), keyring);
+  const auto discards_reported = [&] {
+    const auto session =
+        peer::Session::open({fake, clock, {}}, channel, {.pairs = {{{.port = {"ib0", 1}}, {"ib1", 1}}}})
+            .value();
+    return session->close({}).value().interference.counters.at(0).discards;
+  };
+  EXPECT_EQ(discards_reported(), std::nullopt);
+  tree.write("sys/class/infiniband/ib1/ports/1/counters/port_xmit_discards", "5");
+  EXPECT_EQ(discards_reported(), 0);
+}
+
 TEST_F(TimedProgram, NoNapLengthensASlowRoundTrip) {
   fake.device("ib0").round_trip = std::chrono::microseconds(2030);
   EXPECT_DOUBLE_EQ(result_of("run --latency")["round_trip_p50_seconds"].get<double>(), 2031e-6);

@@ -3,6 +3,7 @@
 
 #include <semaphore>
 
+#include "probes/base/bounded.h"
 #include "probes/base/file.h"
 #include "probes/base/json_limits.h"
 #include "probes/base/log.h"
@@ -52,6 +53,16 @@ TEST(Units, FiguresAreShownInAFittingUnit) {
   EXPECT_EQ(format_duration(1500ns), "1.5 us");
   EXPECT_EQ(format_size(131072), "128 KiB");
   EXPECT_EQ(format_message_rate(20.4e6), "20.4 M/s");
+}
+
+TEST(Bounded, BothEndsAreAllowedAndAnErrorNamesThem) {
+  EXPECT_EQ(bounded::integer(1, 0x8001)(" 0X8001 "), 0x8001);
+  EXPECT_THAT(bounded::integer(1U, 8U)("-1").error(), HasSubstr("from 1 to 8"));
+  EXPECT_EQ(bounded::number(0.1, 1)("10 %"), 0.1);
+  for (const char* text : {"", "%", "nan", "2", "0.5x"})
+    EXPECT_THAT(bounded::number(0, 1)(text).error(), HasSubstr("from 0 to 1")) << text;
+  EXPECT_EQ(bounded::duration(1s, 1min)("60s"), 1min);
+  EXPECT_THAT(bounded::duration(1s, 1min)("61s").error(), HasSubstr("from 1 s to 1 min"));
 }
 
 TEST(Text, ControlCharactersAndBadUtf8AreReplaced) {
