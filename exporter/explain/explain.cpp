@@ -26,7 +26,9 @@ Result<std::string> read_stream(std::istream& in) {
                                format_size(kLargestInput)));
     }
   }
-  return text;
+  return utf8_text(std::move(text)).map_error([](const std::string& why) {
+    return "standard input: it " + why;
+  });
 }
 
 Result<void> take(std::string_view text, bool may_be_empty, Paste& paste) {

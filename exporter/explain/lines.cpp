@@ -56,9 +56,6 @@ std::optional<std::string_view> Line::value_of(std::string_view key) const {
 }
 
 Result<std::vector<Line>> split_lines(std::string_view text) {
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
-    return error("it is UTF-16; save it as UTF-8");
-  }
   std::vector<Line> lines;
   for (int count = 1; !text.empty(); ++count) {
     const std::size_t end = std::min(text.find_first_of("\r\n"), text.size());

@@ -36,11 +36,9 @@ Result<std::string> read_user_file(const std::string& path, std::size_t limit) {
   }
   if (silent && text.empty())
     return error(fmt::format("{} is a pipe that nothing writes to; name a file", quote(path)));
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
-    return error(fmt::format("{} is UTF-16; save it as UTF-8", quote(path)));
-  }
-  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
-  return text;
+  return utf8_text(std::move(text)).map_error([&path](const std::string& why) {
+    return quote(path) + ' ' + why;
+  });
 }
 
 }  // namespace rdmawatch

@@ -31,7 +31,7 @@ class Fd {
   int number_ = -1;
 };
 
-// A file that a user wrote, without its UTF-8 byte order mark. Stops reading once past `limit` bytes.
+// A file that a user wrote, through utf8_text(). Stops reading once past `limit` bytes.
 Result<std::string> read_user_file(const std::string& path, std::size_t limit);
 
 }  // namespace rdmawatch

@@ -1,24 +1,20 @@
 #include "probes/base/text.h"
 
+#include <utf8proc.h>
+
 #include <cmath>
 #include <system_error>
 
 namespace rdmawatch {
 namespace {
 
-// The length of the printable UTF-8 character that starts `text`, or 0.
-std::size_t printable_length(std::string_view text) {
-  const auto first = static_cast<unsigned char>(text[0]);
-  if (first < 0x80) return first >= 0x20 && first != 0x7f ? 1 : 0;
-  const std::size_t length = first >= 0xf0 ? 4 : first >= 0xe0 ? 3 : 2;
-  if (first < 0xc0 || first > 0xf4 || text.size() < length) return 0;
-  char32_t code = first & (0x7fU >> length);
-  for (const char next : text.substr(1, length - 1)) {
-    if ((next & 0xc0) != 0x80) return 0;
-    code = code << 6U | (next & 0x3f);
-  }
-  const char32_t least = length == 2 ? 0xa0 : length == 3 ? 0x800 : 0x10000;
-  return code >= least && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff) ? length : 0;
+// The length of the printable UTF-8 character that starts `bytes`, or 0.
+std::size_t printable_length(std::string_view bytes) {
+  utf8proc_int32_t code = 0;
+  const auto length =
+      utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(bytes.data()), std::ssize(bytes), &code);
+  const bool control = code < 0x20 || (code >= 0x7f && code < 0xa0);
+  return length < 0 || control ? 0 : length;
 }
 
 }  // namespace
@@ -48,12 +44,24 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
   return parts;
 }
 
+std::vector<std::string_view> lines_of(std::string_view text) {
+  return split(text, text.find('\n') == std::string_view::npos ? '\r' : '\n');
+}
+
+Result<std::string> utf8_text(std::string bytes) {
+  constexpr std::string_view kByteOrderMark = "\ufeff";
+  if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff"))
+    return error("is UTF-16; save it as UTF-8");
+  if (bytes.starts_with(kByteOrderMark)) bytes.erase(0, kByteOrderMark.size());
+  return bytes;
+}
+
 std::string printable(std::string_view text) {
   std::string result;
   result.reserve(text.size());
   while (!text.empty()) {
     const std::size_t length = printable_length(text);
-    result += length > 0 ? text.substr(0, length) : "\xef\xbf\xbd";
+    result += length > 0 ? text.substr(0, length) : "\ufffd";
     text.remove_prefix(length > 0 ? length : 1);
   }
   return result;

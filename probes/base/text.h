@@ -7,11 +7,19 @@
 #include <string_view>
 #include <vector>
 
+#include "probes/base/result.h"
+
 namespace rdmawatch {
 
 std::string_view trim(std::string_view text);
 std::string lower(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
+// Split at LF, or at CR if there is no LF. The CR of a CRLF stays, for trim().
+std::vector<std::string_view> lines_of(std::string_view text);
+
+// What a user saved or pasted, without its byte order mark. Bytes that are not UTF-8 stay as they are, since
+// a secret or a path must not change; printable() decodes whatever is shown. The error lacks its subject.
+Result<std::string> utf8_text(std::string bytes);
 
 // Valid UTF-8 with no control characters, so that outside text cannot drive a terminal or forge a
 // log line. Each bad byte becomes U+FFFD.

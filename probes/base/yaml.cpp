@@ -119,7 +119,7 @@ Result<void> check_pasting(std::string_view text) {
         trim(line).find('\r') != std::string_view::npos || (text.empty() && line.ends_with('\r'));
     if (!text.empty()) text.remove_prefix(1);
     const std::string_view content = trim(line.substr(0, line.find('#')));
-    const char* mistake = content.find("\xc2\xa0") != std::string_view::npos
+    const char* mistake = content.find("\u00a0") != std::string_view::npos
                               ? "replace the no-break space with a plain one"
                           : lone_return                ? "lines end in CR alone; save it with LF or CRLF"
                           : content.starts_with("```") ? "remove the Markdown fence"

@@ -47,10 +47,9 @@ Result<void> Keyring::load(const std::string& path) {
   constexpr std::string_view kAdvice = "make one with: openssl rand -hex 32";
   const auto text = read_user_file(path, kLargestSecretFile);
   RDMAWATCH_TRY(text);
-  const char line_end = text->find('\n') == std::string::npos ? '\r' : '\n';
   std::vector<std::string> secrets;
   int number = 0;
-  for (const std::string_view line : split(*text, line_end)) {
+  for (const std::string_view line : lines_of(*text)) {
     ++number;
     const std::string_view secret = trim(line);
     if (secret.empty()) continue;

@@ -120,6 +120,13 @@ TEST(UserFile, LosesItsByteOrderMarkAndHasALimit) {
   EXPECT_THAT(read_user_file(tree.path("none"), 100).error(), HasSubstr("No such file"));
 }
 
+TEST(UserFile, KeepsBytesThatAreNotUtf8) {
+  const std::string bytes("caf\xe9 \0 \xff\xfe", 9);
+  const test::Tree tree{{"stray", bytes}, {"latin", "# caf\xe9\npath: /caf\xe9\n"}};
+  EXPECT_EQ(read_user_file(tree.path("stray"), 100), bytes);
+  EXPECT_EQ(load_yaml(tree.path("latin"), {100, 100}).value()["path"].Scalar(), "/caf\xe9");
+}
+
 TEST(Yaml, ALineOfBase64IsNotTakenForAComment) {
   const test::Tree tree{{"pem", "key: |\r\n  //8A+w==\r\n"}, {"comment", "// a note\nkey: 1\n"}};
   EXPECT_EQ(load_yaml(tree.path("pem"), {100, 100}).value()["key"].Scalar(), "//8A+w==\n");

@@ -241,6 +241,14 @@ TEST(Keyring, ABadFileIsRefusedWithoutShowingIt) {
   }
 }
 
+TEST(Keyring, ASecretSignsWithItsBytesWhateverTheyAre) {
+  http::Response response{.body = "{}"};
+  keyring_of("caf\xe9\rsecret \xff\x01 in Latin-1\n")->sign(response, {});
+  // From Python's hmac, with that line as the key.
+  EXPECT_EQ(response.headers.get(kSignatureHeader),
+            "b1c3226b175bc0293e3eb406b79013e32e6419a261605a524aa3be5852933a8a");
+}
+
 TEST(Keyring, ASecretIsTheSameHoweverItsLineEnds) {
   http::Request request{"POST", "/v1/describe"};
   keyring_of(kSecret)->sign(request, "ticket");
