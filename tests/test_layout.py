@@ -50,6 +50,7 @@ def test_a_folder_includes_only_those_above_it():
     ("prometheus/", {"exporter/metrics"}),
     ("CLI/", {"exporter/cli", "loadgen"}),
     ("utf8proc", {"probes/base"}),
+    ("curl/", {"probes/http"}),
     ("civetweb", {"probes/http"}),
 ])
 def test_a_library_stays_in_its_folder(library, users):

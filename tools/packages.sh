@@ -3,7 +3,7 @@
 
 BUILD_PACKAGES=(g++ cmake ninja-build pkgconf libibverbs-dev ibverbs-providers prometheus-cpp-dev libcivetweb-dev
   libspdlog-dev libfmt-dev libcli11-dev libyaml-cpp-dev nlohmann-json3-dev libexpected-dev libmnl-dev libnuma-dev
-  libssl-dev libcrypt-dev dpkg-dev zlib1g-dev libre2-dev libutf8proc-dev
+  libssl-dev libcrypt-dev dpkg-dev zlib1g-dev libre2-dev libutf8proc-dev libcurl4-openssl-dev
   libgtest-dev libgmock-dev librapidcheck-dev)
 LAB_PACKAGES=(python3 qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 prometheus)
 TEST_PACKAGES=(openssl python3-pytest ethtool pciutils python3-yaml)

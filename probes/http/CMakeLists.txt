@@ -1,1 +1,2 @@
 rdmawatch_library(http base civetweb)
+target_link_libraries(http PRIVATE CURL::libcurl)

@@ -1,14 +1,10 @@
 #include "probes/http/client.h"
 
+#include <curl/curl.h>
 #include <fmt/format.h>
-#include <netdb.h>
-#include <poll.h>
-#include <sys/socket.h>
 
-#include <array>
 #include <memory>
 
-#include "probes/base/file.h"
 #include "probes/base/text.h"
 #include "probes/base/units.h"
 
@@ -18,95 +14,126 @@ namespace {
 using namespace std::chrono_literals;
 
 // Long enough for one lost SYN to be sent again.
-constexpr Duration kConnectTime = 2500ms;
+constexpr long kConnectMilliseconds = 2500;
+constexpr int kStopCheckMilliseconds = 100;
 
-Result<void> await(const Fd& socket, short event, TimePoint deadline, const std::stop_token& stop) {
-  while (!stop.stop_requested()) {
-    if (system_clock().now() > deadline) return error("no answer in time");
-    pollfd watched{socket.get(), event, 0};
-    if (poll(&watched, 1, 100) > 0) return {};
-  }
-  return error("told to stop");
-}
+// One request to one IP address.
+class Transfer {
+ public:
+  explicit Transfer(const RequestLimits& limits) : limits_(limits) {}
 
-Result<Fd> dial(const std::string& ip, int port, TimePoint deadline, const std::stop_token& stop) {
-  const addrinfo hints{.ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  if (getaddrinfo(ip.c_str(), std::to_string(port).c_str(), &hints, &found) != 0)
-    return error("not an IP address");
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
-  Fd socket(::socket(found->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-  if (!socket || (connect(socket.get(), found->ai_addr, found->ai_addrlen) != 0 && errno != EINPROGRESS)) {
-    return error(errno_text(errno));
-  }
-  RDMAWATCH_TRY(await(socket, POLLOUT, std::min(deadline, system_clock().now() + kConnectTime), stop));
-  int failure = 0;
-  socklen_t length = sizeof failure;
-  getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &failure, &length);
-  if (failure != 0) return error(errno_text(failure));
-  return socket;
-}
+  Result<Response> run(const Address& server, const std::string& ip, const Request& request, Duration time) {
+    if (!easy_ || !multi_) return error("libcurl cannot start; is the process out of memory or files?");
+    add_header("host", server.text());
+    add_header("expect", "");  // to libcurl, an empty value means no such header
+    for (const auto& [name, value] : request.headers) add_header(name, value);
+    set(CURLOPT_HTTPHEADER, headers_.get());
+    set(CURLOPT_URL, fmt::format("http://{}{}", Address{ip, server.port}.text(), request.path).c_str());
+    set(CURLOPT_CUSTOMREQUEST, request.method.c_str());
+    if (request.method != "GET") {
+      set(CURLOPT_POSTFIELDSIZE, static_cast<long>(request.body.size()));
+      set(CURLOPT_POSTFIELDS, request.body.data());
+    }
+    set(CURLOPT_PROTOCOLS_STR, "http");
+    set(CURLOPT_PROXY, "");  // whatever the environment says
+    set(CURLOPT_NOSIGNAL, 1L);
+    set(CURLOPT_CONNECTTIMEOUT_MS, kConnectMilliseconds);
+    set(CURLOPT_TIMEOUT_MS, std::max<long>(time / 1ms, 1));  // 0 would mean no limit
+    set(CURLOPT_HEADERFUNCTION, &on_data<&Transfer::take_header>);
+    set(CURLOPT_HEADERDATA, this);
+    set(CURLOPT_WRITEFUNCTION, &on_data<&Transfer::take_body>);
+    set(CURLOPT_WRITEDATA, this);
 
-// Absent until all of it has arrived.
-std::optional<Result<Response>> parse_response(std::string_view text, bool closed) {
-  const auto not_http = [] { return error("the answer is not HTTP, or was cut short"); };
-  const auto head_end = text.find("\r\n\r\n");
-  if (head_end == std::string_view::npos)
-    return closed ? std::optional<Result<Response>>(not_http()) : std::nullopt;
-  const auto status =
-      text.starts_with("HTTP/1.") && head_end >= 12 ? parse_integer<int>(text.substr(9, 3)) : std::nullopt;
-  if (!status) return not_http();
-  Response response{.status = *status};
-  for (const std::string_view line : split(text.substr(0, head_end), '\n')) {
-    const auto colon = line.find(':');
-    if (colon != std::string_view::npos)
-      response.headers[lower(line.substr(0, colon))] = trim(line.substr(colon + 1));
+    const CURLcode code = perform();
+    if (code != CURLE_OK || !head_complete_) return error(why(code));
+    response_.status = static_cast<int>(info(CURLINFO_RESPONSE_CODE));
+    return std::move(response_);
   }
-  const std::string_view body = text.substr(head_end + 4);
-  const auto length = parse_integer<std::size_t>(response.headers.get("content-length"));
-  if (length ? body.size() < *length : !closed)
-    return closed ? std::optional<Result<Response>>(not_http()) : std::nullopt;
-  response.body = body.substr(0, length.value_or(body.size()));
-  return response;
-}
 
-Result<Response> converse(const Fd& socket, std::string_view output, TimePoint deadline,
-                          const RequestLimits& limits) {
-  while (!output.empty()) {
-    RDMAWATCH_TRY(await(socket, POLLOUT, deadline, limits.stop));
-    const ssize_t sent = send(socket.get(), output.data(), output.size(), MSG_NOSIGNAL);
-    if (sent < 0 && errno != EAGAIN) return error(errno_text(errno));
-    output.remove_prefix(std::max<ssize_t>(sent, 0));
+  // A request that may have arrived must not be sent again elsewhere.
+  bool sent_any() const { return info(CURLINFO_REQUEST_SIZE) > 0; }
+
+ private:
+  void set(CURLoption option, auto value) { curl_easy_setopt(easy_.get(), option, value); }
+
+  long info(CURLINFO what) const {
+    long value = 0;
+    curl_easy_getinfo(easy_.get(), what, &value);
+    return value;
   }
-  std::string input;
-  std::array<char, 16384> block{};
-  while (true) {
-    RDMAWATCH_TRY(await(socket, POLLIN, deadline, limits.stop));
-    const ssize_t count = recv(socket.get(), block.data(), block.size(), 0);
-    if (count < 0 && errno != EAGAIN) return error(errno_text(errno));
-    input.append(block.data(), std::max<ssize_t>(count, 0));
-    if (input.size() > limits.largest_response)
-      return error("the answer is over " + format_size(limits.largest_response));
-    if (auto response = parse_response(input, count == 0)) return std::move(*response);
+
+  void add_header(std::string_view name, std::string_view value) {
+    headers_.reset(curl_slist_append(headers_.release(), fmt::format("{}: {}", name, value).c_str()));
   }
-}
+
+  // curl_easy_perform() would look at the stop token only once a second.
+  CURLcode perform() {
+    curl_multi_add_handle(multi_.get(), easy_.get());
+    for (int running = 0; curl_multi_perform(multi_.get(), &running) == CURLM_OK && running > 0 &&
+                          !limits_.stop.stop_requested();) {
+      curl_multi_poll(multi_.get(), nullptr, 0, kStopCheckMilliseconds, nullptr);
+    }
+    int queued = 0;
+    const CURLMsg* done = curl_multi_info_read(multi_.get(), &queued);
+    const CURLcode code = done != nullptr ? done->data.result : CURLE_ABORTED_BY_CALLBACK;
+    curl_multi_remove_handle(multi_.get(), easy_.get());
+    return code;
+  }
+
+  template <void (Transfer::*take)(std::string_view)>
+  static std::size_t on_data(char* data, std::size_t /*one*/, std::size_t size, void* transfer) noexcept {
+    Transfer& self = *static_cast<Transfer*>(transfer);
+    self.received_ += size;
+    if (self.received_ > self.limits_.largest_response) return 0;
+    try {
+      (self.*take)({data, size});
+      return size;
+    } catch (const std::bad_alloc&) {
+      return 0;
+    }
+  }
+
+  void take_header(std::string_view line) {
+    if (trim(line).empty()) head_complete_ = true;
+    if (const auto colon = line.find(':'); colon != std::string_view::npos)
+      response_.headers[lower(line.substr(0, colon))] = trim(line.substr(colon + 1));
+  }
+
+  void take_body(std::string_view part) { response_.body += part; }
+
+  std::string why(CURLcode code) const {
+    if (limits_.stop.stop_requested()) return "told to stop";
+    if (received_ > limits_.largest_response)
+      return "the answer is over " + format_size(limits_.largest_response);
+    if (code == CURLE_OPERATION_TIMEDOUT) return "no answer in time";
+    if (const long number = info(CURLINFO_OS_ERRNO); number != 0) return errno_text(static_cast<int>(number));
+    return sent_any() ? "the answer is not HTTP, or was cut short" : curl_easy_strerror(code);
+  }
+
+  const RequestLimits& limits_;
+  std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers_{nullptr, curl_slist_free_all};
+  // The first curl_easy_init() sets the library up, which is thread-safe from libcurl 7.84 on.
+  std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> easy_{curl_easy_init(), curl_easy_cleanup};
+  std::unique_ptr<CURLM, decltype(&curl_multi_cleanup)> multi_{curl_multi_init(), curl_multi_cleanup};
+  Response response_;
+  std::size_t received_ = 0;
+  bool head_complete_ = false;
+};
 
 }  // namespace
 
 Result<Response> exchange(const Address& server, const std::vector<std::string>& ips, const Request& request,
                           const RequestLimits& limits) {
   const TimePoint deadline = system_clock().now() + limits.time;
-  Result<Fd> socket = error("it has no IP address");
+  std::string problem = "it has no IP address";
   for (const std::string& ip : ips) {
-    if (!socket) socket = dial(ip, server.port, deadline, limits.stop);
+    Transfer transfer(limits);
+    auto response = transfer.run(server, ip, request, deadline - system_clock().now());
+    if (response) return response;
+    if (transfer.sent_any()) return error(fmt::format("{}: {}", server.text(), response.error()));
+    problem = response.error();
   }
-  if (!socket) return error(fmt::format("cannot connect to {}: {}", server.text(), socket.error()));
-  // HTTP/1.0 rules out a chunked answer.
-  std::string output = fmt::format("{} {} HTTP/1.0\r\nhost: {}\r\ncontent-length: {}\r\n", request.method,
-                                   request.path, server.text(), request.body.size());
-  for (const auto& [name, value] : request.headers) output += fmt::format("{}: {}\r\n", name, value);
-  return converse(*socket, output + "\r\n" + request.body, deadline, limits)
-      .map_error([&](const std::string& why) { return fmt::format("{}: {}", server.text(), why); });
+  return error(fmt::format("cannot connect to {}: {}", server.text(), problem));
 }
 
 }  // namespace rdmawatch::http

@@ -10,12 +10,12 @@ namespace rdmawatch::http {
 
 struct RequestLimits {
   Duration time;
-  std::size_t largest_response = 0;
+  std::size_t largest_response = 0;  // with its headers
   std::stop_token stop;
 };
 
-// One request on a new connection to the first of `ips` that accepts. CivetWeb's own client has no
-// deadline for connecting and cannot be stopped, and a probe needs both.
+// One request in plain HTTP, on a new connection to the first of `ips` that accepts. It uses no proxy and
+// follows no redirect.
 Result<Response> exchange(const Address& server, const std::vector<std::string>& ips, const Request& request,
                           const RequestLimits& limits);
 

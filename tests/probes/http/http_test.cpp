@@ -40,7 +40,7 @@ TEST(Server, AnswersWithinTheLimitsOfBothEnds) {
                       }).value();
   const Address address = server->address();
   const auto send = [&](const Request& request, std::size_t limit = 4096) {
-    return exchange(address, {"not an address", address.host}, request, {30s, limit});
+    return exchange(address, {address.host}, request, {30s, limit});
   };
   const Response echo = send({"POST", "/", {{"X-Name", "value"}}, std::string(1000, 'b')}).value();
   EXPECT_EQ(std::tuple(echo.status, echo.headers.get("echo"), echo.body),
