@@ -58,7 +58,15 @@ Channel::Channel(Transport transport, std::shared_ptr<const Keyring> keyring)
     : transport_(std::move(transport)), keyring_(std::move(keyring)) {}
 
 Attempt<Description> Channel::describe(const std::stop_token& stop) {
-  return call(kDescribePath, "{}", kAnswerTime, stop).and_then(decode<Description>);
+  auto description = call(kDescribePath, "{}", kAnswerTime, stop).and_then(decode<Description>);
+  const std::scoped_lock lock(mutex_);
+  if (description) offered_ = description->features.value_or(features_unlisted());
+  return description;
+}
+
+Attempt<void> Channel::require(const Features& needed) {
+  const std::scoped_lock lock(mutex_);
+  return check_features(needed, offered_);
 }
 
 Attempt<OpenReply> Channel::open(const OpenRequest& request, const std::stop_token& stop) {

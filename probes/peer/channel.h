@@ -21,6 +21,8 @@ class Channel {
   Channel(Transport transport, std::shared_ptr<const Keyring> keyring);
 
   Attempt<Description> describe(const std::stop_token& stop);
+  // Whether the peer's last description offers all of these. Ask before any request that needs them.
+  Attempt<void> require(const Features& needed);
   Attempt<OpenReply> open(const OpenRequest& request, const std::stop_token& stop);
   // Takes no stop token: the peer is told even while this process is stopping.
   Attempt<CloseReply> close(const CloseRequest& request);
@@ -33,6 +35,7 @@ class Channel {
   std::shared_ptr<const Keyring> keyring_;
   std::mutex mutex_;
   std::string ticket_;
+  Features offered_ = features_unlisted();
 };
 
 }  // namespace rdmawatch::peer

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "probes/base/port_id.h"
+#include "probes/peer/features.h"
 
 namespace rdmawatch::peer {
 
@@ -25,6 +26,7 @@ struct Description {
   std::string instance;  // new at each start; it shows a node that it is talking to itself
   std::string group;
   std::vector<PortDescription> ports;
+  std::optional<Features> features;  // the Responder fills it in
 };
 
 // The port over there that `port` of this node should probe. Ports that are down take part, so that a

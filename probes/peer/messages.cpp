@@ -49,14 +49,15 @@ void fields(auto& io, Description& node) {
   io("instance", node.instance);
   io("group", node.group);
   io("ports", node.ports);
+  io("features", node.features);
 }
 void fields(auto& io, verbs::Gid& gid) {
+  io.named("type", gid.type, kGidTypes);
   std::string text = gid.text();
   io("gid", text);
   const auto bytes = verbs::parse_gid(text);
   if (!bytes) throw std::invalid_argument("gid is not an IPv6 address");
   gid.bytes = *bytes;
-  io.named("type", gid.type, kGidTypes);
   io("index", gid.index);
 }
 void fields(auto& io, verbs::QueuePairAddress& pair) {
@@ -203,7 +204,16 @@ struct Writer {
   }
 };
 
-// Throws std::invalid_argument or json::exception; decode() turns either into a value.
+// An enum value of a later version. That is no fault of the message.
+struct UnknownName : std::runtime_error {
+  using runtime_error::runtime_error;
+};
+
+// Each of these is one choice among several, so the rest of its list is of use without it.
+template <typename T>
+concept Dispensable = std::is_same_v<T, PortDescription> || std::is_same_v<T, verbs::Gid>;
+
+// Throws UnknownName, std::invalid_argument or json::exception; decode() turns each into a value.
 struct Reader {
   static constexpr std::size_t kLongestText = 1024;
   const json& object;
@@ -234,7 +244,14 @@ struct Reader {
     } else if constexpr (std::is_same_v<T, Bandwidth>) {
       value = Bandwidth::from_bytes_per_second(amount(source, name, 1e15));
     } else if constexpr (List<T>) {
-      for (const json& item : source.get_ref<const json::array_t&>()) read(item, name, value.emplace_back());
+      for (const json& item : source.get_ref<const json::array_t&>()) {
+        try {
+          read(item, name, value.emplace_back());
+        } catch (const UnknownName&) {
+          if (!Dispensable<typename T::value_type>) throw;
+          value.pop_back();
+        }
+      }
     } else {
       const Reader reader{source};
       fields(reader, value);
@@ -254,7 +271,7 @@ struct Reader {
   void named(const char* name, Enum& value, Names<Enum> names) const {
     const auto text = object.at(name).get<std::string>();
     const auto* found = std::ranges::find(names, text, &std::pair<Enum, std::string_view>::second);
-    if (found == names.end()) throw std::invalid_argument(fmt::format("{} {} is unknown", name, quote(text)));
+    if (found == names.end()) throw UnknownName(fmt::format("{} {} is unknown", name, quote(text)));
     value = found->first;
   }
 };
@@ -278,6 +295,8 @@ Attempt<Message> decode(std::string_view text) {
     Message message;
     Reader::read(json::parse(text), "the message", message);
     return message;
+  } catch (const UnknownName& unknown) {
+    return fail(Reason::declined, std::string(unknown.what()) + "; run the same version at both ends");
   } catch (const std::exception& failure) {
     return malformed(failure.what());
   }

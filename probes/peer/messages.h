@@ -23,10 +23,6 @@ inline constexpr Duration kTurnWait = std::chrono::seconds(5);
 // A load generator's server forgets a caller that has not renewed its session for this long.
 inline constexpr Duration kRenewal = std::chrono::seconds(10);
 
-inline constexpr std::string_view kPassivePeer =
-    "an exporter only lets itself be written to and read from; for send or duplex, start `rdmawatch-load "
-    "serve` there";
-
 // What a load generator adds to its request, so that the other end can receive, or post in return.
 struct LoadRequest {
   std::string caller;
@@ -86,7 +82,8 @@ struct CloseReply {
   std::optional<LoadReport> load;
 };
 
-// For each of the bodies above, Description and Failure.
+// For each of the bodies above, Description and Failure. A port or GID of an unknown kind is left out of what
+// is decoded, and any other unknown name gives `declined`.
 template <typename Message>
 std::string encode(const Message& message);
 template <typename Message>

@@ -145,7 +145,11 @@ http::Response Responder::handle(const http::Request& request) {
 }
 
 Attempt<std::string> Responder::dispatch(const http::Request& request) {
-  if (request.path == kDescribePath) return encode(owner_->describe());
+  if (request.path == kDescribePath) {
+    Description description = owner_->describe();
+    description.features = features_offered(take_load_ != nullptr);
+    return encode(description);
+  }
   if (request.path == kOpenPath) {
     return decode<OpenRequest>(request.body)
         .and_then([this](const OpenRequest& body) { return open(body); })

@@ -13,6 +13,7 @@ Session::Session(traffic::Context context, Channel& channel, SessionPlan plan)
 
 Attempt<std::unique_ptr<Session>> Session::open(const traffic::Context& context, Channel& channel,
                                                 SessionPlan plan) {
+  RDMAWATCH_TRY(channel.require(features_needed(plan.workload)));
   std::unique_ptr<Session> session(new Session(context, channel, std::move(plan)));
   RDMAWATCH_TRY(session->connect());
   return session;

@@ -71,7 +71,7 @@ Attempt<Message> checked_decode(std::string_view body) {
   if (message) {
     require(decode<Message>(encode(*message)).has_value());
   } else {
-    require(message.error().reason == Reason::protocol);
+    require(message.error().reason == Reason::protocol || message.error().reason == Reason::declined);
     require_printable(message.error().detail);
   }
   return message;

@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include <nlohmann/json.hpp>
+
 #include "probes/peer/responder.h"
 #include "probes/peer/session.h"
 #include "tests/fake/fake_verbs.h"
@@ -214,6 +216,116 @@ TEST_F(Protocol, ASessionEndsOnItsLease) {
   responder->expire();
   while (fake.live_objects() > both_ends / 2) std::this_thread::yield();
   EXPECT_THAT(session->run().run.measurement.error().detail, HasSubstr("lease"));
+}
+
+// The same two ends, with messages rewritten as another version would send them.
+class OtherVersion : public Protocol {
+ protected:
+  using Json = nlohmann::json;
+
+  Attempt<Description> describe_after(const std::function<void(Json&)>& change) {
+    tamper = [&](http::Response& response) {
+      if (response.status != 200) return;
+      Json body = Json::parse(response.body);
+      change(body);
+      response.body = body.dump();
+      keyring_of(kSecret)->sign(response, sent.back());
+    };
+    auto description = channel.describe({});
+    tamper = nullptr;
+    return description;
+  }
+
+  Attempt<std::unique_ptr<Session>> open_after(const std::function<void(Json&)>& change) {
+    const auto keyring = keyring_of(kSecret);
+    changing.emplace(
+        [this, change, keyring](const http::Request& original, const http::RequestLimits&) {
+          http::Request request = original;
+          Json body = Json::parse(request.body);
+          if (request.path == kOpenPath) change(body);
+          request.body = body.dump();
+          keyring->sign(request, original.headers.get(kTicketHeader));
+          http::Response response = responder->handle(request);
+          if (response.status != 401) keyring->sign(response, original);
+          return response;
+        },
+        keyring);
+    return Session::open({fake, clock, {}}, *changing,
+                         {.pairs = {{{.port = {"near", 1}}, {"far", 1}}}, .load_from = "me"});
+  }
+
+  std::optional<Channel> changing;
+};
+
+TEST_F(OtherVersion, OnlyAResponderThatTakesLoadOffersSendAndDuplex) {
+  EXPECT_EQ(channel.describe({}).value().features, (Features{"write", "read"}));
+  responder.emplace(host, keyring_of(kSecret), fake, clock, Limits{},
+                    [](const auto&, auto) { return nullptr; });
+  EXPECT_EQ(channel.describe({}).value().features, (Features{"write", "read", "send", "duplex"}));
+}
+
+TEST_F(OtherVersion, WhatIsNotOfferedIsSkippedByNameAndNeverAsked) {
+  ASSERT_TRUE(describe_after([](Json& body) { body["features"] = {"write", "a later one"}; }));
+  sent.clear();
+  for (const auto& [workload, words] : std::initializer_list<std::pair<traffic::Workload, const char*>>{
+           {{.operation = Operation::read}, R"(offer "read": run the same version)"},
+           {{.operation = Operation::send}, R"(offer "send": an exporter only)"},
+           {{.duplex = true}, R"(offer "duplex": an exporter only)"}}) {
+    const Failure failure = open(workload).error();
+    EXPECT_EQ(outcome_of(failure.reason), Outcome::skipped);
+    EXPECT_THAT(failure.detail, HasSubstr(words));
+  }
+  EXPECT_THAT(sent, testing::IsEmpty());
+  EXPECT_THAT(fake.record().calls, testing::IsEmpty());
+  EXPECT_TRUE(open({}).value()->run().run.measurement);
+}
+
+TEST_F(OtherVersion, NoListMeansWhatTheFirstReleaseUnderstandsAndAnEmptyOneNothing) {
+  ASSERT_TRUE(describe_after([](Json& body) { body["features"] = Json::array({"later"}); }));
+  EXPECT_TRUE(channel.require({"later"}));
+  ASSERT_TRUE(describe_after([](Json& body) { body.erase("features"); }));
+  EXPECT_TRUE(channel.require({"write", "read", "send", "duplex"}));
+  EXPECT_FALSE(channel.require({"later"}));
+  ASSERT_TRUE(describe_after([](Json& body) { body["features"] = Json::array(); }));
+  EXPECT_FALSE(channel.require({"write"}));
+}
+
+TEST_F(OtherVersion, APortOfAnUnknownLinkLayerMatchesNothingAndSpoilsNoOther) {
+  const Description here{
+      .ports = {{.id = {"new", 1}}, {.id = {"old", 1}, .link_layer = LinkLayer::ethernet}}};
+  const Description there = describe_after([&here](Json& body) {
+                              body = Json::parse(encode(here));
+                              body["ports"][0]["link_layer"] = "later";
+                            }).value();
+  EXPECT_FALSE(match_port(here.ports[0], here, there));
+  EXPECT_EQ(match_port(here.ports[1], here, there).value().id, here.ports[1].id);
+}
+
+TEST_F(OtherVersion, AGidOfAnUnknownTypeIsDropped) {
+  const Json later{{"type", "later"}, {"gid", "no IPv6 address"}};
+  const auto session = open_after([&later](Json& body) {
+    Json& gids = body["offers"][0]["caller"]["gids"];
+    gids.insert(gids.begin(), later);
+  });
+  EXPECT_TRUE(session.value()->run().run.measurement);
+  const auto none_left =
+      open_after([&later](Json& body) { body["offers"][0]["caller"]["gids"] = Json::array({later}); });
+  EXPECT_EQ(none_left.error().reason, Reason::no_address);
+}
+
+TEST_F(OtherVersion, AnyOtherUnknownNameInARequestIsDeclined) {
+  for (const char* field : {"/operation", "/load/waiting", "/offers/0/caller/link_layer"}) {
+    const Failure failure =
+        open_after([field](Json& body) { body.at(Json::json_pointer(field)) = "later\x1b"; }).error();
+    EXPECT_EQ(failure.reason, Reason::declined) << field;
+    EXPECT_THAT(failure.detail, HasSubstr("\"later\uFFFD\" is unknown"));
+  }
+  EXPECT_EQ(host->asked, 0);
+  EXPECT_EQ(open_after([](Json& body) { body["operation"] = 7; }).error().reason, Reason::protocol);
+}
+
+TEST(Messages, AnUnknownReasonIsADecline) {
+  EXPECT_EQ(decode<Failure>(R"({"reason": "later", "detail": ""})").value().reason, Reason::declined);
 }
 
 TEST(Messages, MalformedOnesAreRefusedAndUnknownFieldsIgnored) {
