@@ -1,9 +1,9 @@
 """Peer probes beside perftest on the lab's shaped link, and a known delay in the round trip."""
 import json
 import shlex
-import statistics
 from typing import Any
 
+from bench.comparison import WITHIN_5_PERCENT, compared
 from harness import RDMAWATCH
 from lab.faults import heal
 from lab.guests import Guest, Lab
@@ -21,13 +21,6 @@ def probe_once(guest: Guest, *flags: str) -> dict[str, Any]:
     return {probe["probe"]: probe for probe in port["probes"] if probe["peer"] != "loopback"}
 
 
-def compared(pairs: list[tuple[float, float]], program: str, unit: str) -> str:
-    ours, theirs = map(statistics.median, zip(*pairs))
-    ratios = [mine / peer for mine, peer in pairs]
-    return (f"rdmawatch {ours:.2f} {unit}, {program} {theirs:.2f} {unit}, "
-            f"median ratio {statistics.median(ratios):.3f}, from {min(ratios):.2f} to {max(ratios):.2f}")
-
-
 def main() -> None:
     with Lab() as lab:
         server, client = lab
@@ -40,7 +33,7 @@ def main() -> None:
                 theirs = perftest_megabits(server, client, f"ib_{operation}_bw -s 131072 -t 4 -n 64")
                 results.append((ours[operation]["bytes_per_second"] * 8e-6, theirs))
         for operation, results in pairs.items():
-            print(f"{operation}: {compared(results, f'ib_{operation}_bw', 'Mb/s')} (target 0.95 to 1.05)")
+            print(f"{operation}:", compared(results, ("rdmawatch", f"ib_{operation}_bw"), "Mb/s", WITHIN_5_PERCENT))
 
         trips: dict[int, list[tuple[float, float]]] = {0: [], 5: []}
         for _ in range(LATENCY_ROUNDS):
@@ -49,4 +42,4 @@ def main() -> None:
                 mine = probe_once(client, "--no-peer.bulk")["latency"]["round_trip_seconds"]
                 results.append((mine * 1e3, perftest_round_trip(server, client) * 1e3))
         for delay, results in trips.items():
-            print(f"latency with {delay} ms added: {compared(results, 'ib_read_lat', 'ms')}")
+            print(f"latency with {delay} ms added:", compared(results, ("rdmawatch", "ib_read_lat"), "ms"))

@@ -1,18 +1,11 @@
 """rdmawatch-load beside perftest on the lab's shaped link; then duplex, the rate limit and each way of waiting."""
-import statistics
-
+from bench.comparison import WITHIN_5_PERCENT, compared, verdict
 from lab.faults import heal
 from lab.guests import Lab
 from lab.load import load, megabits_of, serve
 from lab.perftest import perftest_megabits
 
 ROUNDS = 3
-
-
-def verdict(ratios: list[float], least: float, most: float) -> str:
-    ratio = statistics.median(ratios)
-    return (f"median ratio {ratio:.3f} ({min(ratios):.3f} to {max(ratios):.3f}); "
-            f"target {least} to {most}: {'met' if least <= ratio <= most else 'MISSED'}")
 
 
 def main() -> None:
@@ -28,12 +21,12 @@ def main() -> None:
             pairs = [(ours(f"--op={operation}"),
                       perftest_megabits(server, client, f"ib_{operation}_bw -s 65536 -t 8 -n 64"))
                      for _ in range(ROUNDS)]
-            print(f"{operation}: rdmawatch-load {statistics.median(pair[0] for pair in pairs):.2f} Mb/s, "
-                  f"ib_{operation}_bw {statistics.median(pair[1] for pair in pairs):.2f} Mb/s, "
-                  + verdict([mine / theirs for mine, theirs in pairs], 0.95, 1.05), flush=True)
-        print("duplex to one way:", verdict([ours("--duplex") / ours("") for _ in range(ROUNDS)], 1.8, 2.1), flush=True)
+            print(f"{operation}:", compared(pairs, ("rdmawatch-load", f"ib_{operation}_bw"), "Mb/s", WITHIN_5_PERCENT),
+                  flush=True)
+        print("duplex to one way:", verdict([ours("--duplex") / ours("") for _ in range(ROUNDS)], (1.8, 2.1)),
+              flush=True)
         print("achieved to limit, at 2, 5 and 10 Mb/s:",
-              verdict([ours(f"--rate={limit}Mb/s --size=8KiB") / limit for limit in (2, 5, 10)], 0.95, 1.05))
+              verdict([ours(f"--rate={limit}Mb/s --size=8KiB") / limit for limit in (2, 5, 10)], WITHIN_5_PERCENT))
         for wait in ("poll", "hybrid", "events"):
             result = load(client, f"run {server.ip} --duration=2s --wait={wait}")
             print(f"--wait={wait}: {megabits_of(result):.2f} Mb/s, "
