@@ -14,7 +14,7 @@ DEPLOY = ROOT / "deploy"
 
 def need(program: str) -> str:
     if not shutil.which(program):
-        reason = f"{program} is not on PATH; see docs/deploy.md"
+        reason = f"{program} is not on PATH; see docs/reliability.md"
         assert not os.environ.get("CI"), reason
         pytest.skip(reason)
     return program
