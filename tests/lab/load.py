@@ -1,5 +1,6 @@
 """rdmawatch-load in the guests."""
 import json
+from pathlib import Path
 from typing import Any
 
 from harness import BIN, wait_for
@@ -9,11 +10,11 @@ LOAD = BIN / "rdmawatch-load"
 SECRET = "--peer.secret-file=/run/out/secret"
 
 
-def serve(guest: Guest) -> int:
+def serve(guest: Guest, program: Path = LOAD) -> int:
     """Starts the server, and returns its process id once it listens."""
     log = guest.folder / f"{guest.name}.serve"
     log.unlink(missing_ok=True)
-    pid = guest.start(f"{LOAD} serve {SECRET} --json", f"/run/out/{log.name}")
+    pid = guest.start(f"{program} serve {SECRET} --json", f"/run/out/{log.name}")
     wait_for(lambda: "is listening" in log.read_text(), "serve to listen")
     return pid
 
@@ -24,8 +25,8 @@ def served(guest: Guest, event: str) -> list[Any]:
     return [json.loads(line) for line in lines if f'"event":"{event}"' in line and line.endswith("}")]
 
 
-def load(guest: Guest, words: str) -> Any:
-    return json.loads(guest.run(f"{LOAD} {words} {SECRET} --json", 120))
+def load(guest: Guest, words: str, program: Path = LOAD) -> Any:
+    return json.loads(guest.run(f"{program} {words} {SECRET} --json", 120))
 
 
 def megabits_of(result: Any) -> float:

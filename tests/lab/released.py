@@ -1,0 +1,32 @@
+"""The released programs, built once from this clone's history."""
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+from harness import ROOT
+from lab.image import CACHE, output
+
+COMMIT = "7ad24184148fcd88866d9fa16c3cd121947db773"
+PROGRAMS = ("rdmawatch", "rdmawatch-load")
+
+
+def build(commit: str = COMMIT) -> Path:
+    """Returns a cached folder with both programs."""
+    folder = CACHE.parent / "released" / commit
+    if folder.exists():
+        return folder
+    if subprocess.run(["git", "cat-file", "-e", f"{commit}^{{commit}}"], cwd=ROOT, capture_output=True).returncode != 0:
+        raise RuntimeError(f"this clone lacks the released commit {commit[:7]}; "
+                           "run `git fetch --unshallow`, or use a full clone")
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        source = Path(scratch)
+        output("git", "archive", "--output", source / "source.tar", commit, cwd=ROOT)
+        output("tar", "-xf", "source.tar", cwd=source)
+        # With the system's CivetWeb, since peers in the lab need neither TLS nor IPv6.
+        output("cmake", "-S", ".", "-B", "build", "-G", "Ninja", "-DBUILD_TESTING=OFF", cwd=source)
+        # Ninja reports a compiler's errors on standard output, which output() would drop.
+        subprocess.run(["ninja", "-C", source / "build", f"-j{os.cpu_count()}", *PROGRAMS], check=True)
+        (source / "build/bin").rename(folder)
+    return folder
