@@ -76,7 +76,7 @@ struct Flags {
 
   template <typename Field, typename Parse>
   void add(const char* flag, const char* kind, const char* help, Field& field, Parse parse) const {
-    add_raw(flag, kind, help, [&field, parse](std::string_view text) {
+    add_raw(flag, kind, help, [&field, parse = std::move(parse)](std::string_view text) {
       return parse(text).map([&field](auto value) { field = std::move(value); });
     });
   }

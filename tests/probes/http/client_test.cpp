@@ -61,6 +61,14 @@ Result<Response> get(const Listener& listener, const RequestLimits& limits = {30
   return exchange(listener.address(), {"127.0.0.1"}, {"GET", "/"}, limits);
 }
 
+Result<Response> get_answered_with(std::string text) {
+  const Listener server;
+  const auto request = server.answer(std::move(text));
+  auto response = get(server);
+  request.wait();
+  return response;
+}
+
 TEST(Client, ProxyVariablesAreIgnored) {
   const Listener proxy;
   const Listener server;
@@ -77,11 +85,9 @@ TEST(Client, ProxyVariablesAreIgnored) {
 }
 
 TEST(Client, ARedirectIsReturnedAndNotFollowed) {
-  const Listener server;
   const Listener elsewhere;
-  const auto request =
-      server.answer("HTTP/1.1 307 Go\r\nLocation: http://" + elsewhere.address().text() + "/\r\n\r\n");
-  EXPECT_EQ(get(server).value().status, 307);
+  const std::string url = "http://" + elsewhere.address().text();
+  EXPECT_EQ(get_answered_with("HTTP/1.1 307 Go\r\nLocation: " + url + "/\r\n\r\n").value().status, 307);
   EXPECT_FALSE(elsewhere.has_caller());
 }
 
@@ -112,18 +118,15 @@ TEST(Client, TheNextAddressIsTriedOnlyIfNothingWasSent) {
 }
 
 TEST(Client, AnAnswerThatIsNotWholeHttpIsRefused) {
-  const Listener server;
   for (const char* text : {"SSH-2.0-other\r\n", "HTTP/1.1 200 OK\r\nServer: x\r\n",
                            "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nshort"}) {
-    const auto request = server.answer(text);
-    EXPECT_THAT(get(server).error(), HasSubstr("not HTTP, or was cut short")) << text;
+    EXPECT_THAT(get_answered_with(text).error(), HasSubstr("not HTTP, or was cut short")) << text;
   }
 }
 
 TEST(Client, HeadersCountTowardsTheSizeLimit) {
-  const Listener server;
-  const auto request = server.answer("HTTP/1.1 200 OK\r\nLong: " + std::string(5000, 'a') + "\r\n\r\n");
-  EXPECT_THAT(get(server).error(), HasSubstr("over 4 KiB"));
+  EXPECT_THAT(get_answered_with("HTTP/1.1 200 OK\r\nLong: " + std::string(5000, 'a') + "\r\n\r\n").error(),
+              HasSubstr("over 4 KiB"));
 }
 
 TEST(Client, ASilentServerMeetsTheDeadline) {
