@@ -8,16 +8,105 @@ receivers:
   - name: default
 inhibit_rules:
   - source_matchers:
-      - alertname=~"RdmaExporterDown|RdmaPortDown|RdmaDeviceStalled|RdmaPauseStorm"
+      - alertname=~"RdmaPortDown"
     target_matchers:
-      - alertname=~"RdmaNodeUnreachable|RdmaNodeSlow"
+      - alertname=~"RdmaLinkFlapping|RdmaLinkSlow|RdmaPhysicalErrors|RdmaReceiveDiscards|RdmaPacketLoss|RdmaEcnMarks|RdmaCnpThrottling|RdmaTransmitWait|RdmaPaused|RdmaPauseStorm|RdmaLargeTransferCollapse|RdmaUnexplainedSlowness|RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier|RdmaPeerUnreachable|RdmaProbeFailing|RdmaProbesStale"
     equal:
       - job
       - instance
+      - device
+      - port
   - source_matchers:
-      - alertname=~"RdmaPortDown"
+      - alertname=~"RdmaLinkFlapping"
     target_matchers:
-      - alertname=~"RdmaLinkSlow|RdmaLinkFlapping|RdmaPhysicalErrors|RdmaPauseStorm|RdmaReceiveDiscards|RdmaTransmitDiscards|RdmaPacketLoss|RdmaEcnMarks|RdmaCnpThrottling|RdmaTransmitWait|RdmaPaused|RdmaProbeFailing|RdmaProbesStale|RdmaPeerUnreachable|RdmaLargeTransferCollapse|RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier|RdmaUnexplainedSlowness"
+      - alertname=~"RdmaPacketLoss|RdmaUnexplainedSlowness|RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier"
+    equal:
+      - job
+      - instance
+      - device
+      - port
+  - source_matchers:
+      - alertname=~"RdmaLinkSlow"
+    target_matchers:
+      - alertname=~"RdmaUnexplainedSlowness|RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier"
+    equal:
+      - job
+      - instance
+      - device
+      - port
+  - source_matchers:
+      - alertname=~"RdmaPcieLinkDegraded"
+    target_matchers:
+      - alertname=~"RdmaTrafficPcieBound|RdmaProbePcieBound|RdmaUnexplainedSlowness|RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier"
+    equal:
+      - job
+      - instance
+      - device
+  - source_matchers:
+      - alertname=~"RdmaPcieCorrectedErrors|RdmaPcieUncorrectedError|RdmaPcieFatalError"
+    target_matchers:
+      - alertname=~"RdmaUnexplainedSlowness|RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier"
+    equal:
+      - job
+      - instance
+      - device
+  - source_matchers:
+      - alertname=~"RdmaPcieStalled"
+    target_matchers:
+      - alertname=~"RdmaUnexplainedSlowness|RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier|RdmaTrafficPcieBound|RdmaProbePcieBound"
+    equal:
+      - job
+      - instance
+      - device
+  - source_matchers:
+      - alertname=~"RdmaPhysicalErrors"
+    target_matchers:
+      - alertname=~"RdmaUnexplainedSlowness|RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier|RdmaPacketLoss"
+    equal:
+      - job
+      - instance
+      - device
+      - port
+  - source_matchers:
+      - alertname=~"RdmaReceiveDiscards"
+    target_matchers:
+      - alertname=~"RdmaUnexplainedSlowness|RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier|RdmaPacketLoss"
+    equal:
+      - job
+      - instance
+      - device
+      - port
+  - source_matchers:
+      - alertname=~"RdmaPacketLoss"
+    target_matchers:
+      - alertname=~"RdmaUnexplainedSlowness|RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier"
+    equal:
+      - job
+      - instance
+      - device
+      - port
+  - source_matchers:
+      - alertname=~"RdmaPaused"
+    target_matchers:
+      - alertname=~"RdmaUnexplainedSlowness|RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier"
+    equal:
+      - job
+      - instance
+      - device
+      - port
+  - source_matchers:
+      - alertname=~"RdmaPauseStorm"
+    target_matchers:
+      - alertname=~"RdmaUnexplainedSlowness|RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier|RdmaReceiveDiscards|RdmaPacketLoss|RdmaEcnMarks|RdmaCnpThrottling|RdmaTransmitWait|RdmaPaused|RdmaLargeTransferCollapse|RdmaPeerUnreachable|RdmaProbeFailing|RdmaProbesStale"
+    equal:
+      - job
+      - instance
+      - device
+      - port
+  - source_matchers:
+      - alertname=~"RdmaLargeTransferCollapse"
+    target_matchers:
+      - alertname=~"RdmaReceiveDiscards|RdmaPacketLoss|RdmaUnexplainedSlowness|RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier"
     equal:
       - job
       - instance
@@ -26,11 +115,18 @@ inhibit_rules:
   - source_matchers:
       - alertname=~"RdmaDeviceStalled"
     target_matchers:
-      - alertname=~"RdmaPortDown|RdmaProbeFailing|RdmaProbesStale|RdmaPeerUnreachable|RdmaLargeTransferCollapse|RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier|RdmaUnexplainedSlowness"
+      - alertname=~"RdmaPortDown|RdmaLargeTransferCollapse|RdmaUnexplainedSlowness|RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier|RdmaPeerUnreachable|RdmaProbeFailing|RdmaProbesStale"
     equal:
       - job
       - instance
       - device
+  - source_matchers:
+      - alertname=~"RdmaExporterDown|RdmaPortDown|RdmaDeviceStalled|RdmaPauseStorm"
+    target_matchers:
+      - alertname=~"RdmaNodeUnreachable|RdmaNodeSlow"
+    equal:
+      - job
+      - instance
   - source_matchers:
       - alertname=~"RdmaNodeUnreachable"
     target_matchers:
@@ -41,54 +137,28 @@ inhibit_rules:
   - source_matchers:
       - alertname=~"RdmaNodeSlow"
     target_matchers:
-      - alertname=~"RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier|RdmaUnexplainedSlowness|RdmaLargeTransferCollapse"
+      - alertname=~"RdmaUnexplainedSlowness|RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier|RdmaLargeTransferCollapse"
     equal:
       - job
       - instance
   - source_matchers:
-      - alertname=~"RdmaPauseStorm"
+      - alertname=~"RdmaPortDown|RdmaPauseStorm"
     target_matchers:
-      - alertname=~"RdmaReceiveDiscards|RdmaTransmitDiscards|RdmaPacketLoss|RdmaEcnMarks|RdmaCnpThrottling|RdmaTransmitWait|RdmaPaused|RdmaProbeFailing|RdmaProbesStale|RdmaPeerUnreachable|RdmaLargeTransferCollapse"
+      - alertname=~"RdmaTransmitDiscards"
     equal:
       - job
       - instance
       - device
       - port
   - source_matchers:
-      - alertname=~"RdmaPhysicalErrors|RdmaLinkFlapping|RdmaReceiveDiscards"
+      - alertname=~"RdmaTransmitDiscards"
     target_matchers:
-      - alertname=~"RdmaPacketLoss"
+      - alertname=~"RdmaUnexplainedSlowness|RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier"
     equal:
       - job
       - instance
       - device
       - port
-  - source_matchers:
-      - alertname=~"RdmaLargeTransferCollapse"
-    target_matchers:
-      - alertname=~"RdmaReceiveDiscards|RdmaPacketLoss"
-    equal:
-      - job
-      - instance
-      - device
-      - port
-  - source_matchers:
-      - alertname=~"RdmaLinkSlow|RdmaLinkFlapping|RdmaPhysicalErrors|RdmaPauseStorm|RdmaReceiveDiscards|RdmaTransmitDiscards|RdmaPacketLoss|RdmaPaused|RdmaLargeTransferCollapse"
-    target_matchers:
-      - alertname=~"RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier|RdmaUnexplainedSlowness"
-    equal:
-      - job
-      - instance
-      - device
-      - port
-  - source_matchers:
-      - alertname=~"RdmaPcieLinkDegraded|RdmaPcieStalled"
-    target_matchers:
-      - alertname=~"RdmaTrafficPcieBound|RdmaProbePcieBound|RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier|RdmaUnexplainedSlowness"
-    equal:
-      - job
-      - instance
-      - device
   - source_matchers:
       - alertname=~"RdmaTrafficPcieBound"
     target_matchers:

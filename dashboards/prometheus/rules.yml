@@ -60,14 +60,14 @@ groups:
       - alert: RdmaLinkFlapping
         expr: |-
           (
-            max by (job, instance, device, port) (round(increase(rdmawatch_port_link_downs_total{job=~".*rdmawatch.*"}[15m]))) >= 3
-            or max by (job, instance, device, port) (resets(rdmawatch_port_up{job=~".*rdmawatch.*"}[15m])) >= 3
+            max by (job, instance, device, port) (floor(increase(rdmawatch_port_link_downs_total{job=~".*rdmawatch.*"}[10m]))) >= 2
+            or max by (job, instance, device, port) (resets(rdmawatch_port_up{job=~".*rdmawatch.*"}[10m])) >= 2
           ) unless on (job, instance, device, port) rdmawatch_port_unused{job=~".*rdmawatch.*"}
         for: 1m
         labels:
           severity: warning
         annotations:
-          summary: The link of {{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} went down {{ $value | printf "%.0f" }} times in 15m.
+          summary: The link of {{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} went down {{ $value | printf "%.0f" }} times in 10m.
           runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#link_flapping
       - alert: RdmaDeviceStalled
         expr: |-

@@ -1,4 +1,6 @@
 // Every threshold and selector of the rules. After a change, run `./run dashboards`.
+// What the exporter judges too comes from its defaults; put a number in place of one that you have configured.
+import { thresholds } from "./diagnosis.js";
 
 export const settings = {
   /** Where docs/ is published. Runbook links add `/alerts.md#...` or `/diagnosis.md#...`. */
@@ -34,27 +36,37 @@ export const settings = {
   outlier: { share: 0.8, leastPorts: 10 },
 
   /** How long a port's state and rate are remembered, and the share of that rate it must come up at. */
-  link: { memory: "7d", rateShare: 0.95, flaps: 3, flapWindow: "15m" },
+  link: {
+    memory: "7d",
+    rateShare: thresholds.rate_share,
+    flaps: thresholds.flaps,
+    flapWindow: `${thresholds.flap_window / 60}m`,
+  },
 
-  drops: { window: "10m", perMinute: 10, shareOfPackets: 1e-6, physicalPerMinute: 10 },
+  drops: {
+    window: "10m",
+    perMinute: thresholds.drops_per_minute,
+    shareOfPackets: thresholds.drop_share,
+    physicalPerMinute: thresholds.physical_errors_per_minute,
+  },
   congestion: {
     window: "5m",
-    markedShare: 0.01,
-    leastMarksPerSecond: 100,
-    waitTicksPerPacket: 10,
-    leastWaitTicksPerSecond: 1e5,
-    pauseShare: 0.03,
-    stormShare: 0.8,
+    markedShare: thresholds.marked_share,
+    leastMarksPerSecond: thresholds.least_marks_per_second,
+    waitTicksPerPacket: thresholds.wait_ticks_per_packet,
+    leastWaitTicksPerSecond: thresholds.least_wait_ticks_per_second,
+    pauseShare: thresholds.pause_share,
+    stormShare: thresholds.pause_storm_share,
     stormWindow: "3m",
   },
   pcie: {
     /** Throughput at this share of the PCIe ceiling is pinned... */
     pinnedShare: 0.9,
     /** ...and the wire has room if that ceiling is under this share of the wire's. */
-    wireShare: 0.93,
+    wireShare: thresholds.pcie_share,
     trafficWindow: "5m",
     errorWindow: "10m",
-    correctedPerMinute: 10,
+    correctedPerMinute: thresholds.pcie_errors_per_minute,
   },
 
   /** A node is blamed once this many nodes, and over this share of those that probe it, report it. */

@@ -5,55 +5,24 @@
 #include <algorithm>
 #include <set>
 
-#include "exporter/diagnosis/rules.h"
+#include "exporter/diagnosis/causes.h"
 #include "probes/base/log.h"
 
 namespace rdmawatch::diagnosis {
 namespace {
 
-Findings run_rules(const RuleInput& input) {
-  Findings findings;
-  judge_presence(input, findings);
-  for (const CardView& card : input.cards) judge_card(input, card, findings);
-  for (const PortView& view : input.ports) {
-    if (input.unused(view.id())) continue;
-    judge_link(input, view, findings);
-    if (!view.port.active()) continue;
-    judge_traffic(input, view, findings);
-    judge_probes(input, view, findings);
+bool within(Scope scope, const Finding& a, const Finding& b, const Diagnosis& diagnosis) {
+  if (scope == Scope::node) return true;
+  if (scope == Scope::card) {
+    const CardAssessment* card = diagnosis.card_of(a.device);
+    return card && card == diagnosis.card_of(b.device);
   }
-  judge_control_channels(input, findings);
-  return findings;
+  return a.port && a.port == b.port && a.device == b.device && (scope == Scope::port || a.peer == b.peer);
 }
 
-bool is_one_of(Cause cause, std::initializer_list<Cause> causes) {
-  return std::ranges::find(causes, cause) != causes.end();
-}
-
-bool same_port(const Finding& a, const Finding& b) { return a.device == b.device && a.port == b.port; }
-
-// A fault often shows as a milder one just before it is recognised. That one is not held.
-bool supersedes(const Finding& raised, const Finding& held) {
-  using enum Cause;
-  if (!same_port(raised, held) || !held.port) return false;
-  if (raised.cause == pause_storm) return held.cause == congestion;
-  if (raised.cause == port_down)
-    return is_one_of(held.cause, {peer_unreachable, large_transfer_collapse, below_ceiling});
-  return raised.cause == peer_unreachable && raised.peer == held.peer &&
-         is_one_of(held.cause, {large_transfer_collapse, below_ceiling});
-}
-
-// Whether `other` accounts for a slow probe. Nothing on the wire can slow loopback.
-bool explains(const Finding& other, const Finding& slow, bool in_loopback, const Diagnosis& diagnosis) {
-  using enum Cause;
-  if (other.severity == Severity::info) return false;
-  if (is_one_of(other.cause, {pcie_errors, pcie_stalled})) {
-    const CardAssessment* card = diagnosis.card_of(slow.device);
-    return card && card == diagnosis.card_of(other.device);
-  }
-  if (in_loopback || !same_port(other, slow)) return false;
-  if (other.cause == large_transfer_collapse) return other.peer == slow.peer;
-  return is_one_of(other.cause, {physical_errors, receive_discards, packet_loss, congestion, pause_storm});
+bool supersedes(const Finding& raised, const Finding& held, const Diagnosis& diagnosis) {
+  const auto scope = spec_of(raised.cause).supersedes.scope_of(held.cause);
+  return scope && within(*scope, raised, held, diagnosis);
 }
 
 // An explained slow probe becomes evidence for the finding that explains it.
@@ -65,10 +34,13 @@ void fold_explained(const RuleInput& input, Diagnosis& diagnosis) {
       const bool in_loopback =
           slow->peer.empty() && std::ranges::any_of(input.ports, [&](const PortView& view) {
             return view.id().device == slow->device && view.id().port == slow->port &&
-                   loopback_is_slow(input, view);
+                   view.health.loopback.health == Health::slow;
           });
-      reason = std::ranges::find_if(
-          findings, [&](const Finding& other) { return explains(other, *slow, in_loopback, diagnosis); });
+      reason = std::ranges::find_if(findings, [&](const Finding& other) {
+        const auto scope = slowness_explained_by(other);
+        // Nothing on the wire can slow loopback.
+        return scope && (!in_loopback || scope >= Scope::card) && within(*scope, other, *slow, diagnosis);
+      });
     }
     if (reason == findings.end()) {
       ++slow;
@@ -99,10 +71,17 @@ Diagnosis Diagnoser::update(const Snapshot& snapshot, const Expectations& expect
                             const Thresholds& thresholds) {
   history_.record(snapshot, thresholds);
   RuleInput input(snapshot, history_, expectations, thresholds);
-  hold(run_rules(input), snapshot.taken, thresholds.hold);
+  Findings raised = run_rules(input);
 
   Diagnosis diagnosis;
   for (CardView& card : input.cards) diagnosis.cards.push_back(std::move(card.assessment));
+  std::erase_if(held_, [&](const auto& entry) {
+    const Held& held = entry.second;
+    return snapshot.taken - held.seen >= thresholds.hold ||
+           std::ranges::any_of(
+               raised, [&](const Finding& finding) { return supersedes(finding, held.finding, diagnosis); });
+  });
+  hold(std::move(raised), snapshot.taken);
   for (const auto& [key, held] : held_) {
     Finding& finding = diagnosis.findings.emplace_back(held.finding);
     // Counters move in steps, so a short silence is not worth a remark.
@@ -128,13 +107,7 @@ Diagnosis Diagnoser::update(const Snapshot& snapshot, const Expectations& expect
   return diagnosis;
 }
 
-void Diagnoser::hold(std::vector<Finding> raised, TimePoint now, Duration duration) {
-  std::erase_if(held_, [&](const auto& entry) {
-    const Held& held = entry.second;
-    return now - held.seen >= duration || std::ranges::any_of(raised, [&](const Finding& finding) {
-             return supersedes(finding, held.finding);
-           });
-  });
+void Diagnoser::hold(Findings raised, TimePoint now) {
   std::set<Key> taken;
   for (Finding& finding : raised) {
     Key key = key_of(finding);

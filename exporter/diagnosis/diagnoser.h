@@ -25,7 +25,7 @@ class Diagnoser {
     TimePoint seen;
   };
 
-  void hold(std::vector<Finding> raised, TimePoint now, Duration duration);
+  void hold(Findings raised, TimePoint now);
   void log_changes(const std::vector<Finding>& findings);
 
   History history_;

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "exporter/snapshot/finding.h"
+#include "exporter/diagnosis/finding.h"
 #include "exporter/snapshot/probe_results.h"
 #include "probes/ceiling/capacity.h"
 

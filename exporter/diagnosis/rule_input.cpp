@@ -1,9 +1,7 @@
-#include <fmt/format.h>
+#include "exporter/diagnosis/rule_input.h"
 
 #include <algorithm>
-#include <cmath>
 
-#include "exporter/diagnosis/rules.h"
 #include "probes/ceiling/small_messages.h"
 
 namespace rdmawatch::diagnosis {
@@ -106,7 +104,33 @@ void assess(CardView& card) {
                               share(traffic.transmit, all.pcie_send)};
 }
 
+// Where packets are not counted, bytes give the fewest that there can have been.
+double packets(const PortView& view, Signal counted, Signal bytes) {
+  return std::max(view.rise(counted).amount, view.rise(bytes).amount / 4096);
+}
+
 }  // namespace
+
+double PortView::packets_received() const {
+  return packets(*this, Signal::receive_packets, Signal::receive_bytes);
+}
+
+double PortView::packets_sent() const {
+  return packets(*this, Signal::transmit_packets, Signal::transmit_bytes);
+}
+
+bool CardView::has_path() const {
+  return std::ranges::all_of(
+      active, [](const PortView* view) { return view->device.pcie && !view->device.pcie->links.empty(); });
+}
+
+Rise CardView::rise(Signal signal) const {
+  Rise most;
+  for (const PortView* view : active) {
+    if (const Rise each = view->rise(signal); each.amount > most.amount) most = each;
+  }
+  return most;
+}
 
 RuleInput::RuleInput(const Snapshot& now, const History& past, const Expectations& expected,
                      const Thresholds& limits)
@@ -124,6 +148,7 @@ RuleInput::RuleInput(const Snapshot& now, const History& past, const Expectation
                                                    {id, expectations.rate_of(id), port.active()}});
       if (!port.active()) continue;
       sort_results(*this, view);
+      view.health = compare_paths(view.paths, thresholds);
       assess(view);
     }
   }
@@ -138,18 +163,6 @@ RuleInput::RuleInput(const Snapshot& now, const History& past, const Expectation
   for (CardView& card : cards) assess(card);
 }
 
-Finding& raise(Findings& findings, Cause cause, Severity severity, const PortId& port, std::string summary) {
-  return findings.emplace_back(Finding{cause, severity, port.device, port.port, {}, std::move(summary)});
-}
-
-double least_share(const Thresholds& thresholds, std::string_view peer) {
-  return peer == kLoopback ? thresholds.loopback_share : thresholds.peer_share;
-}
-
-bool rises_at(const Rise& rise, double per_minute) {
-  return rise.recent && rise.amount >= 2 && rise.per_second() * 60 >= per_minute;
-}
-
 ceiling::Capacity capacity_with(const PortView& view, const host::PcieReading& pcie) {
   const host::DeviceReading device{.software = view.device.software, .pcie = pcie};
   return ceiling::capacity_of(device, view.port, view.assessment.configured_rate, view.assessment.mtu);
@@ -157,24 +170,6 @@ ceiling::Capacity capacity_with(const PortView& view, const host::PcieReading& p
 
 ceiling::Capacity capacity_with(const PortView& view, int mtu) {
   return ceiling::capacity_of(view.device, view.port, view.assessment.configured_rate, mtu);
-}
-
-std::string format_count(double count) {
-  std::string digits = fmt::format("{:.0f}", count);
-  for (auto at = std::ssize(digits) - 3; at > 0; at -= 3) digits.insert(at, 1, ',');
-  return digits;
-}
-
-std::string format_share(double share) {
-  const double percent = share * 100;
-  if (percent >= 9.5 || percent == 0) return fmt::format("{:.0f}%", percent);
-  const int decimals = std::clamp(static_cast<int>(std::ceil(-std::log10(percent))), 1, 6);
-  return fmt::format("{:.{}f}%", percent, decimals);
-}
-
-std::string format_rise(const Rise& rise, std::string_view what) {
-  const double seconds = rise.seconds < 10 ? std::ceil(rise.seconds * 10) / 10 : std::round(rise.seconds);
-  return fmt::format("{} {} in {:g} s", format_count(rise.amount), what, seconds);
 }
 
 }  // namespace rdmawatch::diagnosis

@@ -36,6 +36,10 @@ struct Thresholds {
   double interrupt_share = 0.9;  // drivers spread vectors over every CPU, so half are remote by default
 };
 
+// A share of a trickle is noise, so under these rates nothing counts as congestion.
+inline constexpr double kLeastMarksPerSecond = 100;
+inline constexpr double kLeastWaitTicksPerSecond = 1e5;
+
 struct ThresholdKey {
   std::string_view name;
   std::variant<double Thresholds::*, Duration Thresholds::*> field;

@@ -1,1 +1,1 @@
-rdmawatch_library(explain ceiling host snapshot nlohmann_json::nlohmann_json)
+rdmawatch_library(explain diagnosis host nlohmann_json::nlohmann_json)

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "exporter/diagnosis/finding.h"
 #include "exporter/explain/question.h"
-#include "exporter/snapshot/finding.h"
 
 namespace rdmawatch::explain {
 

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "exporter/diagnosis/finding_json.h"
 #include "exporter/report/report.h"
-#include "exporter/snapshot/finding_json.h"
 #include "probes/ceiling/names.h"
 
 namespace rdmawatch::report {

@@ -50,10 +50,11 @@ def metrics() -> Entries:
 
 
 def label_values() -> Entries:
-    for label, file, table in (("cause", "exporter/snapshot/finding.cpp", "kNames"),
-                               ("probe", "exporter/snapshot/probe_results.cpp", "kNames"),
+    for label, file, table in (("cause", "exporter/diagnosis/causes.cpp", "kCauses"),
+                               ("probe", "exporter/snapshot/probes.cpp", "kProbes"),
                                ("reason", "probes/base/outcome.cpp", "kReasons")):
-        for value in re.findall(r'"(\w+)"', (ROOT / file).read_text().split(table)[1].split(";")[0]):
+        rows = re.split(r"(?m)^\}+\)?;|\}\);$", (ROOT / file).read_text().split(table)[1])[0]
+        for value in re.findall(r'"([a-z_]+)"', rows):
             yield f"{label} {value}", []
 
 

@@ -150,11 +150,12 @@ def case_links_and_exporters() -> Scenario:
     fleet.node("too-few").set("finding", 1, cause="port_down", severity="critical").fires(
         "RdmaPortDown", "@ has too few ports up. Ports up on the node: 1.")
 
-    flaps = "The link of @ mlx5_0:1 went down 3 times in 15m."
-    counted = fleet.node("flapping").port("port_link_downs_total", until(3, 7, until(6, 8, 10)))
+    flaps = "The link of @ mlx5_0:1 went down 2 times in 10m."
+    counted = fleet.node("flapping").port("port_link_downs_total", until(7, 7, until(10, 8, 9)))
     counted.fires("RdmaLinkFlapping", flaps, **PORT)
-    fleet.node("uncounted").port("port_up", lambda time: time not in (2, 5, 8)).fires("RdmaLinkFlapping", flaps, **PORT)
-    fleet.node("twice").port("port_link_downs_total", until(6, 7, 9)).spares("RdmaLinkFlapping")
+    fleet.node("uncounted").port("port_up", lambda time: time not in (7, 10)).fires("RdmaLinkFlapping", flaps, **PORT)
+    fleet.node("once").port("port_link_downs_total", until(6, 7, 8)).spares("RdmaLinkFlapping")
+    fleet.node("twice-far-apart").port("port_link_downs_total", until(1, 7, until(13, 8, 9)))
     fleet.node("downs-reset").port("port_link_downs_total", until(6, 200, 1))
 
     stalled = fleet.node("stalled").card("finding", until(5, None, 1), cause="device_stalled", severity="critical")

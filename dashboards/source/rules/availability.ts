@@ -81,9 +81,9 @@ const linkRules = [
     "RdmaLinkFlapping",
     "link_flapping",
     `The link of ${THE_PORT} went down ${value("count")} times in ${link.flapWindow}.`,
-    // Not every driver counts link downs.
+    // Not every driver counts link downs. `increase` extrapolates, so rounding up could make one down two.
     `(
-      max ${by(PORT)} (round(increase(${metric("port_link_downs_total")}[${link.flapWindow}]))) >= ${link.flaps}
+      max ${by(PORT)} (floor(increase(${metric("port_link_downs_total")}[${link.flapWindow}]))) >= ${link.flaps}
       or max ${by(PORT)} (resets(${metric("port_up")}[${link.flapWindow}])) >= ${link.flaps}
     ) unless ${UNUSED}`,
   ),

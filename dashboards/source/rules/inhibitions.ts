@@ -1,40 +1,53 @@
 // Which alert explains which, so that one fault is one notification.
-import type { AlertName } from "../settings.js";
+// The exporter's table of causes gives most of it. Only what concerns an alert without a cause is written here.
+import { causes } from "../diagnosis.js";
+import { type AlertName, settings } from "../settings.js";
 import { DEVICE, type Labels, NODE, PORT } from "./promql.js";
 
-const RELATIVE: AlertName[] = [
-  "RdmaBandwidthRegression",
-  "RdmaMessageRateRegression",
-  "RdmaLatencyRegression",
-  "RdmaFleetOutlier",
-];
-const SLOW: AlertName[] = [...RELATIVE, "RdmaUnexplainedSlowness"];
-const DROPS: AlertName[] = ["RdmaReceiveDiscards", "RdmaTransmitDiscards", "RdmaPacketLoss"];
-const CONGESTION: AlertName[] = ["RdmaEcnMarks", "RdmaCnpThrottling", "RdmaTransmitWait", "RdmaPaused"];
-const PROBES: AlertName[] = ["RdmaProbeFailing", "RdmaProbesStale", "RdmaPeerUnreachable", "RdmaLargeTransferCollapse"];
-const SEEN_BY_PEERS: AlertName[] = ["RdmaNodeUnreachable", "RdmaNodeSlow"];
-const PCIE_BOUND: AlertName[] = ["RdmaTrafficPcieBound", "RdmaProbePcieBound"];
-const LINK: AlertName[] = ["RdmaLinkSlow", "RdmaLinkFlapping", "RdmaPhysicalErrors", "RdmaPauseStorm"];
+type Cause = keyof typeof causes;
 
-const explains = (causes: AlertName[], effects: AlertName[], same: Labels) => ({
-  source_matchers: [`alertname=~"${causes.join("|")}"`],
-  target_matchers: [`alertname=~"${effects.join("|")}"`],
+const alertsOf = (...some: Cause[]): AlertName[] => some.flatMap((cause) => causes[cause].alerts);
+
+// These are hidden wherever the cause is.
+const ALIKE: Partial<Record<Cause, AlertName[]>> = {
+  below_ceiling: ["RdmaBandwidthRegression", "RdmaMessageRateRegression", "RdmaLatencyRegression", "RdmaFleetOutlier"],
+  probe_failed: ["RdmaProbesStale"],
+};
+// No fault of a link accounts for wrong data.
+const hideable = (...some: Cause[]) =>
+  some
+    .flatMap((cause) => [...alertsOf(cause), ...(ALIKE[cause] ?? [])])
+    .filter((name) => name !== "RdmaDataCorruption");
+
+const explains = (sources: AlertName[], targets: AlertName[], same: Labels) => ({
+  source_matchers: [`alertname=~"${sources.join("|")}"`],
+  target_matchers: [`alertname=~"${targets.join("|")}"`],
   equal: [...same],
 });
 
+// Alerts name no peer, so what holds only for one path inhibits nothing.
+const SCOPES = { port: PORT, card: DEVICE, node: NODE };
+
+const fromCauses = Object.values(causes).flatMap(({ alerts, effects }) =>
+  Object.entries(SCOPES).flatMap(([scope, labels]) => {
+    // As with findings, what is only info explains nothing.
+    const sources = alerts.filter((name) => settings.alerts[name][0] !== "info");
+    const targets = effects.flatMap(([effect, within]) => (within === scope ? hideable(effect) : []));
+    return sources.length > 0 && targets.length > 0 ? [explains(sources, targets, labels)] : [];
+  }),
+);
+
+const OUTAGES: AlertName[] = ["RdmaExporterDown", ...alertsOf("port_down", "device_stalled", "pause_storm")];
+
 // An inhibited alert still inhibits, so no two rules may point at each other.
 export const inhibitions = [
-  explains(["RdmaExporterDown", "RdmaPortDown", "RdmaDeviceStalled", "RdmaPauseStorm"], SEEN_BY_PEERS, NODE),
-  explains(["RdmaPortDown"], [...LINK, ...DROPS, ...CONGESTION, ...PROBES, ...SLOW], PORT),
-  explains(["RdmaDeviceStalled"], ["RdmaPortDown", ...PROBES, ...SLOW], DEVICE),
-  explains(["RdmaNodeUnreachable"], ["RdmaPeerUnreachable", "RdmaNodeSlow"], NODE),
-  explains(["RdmaNodeSlow"], [...SLOW, "RdmaLargeTransferCollapse"], NODE),
-  explains(["RdmaPauseStorm"], [...DROPS, ...CONGESTION, ...PROBES], PORT),
-  explains(["RdmaPhysicalErrors", "RdmaLinkFlapping", "RdmaReceiveDiscards"], ["RdmaPacketLoss"], PORT),
-  explains(["RdmaLargeTransferCollapse"], ["RdmaReceiveDiscards", "RdmaPacketLoss"], PORT),
-  explains([...LINK, ...DROPS, "RdmaPaused", "RdmaLargeTransferCollapse"], SLOW, PORT),
-  explains(["RdmaPcieLinkDegraded", "RdmaPcieStalled"], [...PCIE_BOUND, ...SLOW], DEVICE),
+  ...fromCauses,
+  explains(OUTAGES, ["RdmaNodeUnreachable", "RdmaNodeSlow"], NODE),
+  explains(["RdmaNodeUnreachable"], [...hideable("peer_unreachable"), "RdmaNodeSlow"], NODE),
+  explains(["RdmaNodeSlow"], hideable("below_ceiling", "large_transfer_collapse"), NODE),
+  explains(alertsOf("port_down", "pause_storm"), ["RdmaTransmitDiscards"], PORT),
+  explains(["RdmaTransmitDiscards"], hideable("below_ceiling"), PORT),
   explains(["RdmaTrafficPcieBound"], ["RdmaProbePcieBound"], DEVICE),
-  explains(["RdmaUnexplainedSlowness"], ["RdmaBandwidthRegression", "RdmaFleetOutlier"], PORT),
+  explains(alertsOf("below_ceiling"), ["RdmaBandwidthRegression", "RdmaFleetOutlier"], PORT),
   explains(["RdmaBandwidthRegression"], ["RdmaFleetOutlier"], PORT),
 ];

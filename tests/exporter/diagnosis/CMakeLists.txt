@@ -1,1 +1,1 @@
-rdmawatch_test(diagnosis_test diagnosis)
+rdmawatch_test(diagnosis_test diagnosis nlohmann_json::nlohmann_json)

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "exporter/snapshot/finding.h"
+#include "exporter/diagnosis/finding.h"
 
 namespace rdmawatch {
 

@@ -7,7 +7,7 @@
 
 namespace rdmawatch {
 
-// Each cause has a section of the same name in docs/diagnosis.md.
+// Each cause has a row in causes.cpp, and a section of the same name in docs/diagnosis.md.
 enum class Cause {
   port_down,
   link_flapping,
@@ -49,5 +49,7 @@ struct Finding {
   std::vector<std::string> evidence;
   std::string advice;  // what to do next
 };
+
+using Findings = std::vector<Finding>;
 
 }  // namespace rdmawatch

@@ -1,0 +1,55 @@
+// Generated from exporter/diagnosis by `UPDATE_GOLDEN=1 build/tests/bin/diagnosis_test`.
+
+// prettier-ignore
+export const causes = {
+  port_down: { alerts: ["RdmaPortDown"], effects: [["link_flapping","port"],["link_below_expected","port"],["physical_errors","port"],["receive_discards","port"],["packet_loss","port"],["congestion","port"],["pause_storm","port"],["large_transfer_collapse","port"],["below_ceiling","port"],["peer_unreachable","port"],["probe_failed","port"]] },
+  link_flapping: { alerts: ["RdmaLinkFlapping"], effects: [["packet_loss","port"],["below_ceiling","port"]] },
+  link_below_expected: { alerts: ["RdmaLinkSlow"], effects: [["below_ceiling","port"]] },
+  mtu_small: { alerts: [], effects: [] },
+  pcie_link_degraded: { alerts: ["RdmaPcieLinkDegraded"], effects: [["pcie_bound","card"],["below_ceiling","card"]] },
+  pcie_bound: { alerts: ["RdmaTrafficPcieBound","RdmaProbePcieBound"], effects: [] },
+  pcie_shared: { alerts: [], effects: [] },
+  pcie_errors: { alerts: ["RdmaPcieCorrectedErrors","RdmaPcieUncorrectedError","RdmaPcieFatalError"], effects: [["below_ceiling","card"]] },
+  pcie_stalled: { alerts: ["RdmaPcieStalled"], effects: [["below_ceiling","card"],["pcie_bound","card"]] },
+  physical_errors: { alerts: ["RdmaPhysicalErrors"], effects: [["below_ceiling","port"],["packet_loss","port"]] },
+  receive_discards: { alerts: ["RdmaReceiveDiscards"], effects: [["below_ceiling","port"],["packet_loss","port"]] },
+  packet_loss: { alerts: ["RdmaPacketLoss"], effects: [["below_ceiling","port"]] },
+  congestion: { alerts: ["RdmaEcnMarks","RdmaCnpThrottling","RdmaTransmitWait","RdmaPaused"], effects: [["below_ceiling","port"]] },
+  pause_storm: { alerts: ["RdmaPauseStorm"], effects: [["below_ceiling","port"],["receive_discards","port"],["packet_loss","port"],["congestion","port"],["large_transfer_collapse","port"],["peer_unreachable","port"],["probe_failed","port"]] },
+  large_transfer_collapse: { alerts: ["RdmaLargeTransferCollapse"], effects: [["below_ceiling","path"],["receive_discards","port"],["packet_loss","port"],["below_ceiling","port"]] },
+  below_ceiling: { alerts: ["RdmaUnexplainedSlowness"], effects: [] },
+  peer_unreachable: { alerts: ["RdmaPeerUnreachable"], effects: [["large_transfer_collapse","path"],["below_ceiling","path"]] },
+  probe_failed: { alerts: ["RdmaProbeFailing","RdmaDataCorruption"], effects: [] },
+  interrupts_misplaced: { alerts: [], effects: [] },
+  counter_saturated: { alerts: [], effects: [] },
+  device_stalled: { alerts: ["RdmaDeviceStalled"], effects: [["port_down","card"],["large_transfer_collapse","card"],["below_ceiling","card"],["peer_unreachable","card"],["probe_failed","card"]] },
+} as const;
+
+/** The exporter's defaults. Times are in seconds. */
+// prettier-ignore
+export const thresholds = {
+  window: 60,
+  hold: 120,
+  probe_age: 1800,
+  stall: 5,
+  flap_window: 600,
+  flaps: 2,
+  rate_share: 0.95,
+  mtu_share: 0.95,
+  pcie_share: 0.93,
+  pcie_errors_per_minute: 10,
+  pcie_stall_share: 0.25,
+  physical_errors_per_minute: 10,
+  drops_per_minute: 10,
+  drop_share: 1e-06,
+  marked_share: 0.01,
+  wait_ticks_per_packet: 10,
+  pause_share: 0.03,
+  pause_storm_share: 0.8,
+  collapse_share: 0.5,
+  peer_share: 0.8,
+  loopback_share: 0.5,
+  interrupt_share: 0.9,
+  least_marks_per_second: 100,
+  least_wait_ticks_per_second: 100000,
+} as const;

@@ -1,0 +1,54 @@
+#include "exporter/diagnosis/rules.h"
+
+namespace rdmawatch::diagnosis::rules {
+
+// Rounds are minutes apart, so a probe's own loss stands until that probe runs again.
+void packet_loss(const RuleInput& input, const PortView& view, Findings& findings) {
+  const Rise loss = view.rise(Signal::loss);
+  const double all = view.packets_sent() + view.packets_received();
+  double in_probe = 0;
+  std::string probe;
+  for (const Path& path : view.paths) {
+    for (const Probe kind : all_probes()) {
+      const ProbeResult* result = path[kind];
+      // A path that is dead retransmits too, but that is another finding.
+      if (!result || !result->figures || result->counters.loss <= in_probe) continue;
+      in_probe = *result->counters.loss;
+      probe = format_probe(kind, path);
+    }
+  }
+  const bool now = drops_matter(input.thresholds, loss, all);
+  if (!now && in_probe < std::max(2.0, input.thresholds.drops_per_minute)) return;
+  constexpr std::string_view kWhat = "sequence errors, timeouts and retransmissions";
+  Finding& finding =
+      raise(findings, Cause::packet_loss, Severity::warning, view.id(),
+            fmt::format("{} loses packets: {}.", view.id().name(),
+                        now ? format_rise(loss, kWhat)
+                            : fmt::format("{} {} in one probe", format_count(in_probe), kWhat)));
+  if (now) add_packets(finding, loss, all);
+  if (in_probe > 0)
+    finding.evidence.push_back(
+        fmt::format("{} of them came during the last {}.", format_count(in_probe), probe));
+  for (const Path& path : view.paths) {
+    if (const ProbeResult* latency = path[Probe::latency]; latency && latency->outcome() == Outcome::failed)
+      finding.evidence.push_back(
+          fmt::format("The {} fails, and its retries count here too.", format_probe(Probe::latency, path)));
+  }
+  if (const auto discards = view.history.rise(Signal::receive_discards); !discards) {
+    finding.evidence.emplace_back(
+        "This port has no count of discards, so where the packets go is not known.");
+  } else if (discards->amount > 0) {
+    finding.evidence.push_back(fmt::format("This port discarded {}.", format_rise(*discards, "packets")));
+  } else {
+    finding.evidence.emplace_back(
+        "This port has discarded nothing lately, so its own buffer is not the cause.");
+  }
+  add_rise(finding, view, Signal::physical_errors, "physical errors");
+  if (rises_at(view.rise(Signal::physical_errors), input.thresholds.physical_errors_per_minute)) {
+    finding.advice = "The link damages packets, which is enough to explain this: repair it first.";
+  } else {
+    finding.advice = flow_control_advice(input, view);
+  }
+}
+
+}  // namespace rdmawatch::diagnosis::rules

@@ -1,0 +1,94 @@
+#include "exporter/diagnosis/rules.h"
+
+namespace rdmawatch::diagnosis::rules {
+namespace {
+
+bool falls_short(const host::PcieLinkState& link, const host::PcieLinkState& of) {
+  return link.generation < of.generation || link.lanes < of.lanes;
+}
+
+bool degraded(const host::PcieReading& pcie) {
+  return std::ranges::any_of(pcie.links,
+                             [&](const auto& link) { return ceiling::missed_state(pcie, link).has_value(); });
+}
+
+void describe_path(const host::PcieReading& pcie, Finding& finding) {
+  describe_links(pcie, finding);
+  const auto mps = pcie.links.front().lower.mps;
+  finding.evidence.push_back(
+      mps ? fmt::format("The maximum payload size is {} bytes.", *mps)
+          : "The maximum payload size cannot be read without CAP_SYS_ADMIN; 256 is assumed.");
+}
+
+// The card's capacity on a path that gives it all it supports, if the present one does not.
+std::optional<ceiling::Capacity> in_best_slot(const PortView& view) {
+  const host::PcieReading& pcie = *view.device.pcie;
+  const host::PcieLink& own = pcie.links.front();
+  if (!own.current || !own.lower.capable || !falls_short(*own.current, *own.lower.capable))
+    return std::nullopt;
+  host::PcieReading moved = pcie;
+  moved.links.resize(1);
+  moved.links.front().current = own.lower.capable;
+  return capacity_with(view, moved);
+}
+
+std::string slot_advice(const PortView& view, Bandwidth wire, std::string_view otherwise) {
+  if (degraded(*view.device.pcie)) return "Repair the degraded PCIe link first.";
+  const auto better = in_best_slot(view);
+  const auto pcie = better ? one_way_pcie(*better) : std::nullopt;
+  if (!pcie) return fmt::format("Nothing is broken. {}", otherwise);
+  return fmt::format("Nothing is broken. A {} slot would give about {}.",
+                     pcie_name(*view.device.pcie->links.front().lower.capable),
+                     format_bandwidth(std::min(wire, *pcie)));
+}
+
+bool held_by_pcie(const RuleInput& input, const PortView& view) {
+  const auto wire = view.assessment.capacity.wire;
+  const auto pcie = view.assessment.pcie();
+  if (!wire || !pcie || *pcie >= *wire) return false;
+  return *pcie < *wire * input.thresholds.pcie_share || in_best_slot(view);
+}
+
+}  // namespace
+
+void pcie_bound(const RuleInput& input, const CardView& card, Findings& findings) {
+  if (!card.has_path()) return;
+  for (const PortView* view : card.active) {
+    if (!held_by_pcie(input, *view)) continue;
+    const Bandwidth wire = *view->assessment.capacity.wire;
+    const Bandwidth pcie = *view->assessment.pcie();
+    Finding& finding =
+        raise(findings, Cause::pcie_bound, Severity::info, view->id(),
+              fmt::format("PCIe holds {} to {}, {} of the {} that its wire carries.", view->id().name(),
+                          format_bandwidth(pcie), format_share(pcie / wire), format_bandwidth(wire)));
+    describe_path(*view->device.pcie, finding);
+    finding.advice = slot_advice(*view, wire, "This is the limit of the card and its path to memory.");
+  }
+}
+
+void pcie_shared(const RuleInput& input, const CardView& card, Findings& findings) {
+  const auto held = [&](const PortView* view) { return held_by_pcie(input, *view); };
+  if (!card.has_path() || std::ranges::any_of(card.active, held)) return;
+  const PortView& view = *card.active.front();
+  const auto wire = card.assessment.capacity.wire;
+  const auto pcie = one_way_pcie(card.assessment.capacity);
+  // Virtual functions of one card may well share a single wire.
+  if (card.active.size() < 2 || view.device.pcie->virtual_function || !wire || !pcie || *wire <= *pcie)
+    return;
+  Finding& finding =
+      raise(findings, Cause::pcie_shared, Severity::info, card,
+            fmt::format(
+                "The {} ports of {} share one PCIe link: together they reach {}, not the {} of their wires.",
+                card.active.size(), fmt::join(card.assessment.devices, " and "), format_bandwidth(*pcie),
+                format_bandwidth(*wire)));
+  for (const PortView* port : card.active) {
+    if (const auto alone = port->assessment.ceiling())
+      finding.evidence.push_back(
+          fmt::format("{} alone can reach {}.", port->id().name(), format_bandwidth(*alone)));
+  }
+  describe_path(*view.device.pcie, finding);
+  finding.advice =
+      slot_advice(view, *wire, "For full rate on every port at once, give each port its own card.");
+}
+
+}  // namespace rdmawatch::diagnosis::rules

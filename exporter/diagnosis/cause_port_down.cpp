@@ -1,0 +1,115 @@
+#include <set>
+#include "exporter/diagnosis/rules.h"
+
+namespace rdmawatch::diagnosis::rules {
+namespace {
+
+constexpr std::string_view kIfUnused =
+    "If the port is no longer used, give it `up: false` in the configuration.";
+
+// Why the port should be up, or nothing if it may simply be unused.
+std::string_view reason_to_be_up(const RuleInput& input, const PortView& view) {
+  if (input.expectations.up_of(view.id()) == true) return "the configuration expects it to be up";
+  if (view.history.seen_up()) return "it was up before";
+  const auto& netdev = view.port.netdev;
+  if (netdev && netdev->admin_up == true && netdev->carrier == false && !netdev->addresses.empty())
+    return "its interface is up and has an address";
+  return {};
+}
+
+void listed_but_down(const RuleInput& input, const PortView& view, Findings& findings) {
+  if (!view.port.state || view.port.active()) return;
+  const std::string_view reason = reason_to_be_up(input, view);
+  if (reason.empty()) return;
+  Finding& finding = raise(findings, Cause::port_down, Severity::critical, view.id(),
+                           fmt::format("{} is down, although {}.", view.id().name(), reason));
+  const auto& netdev = view.port.netdev;
+  std::string_view advice = "Check the cable, both transceivers and the switch port.";
+  if (view.port.link_layer == LinkLayer::infiniband && *view.port.state > 1) {
+    finding.evidence.emplace_back("The physical link is up, but the port has not been made active.");
+    advice = "Check that a subnet manager runs and reaches this port (`sminfo`).";
+  } else if (netdev && netdev->admin_up == false) {
+    finding.evidence.push_back(fmt::format("{} is administratively down.", netdev->name));
+    advice = "Bring the interface up with `ip link set`, and find out what took it down.";
+  } else if (view.port.link_layer == LinkLayer::infiniband && view.port.physical_state == 3) {
+    finding.evidence.emplace_back("The port is disabled.");
+    advice =
+        "Enable it with `ibportstate`, or reseat the cable: a card disables a port whose module it rejects.";
+  } else {
+    finding.evidence.push_back(netdev ? fmt::format("{} has no carrier.", netdev->name)
+                                      : "There is no physical link.");
+  }
+  finding.advice = fmt::format("{} {}", advice, kIfUnused);
+}
+
+void missing_devices(const RuleInput& input, Findings& findings) {
+  const auto state_of = [&](const std::string& name) {
+    const auto found = std::ranges::find(input.snapshot.host.devices, name, &DeviceState::name);
+    return found == input.snapshot.host.devices.end() ? nullptr : &*found;
+  };
+  const auto missing = [&](const PortId& id, std::string_view reason) {
+    Finding& finding = raise(findings, Cause::port_down, Severity::critical, id,
+                             fmt::format("{} is missing, although {}.", id.name(), reason));
+    finding.evidence.emplace_back("The kernel does not list it, or a device filter leaves it out.");
+    finding.advice = fmt::format(
+        "Look in the kernel log for a firmware or PCIe failure, and check that `lspci` lists the card and "
+        "that its driver is loaded. {}",
+        kIfUnused);
+  };
+  std::set<PortId> named;
+  for (const auto& [name, device] : input.history.devices()) {
+    if (state_of(name)) continue;
+    for (const auto& [number, port] : device.ports()) {
+      const PortId id{name, number};
+      if (port.seen_up() && !input.unused(id) && named.insert(id).second) missing(id, "it was up before");
+    }
+  }
+  for (const PortExpectation& entry : input.expectations.by_port) {
+    const PortId id{entry.device, entry.port.value_or(1)};
+    if (entry.up != true || input.unused(id)) continue;
+    if (const DeviceState* state = state_of(id.device)) {
+      if (!state->reading || !state->fresh) continue;
+      const auto& ports = state->reading->ports;
+      if (std::ranges::find(ports, id.port, &host::PortReading::number) != ports.end()) continue;
+    }
+    if (named.insert(id).second) missing(id, "the configuration expects it to be up");
+  }
+}
+
+// Runs after the rules that name single ports, and speaks only if they leave some unaccounted for.
+void too_few_ports(const RuleInput& input, Findings& findings) {
+  if (!input.expectations.ports) return;
+  std::vector<std::string> up;
+  std::vector<std::string> down;
+  for (const DeviceState& state : input.snapshot.host.devices) {
+    if (!state.reading) return;
+    if (state.reading->listed_only) continue;
+    for (const host::PortReading& port : state.reading->ports)
+      (port.active() ? up : down).push_back(PortId{state.name, port.number}.name());
+  }
+  const int wanted = *input.expectations.ports;
+  if (std::ssize(up) + std::ranges::count(findings, Cause::port_down, &Finding::cause) >= wanted) return;
+  Finding& finding = findings.emplace_back(Finding{Cause::port_down, Severity::critical});
+  finding.summary = fmt::format("{} {} up, where {} should be.", up.size(),
+                                up.size() == 1 ? "port is" : "ports are", wanted);
+  if (!up.empty()) finding.evidence.push_back(fmt::format("Up: {}.", fmt::join(up, ", ")));
+  if (!down.empty()) finding.evidence.push_back(fmt::format("Down: {}.", fmt::join(down, ", ")));
+  if (std::ssize(up) + std::ssize(down) < wanted)
+    finding.evidence.push_back(
+        fmt::format("RDMA ports on this host, up or down: {}.", up.size() + down.size()));
+  finding.advice =
+      "For a port that is down, check the cable and the switch port. For one that is missing, check that "
+      "`lspci` lists the card and that its driver is loaded.";
+}
+
+}  // namespace
+
+void port_down(const RuleInput& input, Findings& findings) {
+  for (const PortView& view : input.ports) {
+    if (!input.unused(view.id())) listed_but_down(input, view, findings);
+  }
+  missing_devices(input, findings);
+  too_few_ports(input, findings);
+}
+
+}  // namespace rdmawatch::diagnosis::rules

@@ -1,0 +1,124 @@
+#include "exporter/diagnosis/causes.h"
+
+namespace rdmawatch {
+namespace diagnosis {
+
+// Each is defined in a cause_*.cpp.
+namespace rules {
+HostRule port_down, link_flapping, peer_unreachable, device_stalled;
+CardRule pcie_link_degraded, pcie_bound, pcie_shared, pcie_errors, pcie_stalled;
+PortRule link_below_expected, mtu_small, physical_errors, receive_discards, packet_loss, congestion,
+    pause_storm, large_transfer_collapse, below_ceiling, probe_failed, interrupts_misplaced,
+    counter_saturated;
+}  // namespace rules
+
+namespace {
+
+using enum Cause;
+
+// After a change, run `UPDATE_GOLDEN=1 build/tests/bin/diagnosis_test` and `./run dashboards`.
+// clang-format off
+constexpr CauseSpec kCauses[] = {
+  {.cause = port_down, .name = "port_down", .rule = rules::port_down,
+   .alerts = "RdmaPortDown",
+   .supersedes = {Scope::port, {peer_unreachable, large_transfer_collapse, below_ceiling}},
+   .hides = {Scope::port, {link_flapping, link_below_expected, physical_errors, receive_discards,
+                           packet_loss, congestion, pause_storm, probe_failed}}},
+  {.cause = link_flapping, .name = "link_flapping", .rule = rules::link_flapping,
+   .alerts = "RdmaLinkFlapping", .hides = {Scope::port, {packet_loss, below_ceiling}}},
+  {.cause = link_below_expected, .name = "link_below_expected", .rule = rules::link_below_expected,
+   .alerts = "RdmaLinkSlow", .hides = {Scope::port, {below_ceiling}}},
+  {.cause = mtu_small, .name = "mtu_small", .rule = rules::mtu_small},
+  {.cause = pcie_link_degraded, .name = "pcie_link_degraded", .rule = rules::pcie_link_degraded,
+   .alerts = "RdmaPcieLinkDegraded", .hides = {Scope::card, {pcie_bound, below_ceiling}}},
+  {.cause = pcie_bound, .name = "pcie_bound", .rule = rules::pcie_bound,
+   .alerts = "RdmaTrafficPcieBound RdmaProbePcieBound"},
+  {.cause = pcie_shared, .name = "pcie_shared", .rule = rules::pcie_shared},
+  {.cause = pcie_errors, .name = "pcie_errors", .rule = rules::pcie_errors,
+   .alerts = "RdmaPcieCorrectedErrors RdmaPcieUncorrectedError RdmaPcieFatalError",
+   .explains_slowness = Scope::card},
+  {.cause = pcie_stalled, .name = "pcie_stalled", .rule = rules::pcie_stalled,
+   .alerts = "RdmaPcieStalled", .explains_slowness = Scope::card, .hides = {Scope::card, {pcie_bound}}},
+  {.cause = physical_errors, .name = "physical_errors", .rule = rules::physical_errors,
+   .alerts = "RdmaPhysicalErrors", .explains_slowness = Scope::port,
+   .hides = {Scope::port, {packet_loss}}},
+  {.cause = receive_discards, .name = "receive_discards", .rule = rules::receive_discards,
+   .alerts = "RdmaReceiveDiscards", .explains_slowness = Scope::port,
+   .hides = {Scope::port, {packet_loss}}},
+  {.cause = packet_loss, .name = "packet_loss", .rule = rules::packet_loss,
+   .alerts = "RdmaPacketLoss", .explains_slowness = Scope::port},
+  {.cause = congestion, .name = "congestion", .rule = rules::congestion,
+   .alerts = "RdmaEcnMarks RdmaCnpThrottling RdmaTransmitWait RdmaPaused",
+   .explains_slowness = Scope::port},
+  {.cause = pause_storm, .name = "pause_storm", .rule = rules::pause_storm,
+   .alerts = "RdmaPauseStorm", .explains_slowness = Scope::port,
+   .supersedes = {Scope::port, {congestion}},
+   .hides = {Scope::port, {receive_discards, packet_loss, large_transfer_collapse, peer_unreachable,
+                           probe_failed}}},
+  {.cause = large_transfer_collapse, .name = "large_transfer_collapse", .rule = rules::large_transfer_collapse,
+   .alerts = "RdmaLargeTransferCollapse", .explains_slowness = Scope::path,
+   .hides = {Scope::port, {receive_discards, packet_loss, below_ceiling}}},
+  {.cause = below_ceiling, .name = "below_ceiling", .rule = rules::below_ceiling,
+   .alerts = "RdmaUnexplainedSlowness"},
+  {.cause = peer_unreachable, .name = "peer_unreachable", .rule = rules::peer_unreachable,
+   .alerts = "RdmaPeerUnreachable", .supersedes = {Scope::path, {large_transfer_collapse, below_ceiling}}},
+  {.cause = probe_failed, .name = "probe_failed", .rule = rules::probe_failed,
+   .alerts = "RdmaProbeFailing RdmaDataCorruption"},
+  {.cause = interrupts_misplaced, .name = "interrupts_misplaced", .rule = rules::interrupts_misplaced},
+  {.cause = counter_saturated, .name = "counter_saturated", .rule = rules::counter_saturated},
+  {.cause = device_stalled, .name = "device_stalled", .rule = rules::device_stalled,
+   .alerts = "RdmaDeviceStalled",
+   .hides = {Scope::card, {port_down, large_transfer_collapse, below_ceiling, peer_unreachable,
+                           probe_failed}}},
+};
+// clang-format on
+
+consteval bool has_a_row_for_each_cause() {
+  for (std::size_t index = 0; index < std::size(kCauses); ++index) {
+    if (kCauses[index].cause != static_cast<Cause>(index)) return false;
+  }
+  return std::size(kCauses) == static_cast<std::size_t>(Cause::count);
+}
+static_assert(has_a_row_for_each_cause(), "give each Cause its row, in the order of the enum");
+
+void run_rule(HostRule* rule, const RuleInput& input, Findings& findings) { rule(input, findings); }
+
+void run_rule(CardRule* rule, const RuleInput& input, Findings& findings) {
+  for (const CardView& card : input.cards) {
+    if (!card.active.empty()) rule(input, card, findings);
+  }
+}
+
+void run_rule(PortRule* rule, const RuleInput& input, Findings& findings) {
+  for (const CardView& card : input.cards) {
+    for (const PortView* view : card.active) rule(input, *view, findings);
+  }
+}
+
+}  // namespace
+
+std::span<const CauseSpec> all_causes() { return kCauses; }
+
+const CauseSpec& spec_of(Cause cause) { return kCauses[static_cast<std::size_t>(cause)]; }
+
+Findings run_rules(const RuleInput& input) {
+  Findings findings;
+  for (const CauseSpec& spec : kCauses)
+    std::visit([&](auto* rule) { run_rule(rule, input, findings); }, spec.rule);
+  return findings;
+}
+
+std::optional<Scope> slowness_explained_by(const Finding& finding) {
+  return finding.severity == Severity::info ? std::nullopt : spec_of(finding.cause).explains_slowness;
+}
+
+}  // namespace diagnosis
+
+std::string_view name_of(Cause cause) { return diagnosis::spec_of(cause).name; }
+
+std::string_view name_of(Severity severity) {
+  constexpr std::array<std::string_view, 3> kNames{"info", "warning", "critical"};
+  return kNames.at(static_cast<std::size_t>(severity));
+}
+
+}  // namespace rdmawatch

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <vector>
+
+#include "exporter/diagnosis/diagnosis.h"
+#include "exporter/diagnosis/history.h"
+#include "exporter/diagnosis/path_health.h"
+#include "exporter/snapshot/expectations.h"
+
+namespace rdmawatch::diagnosis {
+
+struct PortView {
+  const host::DeviceReading& device;
+  const host::PortReading& port;
+  const DeviceHistory& device_history;
+  const PortHistory& history;
+  PortAssessment assessment;
+  std::vector<Path> paths;
+  PathComparison health;
+
+  const PortId& id() const { return assessment.id; }
+  // A signal that the port does not count has not risen.
+  Rise rise(host::Signal signal) const { return history.rise(signal).value_or(Rise{}); }
+  double packets_received() const;
+  double packets_sent() const;
+};
+
+struct CardView {
+  CardAssessment assessment;
+  std::vector<const PortView*> active;  // into RuleInput::ports
+
+  bool has_path() const;
+  // The functions of a card report the same link, so this is the highest of their counts, not the sum.
+  Rise rise(host::Signal signal) const;
+};
+
+// Only devices with a fresh reading have views.
+class RuleInput {
+ public:
+  RuleInput(const Snapshot& now, const History& past, const Expectations& expected, const Thresholds& limits);
+  RuleInput(const RuleInput&) = delete;
+  RuleInput& operator=(const RuleInput&) = delete;
+
+  const Snapshot& snapshot;
+  const History& history;
+  const Expectations& expectations;
+  const Thresholds& thresholds;
+  std::vector<PortView> ports;
+  std::vector<CardView> cards;
+
+  // The operator has said that this port is not in use.
+  bool unused(const PortId& id) const { return expectations.up_of(id) == false; }
+};
+
+// The port's ceilings if its device had this PCIe path, or it had this MTU.
+ceiling::Capacity capacity_with(const PortView& view, const host::PcieReading& pcie);
+ceiling::Capacity capacity_with(const PortView& view, int mtu);
+
+}  // namespace rdmawatch::diagnosis
