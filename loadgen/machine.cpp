@@ -4,10 +4,10 @@
 #include <sys/utsname.h>
 
 #include <algorithm>
-#include <set>
 
 #include "probes/base/text.h"
 #include "probes/host/catalog.h"
+#include "probes/host/identity.h"
 
 namespace rdmawatch::load {
 namespace {
@@ -73,25 +73,19 @@ std::vector<MovedCounter> Survey::errors_since(const Survey& earlier) const {
 
 std::optional<double> Survey::interrupts_since(const Survey& earlier) const {
   std::optional<double> sum;
-  std::set<std::string> counted;
-  for (const auto& [id, port] : ports) {
-    if (!earlier.ports.contains(id) || !counted.insert(id.device).second) continue;
-    const auto& before = earlier.ports.at(id).device->interrupts;
-    if (before && port.device->interrupts)
-      sum = sum.value_or(0) + port.device->interrupts->total - before->total;
+  for (const auto& [name, after] : whole.interrupts.by_device) {
+    const auto before = earlier.whole.interrupts.by_device.find(name);
+    const auto is_used = [&device = name](const auto& port) { return port.first.device == device; };
+    if (before != earlier.whole.interrupts.by_device.end() && std::ranges::any_of(ports, is_used))
+      sum = sum.value_or(0) + after.total - before->second.total;
   }
   return sum;
 }
 
 void Machine::read_device(const std::string& name, Survey& survey) {
-  // A Host keeps the interrupt table for longer than a short run lasts, so each reading gets a new one.
-  host::ReadOptions options = options_;
-  options.vf_counters = true;
-  const auto fresh = std::make_shared<const host::Host>(std::move(options));
   const std::scoped_lock lock(mutex_);
-  const auto [entry, added] = readers_.try_emplace(name, fresh, name);
-  if (!added) entry->second.reconfigure(fresh);
-  const auto device = std::make_shared<const host::DeviceReading>(entry->second.read(system_clock().now()));
+  const auto device =
+      std::make_shared<const host::DeviceReading>(reader_.read_device(name, system_clock().now()));
   for (const host::PortReading& port : device->ports) survey.ports[{name, port.number}] = {device, &port};
 }
 
@@ -108,7 +102,8 @@ Result<Survey> Machine::survey(std::span<const PortChoice> choices) {
     // A host may have hundreds of virtual functions, and reading each asks the firmware.
     const bool named = std::ranges::count(choices, device.name, &PortChoice::device) > 0;
     const bool any = choices.empty() || std::ranges::count(choices, "all", &PortChoice::device) > 0;
-    if (named || (any && !host::listing_of(listing, device.name))) read_device(device.name, survey);
+    if (named || (any && !host::is_only_identified(listing, host::identify(listing, device.name))))
+      read_device(device.name, survey);
   }
   for (const PortChoice& choice : choices) {
     if (std::ranges::any_of(survey.ports, [&](const auto& port) { return choice.covers(port.first); }))
@@ -131,6 +126,8 @@ Survey Machine::survey(std::span<const PortId> ports) {
   }
   std::erase_if(survey.ports, [&](const auto& port) { return std::ranges::count(ports, port.first) == 0; });
   survey.host_interrupts = read_host_interrupts(options_.procfs);
+  const std::scoped_lock lock(mutex_);
+  survey.whole = reader_.read_host(system_clock().now());
   return survey;
 }
 

@@ -5,8 +5,8 @@
 #include <span>
 
 #include "loadgen/options.h"
-#include "probes/host/device_reader.h"
 #include "probes/peer/port_view.h"
+#include "probes/sources/direct_reader.h"
 
 namespace rdmawatch::load {
 
@@ -19,6 +19,7 @@ struct MovedCounter {
 // This host's ports at one moment.
 struct Survey {
   std::map<PortId, peer::PortView> ports;
+  host::HostReading whole;
   std::optional<double> host_interrupts;
 
   peer::Description describe() const;
@@ -31,7 +32,7 @@ struct Survey {
 // Reads the host. Thread-safe.
 class Machine {
  public:
-  explicit Machine(host::ReadOptions options) : options_(std::move(options)) {}
+  explicit Machine(host::ReadOptions options) : options_(std::move(options)), reader_(options_) {}
 
   // The ports that the choices cover, or all of them. A choice that covers none is an error.
   Result<Survey> survey(std::span<const PortChoice> choices);
@@ -43,7 +44,7 @@ class Machine {
 
   host::ReadOptions options_;
   std::mutex mutex_;
-  std::map<std::string, host::DeviceReader> readers_;
+  host::DirectReader reader_;
 };
 
 }  // namespace rdmawatch::load

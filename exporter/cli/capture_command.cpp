@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "exporter/cli/commands.h"
-#include "probes/host/capture.h"
+#include "probes/sources/capture.h"
 
 namespace rdmawatch::cli {
 

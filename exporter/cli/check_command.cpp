@@ -51,8 +51,7 @@ service::Observation watch_counters(service::Observer& observer, Duration window
   std::optional<TimePoint> end;
   while (true) {
     const bool last = end && clock.now() >= *end;
-    service::Observation seen = observer.observe(Duration::zero());
-    observer.context()->admission.observe(seen.snapshot.host);
+    service::Observation seen = observer.observe();
     // A device that has not answered gets long enough to be called stalled.
     const bool undecided = std::ranges::any_of(seen.snapshot.host.devices, [&](const DeviceState& device) {
       return !device.fresh && device.blocked_for <= observer.config()->thresholds.stall;
@@ -92,7 +91,7 @@ Result<std::string> measure_status(const config::Origin& origin, const std::stri
     observer.scheduler().run_round(seen.snapshot.host, [](const ProbeKey& key) {
       show_progress(fmt::format("Probing {}: {}, {}", key.port.name(), name_of(key.probe), key.peer));
     });
-    seen = observer.observe(Duration::zero());
+    seen = observer.observe();
   }
   return report::status_json(seen.snapshot, seen.diagnosis);
 }

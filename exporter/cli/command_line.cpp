@@ -6,6 +6,7 @@
 #include "exporter/cli/explain_command.h"
 #include "exporter/config/keys.h"
 #include "probes/base/text.h"
+#include "probes/host/folder.h"
 
 namespace rdmawatch::cli {
 namespace {
@@ -16,8 +17,8 @@ constexpr int kUnknown = 3;
 
 void add_setting(CLI::App& command, const config::Key<config::Config>& key, config::Origin& origin) {
   using config::Shape;
-  const std::string flag(key.flag);
-  const std::string help(key.help);
+  const std::string& flag = key.flag;
+  const std::string& help = key.help;
   if (key.shape == Shape::switch_on || key.shape == Shape::switch_off) {
     const bool on = key.shape == Shape::switch_on;
     command.add_flag_function(
@@ -102,6 +103,7 @@ int run(int count, const char* const* arguments, verbs::Library& library) {
   } catch (const CLI::ParseError& failure) {
     return complain(fmt::format("{}; see --help", failure.what()), *check_command ? kUnknown : kUsageError);
   }
+  host::raise_open_file_limit();
   if (*check_command) return check(origin, check_options, library);
   if (*explaining) return explain_command(explain_options);
   if (*capture_command) return capture(origin, folder);

@@ -39,10 +39,9 @@ CLI::App* add_explain_command(CLI::App& app, explain::Options& options) {
     command->add_option(flag, target, help)->type_name("VALUE")->take_last();
   };
   command
-      ->add_option(
-          "FILE", options.files,
-          "Output of perftest, lspci -vv, ibv_devinfo, ibstat, iblinkinfo, mlnx_tune, or ethtool -S before "
-          "and after; - or none is standard input")
+      ->add_option("FILE", options.files,
+                   "Output of " + explain::format_names() +
+                       " (counters before and after); - or none is standard input")
       ->type_name("");
   value("--link", options.link, "The link, like FDR, HDR100 or 100GbE");
   value("--ports", options.ports, "Ports of one card that are busy at once [1]");

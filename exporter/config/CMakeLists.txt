@@ -1,1 +1,1 @@
-rdmawatch_library(config schedule diagnosis)
+rdmawatch_library(config schedule diagnosis sources)

@@ -4,6 +4,7 @@
 
 #include "exporter/config/values.h"
 #include "probes/base/bounded.h"
+#include "probes/sources/source.h"
 
 namespace rdmawatch::config {
 namespace {
@@ -79,22 +80,32 @@ std::vector<Key<Config>> reading_keys() {
        reading(pattern, &Reading::device_include)},
       {"device.exclude", "--device.exclude", "", "Never open devices that match this regular expression",
        reading(pattern, &Reading::device_exclude)},
-      {"collector.ethtool.enabled", "--no-collector.ethtool", "true", "Read ethtool counters and settings",
-       reading(boolean, &Reading::ethtool), Shape::switch_off},
       {"collector.ethtool.include", "--collector.ethtool.include", "",
        "Also publish ethtool counters that match this regular expression",
        reading(pattern, &Reading::ethtool_include)},
       {"collector.ethtool.exclude", "--collector.ethtool.exclude", "",
        "Leave out ethtool counters that match this regular expression",
        reading(pattern, &Reading::ethtool_exclude)},
-      {"collector.pcie", "--no-collector.pcie", "true", "Read the PCIe path",
-       reading(boolean, &Reading::pcie), Shape::switch_off},
-      {"collector.interrupts", "--no-collector.interrupts", "true", "Read interrupt counts",
-       reading(boolean, &Reading::interrupts), Shape::switch_off},
       {"collector.vf_counters", "--collector.vf-counters", "false",
        "Read the counters of virtual functions, each a firmware query",
        reading(boolean, &Reading::vf_counters), Shape::switch_on},
   };
+}
+
+std::vector<Key<Config>> source_switches() {
+  std::vector<Key<Config>> section;
+  for (const host::Source& source : host::all_sources()) {
+    if (source.config_key.empty()) continue;
+    const auto turn = [name = std::string(source.name)](Config& config, std::string_view text) {
+      return boolean(text).map([&](bool on) {
+        config.reading.sources_off.erase(name);
+        if (!on) config.reading.sources_off.insert(name);
+      });
+    };
+    section.push_back({std::string(source.config_key), fmt::format("--no-collector.{}", source.name), "true",
+                       fmt::format("Read {}", source.reads), turn, Shape::switch_off});
+  }
+  return section;
 }
 
 std::vector<Key<Config>> probe_keys() {
@@ -197,12 +208,12 @@ std::vector<Key<Config>> threshold_section() {
   for (const diagnosis::ThresholdKey& key : diagnosis::threshold_keys()) {
     const std::string name = fmt::format("thresholds.{}", key.name);
     if (const auto* field = std::get_if<double diagnosis::Thresholds::*>(&key.field)) {
-      section.push_back({name, "", fmt::format("{:g}", defaults.**field), key.help,
+      section.push_back({name, "", fmt::format("{:g}", defaults.**field), std::string(key.help),
                          into(number(key.least, key.most), &Config::thresholds, *field)});
     } else {
       const auto time = std::get<Duration diagnosis::Thresholds::*>(key.field);
       section.push_back(
-          {name, "", format_duration(defaults.*time), key.help,
+          {name, "", format_duration(defaults.*time), std::string(key.help),
            into(duration(from_seconds(key.least), from_seconds(key.most)), &Config::thresholds, time)});
     }
   }
@@ -215,7 +226,7 @@ std::span<const Key<Config>> keys() {
   static const auto all = [] {
     std::vector<Key<Config>> joined;
     for (const auto& section :
-         {service_keys(), reading_keys(), probe_keys(),
+         {service_keys(), reading_keys(), source_switches(), probe_keys(),
           posting_keys("probe.message_rate.", &Probing::message_rate),
           posting_keys("probe.large.", &Probing::large), peer_keys(), threshold_section()}) {
       joined.insert(joined.end(), section.begin(), section.end());

@@ -19,10 +19,10 @@ enum class Shape {
 // One setting, for the file, the flags, --help and the manual alike.
 template <typename Target>
 struct Key {
-  std::string name;       // dotted; the file nests it
-  std::string_view flag;  // empty if only the file can set it
-  std::string fallback;   // the default, in words
-  std::string_view help;
+  std::string name;      // dotted; the file nests it
+  std::string flag;      // empty if only the file can set it
+  std::string fallback;  // the default, in words
+  std::string help;
   std::function<Result<void>(Target&, std::string_view)> apply;
   Shape shape = Shape::single;
 };

@@ -9,7 +9,7 @@ void below_ceiling(const RuleInput& /*input*/, const PortView& view, Findings& f
     const ProbeResult& result = *(*judged.path)[judged.probe];
     Finding& finding = raise(
         findings, Cause::below_ceiling, Severity::warning, view.id(),
-        fmt::format("{} reaches {} {}, {} of the expected {}.", view.id().name(),
+        fmt::format("{} reaches {} {}, {} of the expected {}.", view.name,
                     format_bandwidth(result.figures->bandwidth), with,
                     format_share(*share_of_expected(result)), format_bandwidth(*result.figures->expected)));
     finding.evidence.push_back(describe_result(judged.probe, *judged.path));

@@ -34,8 +34,11 @@ Pauses pauses_of(const RuleInput& input, const PortView& view) {
   const double by_switch = share_of(Signal::receive_pause_seconds);
   const double share = std::max(by_port, by_switch);
   // Vendors count storms of either direction, so the pause times decide.
+  const bool outgoing = view.pasted ? view.rise(Signal::transmit_pause_seconds).amount >=
+                                          view.rise(Signal::receive_pause_seconds).amount
+                                    : by_port >= by_switch;
   return {
-      by_port >= by_switch, share,
+      outgoing, share,
       view.rise(Signal::pause_storms).recent || (share > 0 && share >= input.thresholds.pause_storm_share)};
 }
 
@@ -44,15 +47,17 @@ Finding& raise_pauses(Findings& findings, Cause cause, Severity severity, const 
   const Rise storms = view.rise(Signal::pause_storms);
   Finding& finding =
       raise(findings, cause, severity, view.id(),
-            storms.recent ? fmt::format("{} is caught in unbroken pauses: {}.", view.id().name(),
+            storms.recent ? fmt::format("{} is caught in unbroken pauses: {}.", view.name,
                                         format_rise(storms, "pause storm events"))
-                          : fmt::format("{} {} {} of the time.", view.id().name(),
+                          : fmt::format("{} {} {} of the time.", view.name,
                                         pauses.outgoing ? "pauses the switch" : "is paused by the switch",
                                         format_share(pauses.share)));
-  finding.evidence.push_back(
-      fmt::format("In {:.1f} s it was paused for {:.2f} s and paused the switch for {:.2f} s.",
-                  view.history.window_seconds(), view.rise(Signal::receive_pause_seconds).amount,
-                  view.rise(Signal::transmit_pause_seconds).amount));
+  add_pasted_counters(finding, view, Signal::pause_storms);
+  if (!view.pasted)
+    finding.evidence.push_back(
+        fmt::format("In {:.1f} s it was paused for {:.2f} s and paused the switch for {:.2f} s.",
+                    view.history.window_seconds(), view.rise(Signal::receive_pause_seconds).amount,
+                    view.rise(Signal::transmit_pause_seconds).amount));
   add_rise(finding, view, Signal::pcie_stalls, "PCIe stall events");
   return finding;
 }
@@ -79,8 +84,8 @@ void congestion_signals(const RuleInput& input, const PortView& view, Findings& 
       continue;
     if (!finding) {
       finding = &raise(findings, Cause::congestion, Severity::info, view.id(),
-                       fmt::format("Traffic {} {} meets congestion: {}.", inbound ? "to" : "from",
-                                   view.id().name(), format_rise(rise, what)));
+                       fmt::format("Traffic {} {} meets congestion: {}.", inbound ? "to" : "from", view.name,
+                                   format_rise(rise, what)));
       finding->advice =
           "Flow control is slowing the senders, as it should. If jobs are slow, look for many senders to one "
           "port, an overloaded uplink or uneven routing.";
@@ -90,9 +95,27 @@ void congestion_signals(const RuleInput& input, const PortView& view, Findings& 
   }
 }
 
+// With no clock, the time paused is no share of anything, and frames are all there is to count.
+void pause_frames(const PortView& view, Findings& findings) {
+  constexpr double kLeastFrames = 1000;
+  const auto judge = [&](Signal signal, std::string_view verb, std::string_view advice) {
+    const Rise frames = view.rise(signal);
+    if (frames.amount < kLeastFrames) return;
+    Finding& finding = raise(findings, Cause::congestion, Severity::info, view.id(),
+                             fmt::format("{} {} {}.", view.name, verb, format_rise(frames, "pause frames")));
+    add_pasted_counters(finding, view, signal);
+    finding.advice = fmt::format("Flow control is working. {}", advice);
+  };
+  judge(Signal::receive_pause_frames, "received",
+        "If the rate is low, look for a slower or shared link further along the path.");
+  judge(Signal::transmit_pause_frames, "sent",
+        "This host takes data more slowly than it arrives, as when PCIe is the limit.");
+}
+
 }  // namespace
 
 void congestion(const RuleInput& input, const PortView& view, Findings& findings) {
+  if (view.pasted) return pause_frames(view, findings);
   const Pauses pauses = pauses_of(input, view);
   if (pauses.storm) return;
   if (pauses.share == 0 || pauses.share < input.thresholds.pause_share)

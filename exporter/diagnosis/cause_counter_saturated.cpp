@@ -7,8 +7,8 @@ void counter_saturated(const RuleInput& /*input*/, const PortView& view, Finding
   if (names.empty()) return;
   Finding& finding =
       raise(findings, Cause::counter_saturated, Severity::info, view.id(),
-            fmt::format("{} has {} counter{} stuck at the maximum, where new events go unseen.",
-                        view.id().name(), names.size(), names.size() == 1 ? "" : "s"));
+            fmt::format("{} has {} counter{} stuck at the maximum, where new events go unseen.", view.name,
+                        names.size(), names.size() == 1 ? "" : "s"));
   finding.evidence.push_back(fmt::format("Stuck: {}.", fmt::join(names, ", ")));
   finding.advice = "Reset the port's counters with `perfquery -R`; rdmawatch never resets one itself.";
 }

@@ -17,11 +17,17 @@ void device_stalled(const RuleInput& input, Findings& findings) {
                         "Look in the kernel log for firmware command timeouts. A blocked call cannot be "
                         "cancelled: drain the node, then reset the card or reboot."});
   };
-  for (const DeviceState& state : input.snapshot.host.devices) {
-    if (!state.fresh) stalled(state.name, state.blocked_for, "A read of its counters");
+  // Anyone can hold the kernel's RTNL lock, so waiting for it says nothing about the card.
+  const auto& devices = input.snapshot.host.devices;
+  for (const DeviceState& state : devices) {
+    if (!state.fresh)
+      stalled(state.name, state.blocked_for - state.waited_for_rtnl, "A read of its counters");
   }
-  for (const StuckProbe& probe : input.snapshot.stuck_probes)
-    stalled(probe.device, probe.blocked_for, "A probe");
+  for (const StuckProbe& probe : input.snapshot.stuck_probes) {
+    const auto state = std::ranges::find(devices, probe.device, &DeviceState::name);
+    if (state == devices.end() || !state->waits_for_rtnl())
+      stalled(probe.device, probe.blocked_for, "A probe");
+  }
 }
 
 }  // namespace rdmawatch::diagnosis::rules

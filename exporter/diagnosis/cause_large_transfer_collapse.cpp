@@ -8,13 +8,15 @@ void large_transfer_collapse(const RuleInput& input, const PortView& view, Findi
     if (judged.health != Health::collapsed) continue;
     const Path& path = *judged.path;
     const ProbeResult& large = *path[judged.probe];
+    const std::string transfers = view.pasted ? fmt::format("{}s", view.pasted->test->operation)
+                                              : fmt::format("reads from {} to {}", path.peer, view.name);
     Finding& finding = raise(
         findings, Cause::large_transfer_collapse, Severity::warning, view.id(),
-        large.figures ? fmt::format("Large reads from {} to {} collapse to {}, while small ones run at {}.",
-                                    path.peer, view.id().name(), format_bandwidth(large.figures->bandwidth),
+        large.figures ? fmt::format("Large {} collapse to {}, while small ones run at {}.", transfers,
+                                    format_bandwidth(large.figures->bandwidth),
                                     format_bandwidth(path[judged.witness]->figures->bandwidth))
                       : fmt::format("Large transfers between {} and {} fail, while small ones get through.",
-                                    view.id().name(), path.peer));
+                                    view.name, path.peer));
     finding.peer = path.peer;
     finding.evidence.push_back(describe_result(judged.probe, path));
     add_probe_counters(large, finding);

@@ -7,13 +7,14 @@ void link_flapping(const RuleInput& input, Findings& findings) {
   for (const PortView& view : input.ports) {
     const Rise downs = view.history.link_downs();
     if (input.unused(view.id()) || !downs.recent || downs.amount < input.thresholds.flaps) continue;
-    Finding& finding =
-        raise(findings, Cause::link_flapping, Severity::warning, view.id(),
-              fmt::format("The link of {} went down {} times within {}.", view.id().name(),
-                          format_count(downs.amount), format_duration(input.thresholds.flap_window)));
-    finding.evidence.push_back(fmt::format("It is {} now.", view.port.active() ? "up" : "down"));
-    if (const Rise errors = view.rise(host::Signal::physical_errors); errors.amount > 0)
-      finding.evidence.push_back(format_rise(errors, "physical errors") + '.');
+    const std::string within = view.pasted ? "" : " within " + format_duration(input.thresholds.flap_window);
+    Finding& finding = raise(
+        findings, Cause::link_flapping, Severity::warning, view.id(),
+        fmt::format("The link of {} went down {} times{}.", view.name, format_count(downs.amount), within));
+    if (!view.pasted)
+      finding.evidence.push_back(fmt::format("It is {} now.", view.port.active() ? "up" : "down"));
+    add_pasted_counters(finding, view, Signal::link_downs);
+    add_rise(finding, view, Signal::physical_errors, "physical errors");
     finding.advice =
         "Unless the switch was being worked on, clean and reseat the cable at both ends, check the "
         "transceivers' temperature, and swap the cable if it goes on.";

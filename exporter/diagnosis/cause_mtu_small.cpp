@@ -8,10 +8,9 @@ void mtu_small(const RuleInput& input, const PortView& view, Findings& findings)
   if (view.device.software || !mtu || *mtu >= ceiling::kLargestMtu || !ceiling) return;
   const auto best = PortAssessment{.capacity = capacity_with(view, ceiling::kLargestMtu)}.ceiling();
   if (!best || *ceiling >= *best * input.thresholds.mtu_share) return;
-  Finding& finding =
-      raise(findings, Cause::mtu_small, Severity::info, view.id(),
-            fmt::format("An RDMA MTU of {} holds {} to {}, where 4096 would give {}.", *mtu, view.id().name(),
-                        format_bandwidth(*ceiling), format_bandwidth(*best)));
+  Finding& finding = raise(findings, Cause::mtu_small, Severity::info, view.id(),
+                           fmt::format("An RDMA MTU of {} holds {} to {}, where 4096 would give {}.", *mtu,
+                                       view.name, format_bandwidth(*ceiling), format_bandwidth(*best)));
   finding.evidence.push_back(fmt::format("The extra headers cost {}.", format_share(1 - *ceiling / *best)));
   if (view.port.link_layer != LinkLayer::ethernet) {
     finding.advice = "Raise the MTU in the subnet manager's configuration.";

@@ -22,9 +22,10 @@ void packet_loss(const RuleInput& input, const PortView& view, Findings& finding
   constexpr std::string_view kWhat = "sequence errors, timeouts and retransmissions";
   Finding& finding =
       raise(findings, Cause::packet_loss, Severity::warning, view.id(),
-            fmt::format("{} loses packets: {}.", view.id().name(),
+            fmt::format("{} loses packets: {}.", view.name,
                         now ? format_rise(loss, kWhat)
                             : fmt::format("{} {} in one probe", format_count(in_probe), kWhat)));
+  add_pasted_counters(finding, view, Signal::loss);
   if (now) add_packets(finding, loss, all);
   if (in_probe > 0)
     finding.evidence.push_back(
@@ -34,7 +35,7 @@ void packet_loss(const RuleInput& input, const PortView& view, Findings& finding
       finding.evidence.push_back(
           fmt::format("The {} fails, and its retries count here too.", format_probe(Probe::latency, path)));
   }
-  if (const auto discards = view.history.rise(Signal::receive_discards); !discards) {
+  if (const auto discards = view.counted(Signal::receive_discards); !discards) {
     finding.evidence.emplace_back(
         "This port has no count of discards, so where the packets go is not known.");
   } else if (discards->amount > 0) {

@@ -26,12 +26,12 @@ void pcie_errors(const RuleInput& input, const CardView& card, Findings& finding
     sources.push_back({Severity::warning, "the card counted " + format_rise(signal, "signal errors")});
   if (sources.empty()) return;
   const Source& worst = *std::ranges::max_element(sources, {}, &Source::severity);
-  Finding& finding =
-      raise(findings, Cause::pcie_errors, worst.severity, card,
-            fmt::format("The PCIe path of {} has errors: {}.", card.assessment.devices.front(), worst.text));
+  Finding& finding = raise(findings, Cause::pcie_errors, worst.severity, card,
+                           fmt::format("The PCIe path of {} has errors: {}.", card.name, worst.text));
   for (const Source& source : sources) {
     if (&source != &worst) finding.evidence.push_back(fmt::format("Also, {}.", source.text));
   }
+  add_pasted_counters(finding, *card.active.front(), Signal::pcie_signal_errors);
   if (const auto& pcie = card.active.front()->device.pcie) describe_links(*pcie, finding);
   finding.advice =
       "Reseat the card and its riser, then try another slot to tell the card from the board. The kernel log "

@@ -13,7 +13,7 @@ void pcie_link_degraded(const RuleInput& /*input*/, const CardView& card, Findin
   Finding& finding =
       raise(findings, Cause::pcie_link_degraded, Severity::warning, card,
             fmt::format("The PCIe link {} {} trained at {}, although both its ends support {}.",
-                        own ? "of" : "between the host and the switch above", card.assessment.devices.front(),
+                        own ? "of" : "between the host and the switch above", card.name,
                         pcie_name(*link->current), pcie_name(*ceiling::missed_state(pcie, *link))));
   describe_links(pcie, finding);
   host::PcieReading repaired = pcie;

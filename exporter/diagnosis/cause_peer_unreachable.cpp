@@ -1,4 +1,5 @@
 #include <map>
+
 #include "exporter/diagnosis/rules.h"
 
 namespace rdmawatch::diagnosis::rules {
@@ -9,8 +10,8 @@ void rdma_path_dead(const PortView& view, const PathHealth& judged, Findings& fi
   const bool every = all.every_peer(Health::dead);
   Finding& finding =
       raise(findings, Cause::peer_unreachable, every ? Severity::critical : Severity::warning, view.id(),
-            fmt::format("The RDMA path from {} to {} fails, although the control channel works.",
-                        view.id().name(), judged.path->peer));
+            fmt::format("The RDMA path from {} to {} fails, although the control channel works.", view.name,
+                        judged.path->peer));
   finding.peer = judged.path->peer;
   finding.evidence.push_back(describe_result(judged.probe, *judged.path));
   if (all.peers.size() > 1)

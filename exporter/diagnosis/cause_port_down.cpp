@@ -1,4 +1,5 @@
 #include <set>
+
 #include "exporter/diagnosis/rules.h"
 
 namespace rdmawatch::diagnosis::rules {
@@ -20,9 +21,11 @@ std::string_view reason_to_be_up(const RuleInput& input, const PortView& view) {
 void listed_but_down(const RuleInput& input, const PortView& view, Findings& findings) {
   if (!view.port.state || view.port.active()) return;
   const std::string_view reason = reason_to_be_up(input, view);
-  if (reason.empty()) return;
-  Finding& finding = raise(findings, Cause::port_down, Severity::critical, view.id(),
-                           fmt::format("{} is down, although {}.", view.id().name(), reason));
+  // A port that is down is pasted only to ask why.
+  if (reason.empty() && !view.pasted) return;
+  Finding& finding = raise(
+      findings, Cause::port_down, Severity::critical, view.id(),
+      view.pasted ? view.name + " is down." : fmt::format("{} is down, although {}.", view.name, reason));
   const auto& netdev = view.port.netdev;
   std::string_view advice = "Check the cable, both transceivers and the switch port.";
   if (view.port.link_layer == LinkLayer::infiniband && *view.port.state > 1) {
@@ -35,11 +38,11 @@ void listed_but_down(const RuleInput& input, const PortView& view, Findings& fin
     finding.evidence.emplace_back("The port is disabled.");
     advice =
         "Enable it with `ibportstate`, or reseat the cable: a card disables a port whose module it rejects.";
-  } else {
+  } else if (!view.pasted) {
     finding.evidence.push_back(netdev ? fmt::format("{} has no carrier.", netdev->name)
                                       : "There is no physical link.");
   }
-  finding.advice = fmt::format("{} {}", advice, kIfUnused);
+  finding.advice = view.pasted ? std::string(advice) : fmt::format("{} {}", advice, kIfUnused);
 }
 
 void missing_devices(const RuleInput& input, Findings& findings) {
@@ -47,7 +50,7 @@ void missing_devices(const RuleInput& input, Findings& findings) {
     const auto found = std::ranges::find(input.snapshot.host.devices, name, &DeviceState::name);
     return found == input.snapshot.host.devices.end() ? nullptr : &*found;
   };
-  const auto missing = [&](const PortId& id, std::string_view reason) {
+  const auto missing = [&](const PortId& id, std::string_view reason) -> Finding& {
     Finding& finding = raise(findings, Cause::port_down, Severity::critical, id,
                              fmt::format("{} is missing, although {}.", id.name(), reason));
     finding.evidence.emplace_back("The kernel does not list it, or a device filter leaves it out.");
@@ -55,13 +58,18 @@ void missing_devices(const RuleInput& input, Findings& findings) {
         "Look in the kernel log for a firmware or PCIe failure, and check that `lspci` lists the card and "
         "that its driver is loaded. {}",
         kIfUnused);
+    return finding;
   };
   std::set<PortId> named;
   for (const auto& [name, device] : input.history.devices()) {
     if (state_of(name)) continue;
     for (const auto& [number, port] : device.ports()) {
       const PortId id{name, number};
-      if (port.seen_up() && !input.unused(id) && named.insert(id).second) missing(id, "it was up before");
+      const std::string& last_name = device.last().name;
+      if (!port.seen_up() || input.unused({last_name, number}) || !named.insert(id).second) continue;
+      Finding& finding = missing(id, "it was up before");
+      if (last_name != name)
+        finding.evidence.push_back(fmt::format("It was named {}, which another card is now.", last_name));
     }
   }
   for (const PortExpectation& entry : input.expectations.by_port) {

@@ -15,7 +15,7 @@ void probe_failed(const RuleInput& /*input*/, const PortView& view, Findings& fi
     const bool corrupt = path[*worst]->reason == Reason::data_mismatch;
     Finding& finding =
         raise(findings, Cause::probe_failed, corrupt ? Severity::critical : Severity::warning, view.id(),
-              fmt::format("On {} the {} {}.", view.id().name(), format_probe(*worst, path),
+              fmt::format("On {} the {} {}.", view.name, format_probe(*worst, path),
                           corrupt ? "delivered wrong data" : "failed"));
     if (!path.loopback()) finding.peer = path.peer;
     finding.evidence.push_back(describe_result(*worst, path));

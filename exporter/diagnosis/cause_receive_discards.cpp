@@ -6,8 +6,9 @@ void receive_discards(const RuleInput& input, const PortView& view, Findings& fi
   const Rise discards = view.rise(Signal::receive_discards);
   if (!drops_matter(input.thresholds, discards, view.packets_received())) return;
   Finding& finding = raise(findings, Cause::receive_discards, Severity::warning, view.id(),
-                           fmt::format("The receive buffer of {} overflows: it discarded {}.",
-                                       view.id().name(), format_rise(discards, "packets")));
+                           fmt::format("The receive buffer of {} overflows: it discarded {}.", view.name,
+                                       format_rise(discards, "packets")));
+  add_pasted_counters(finding, view, Signal::receive_discards);
   add_packets(finding, discards, view.packets_received());
   // Discards say that a buffer filled, not whose fault that is. Only PCIe evidence points at the host.
   const auto wire = view.assessment.capacity.wire;

@@ -56,8 +56,8 @@ Status status_of(const Snapshot& snapshot, const Findings& findings) {
   if (worst == Severity::critical) return Status::critical;
   if (worst == Severity::warning) return Status::warning;
   const auto& devices = snapshot.host.devices;
-  const bool all_read =
-      std::ranges::all_of(devices, [](const DeviceState& device) { return device.reading != nullptr; });
+  const bool all_read = std::ranges::all_of(
+      devices, [](const DeviceState& device) { return device.reading && !device.waits_for_rtnl(); });
   return devices.empty() || !all_read ? Status::unknown : Status::ok;
 }
 
@@ -69,7 +69,7 @@ auto key_of(const Finding& finding) {
 
 Diagnosis Diagnoser::update(const Snapshot& snapshot, const Expectations& expectations,
                             const Thresholds& thresholds) {
-  history_.record(snapshot, thresholds);
+  follow_renames(history_.record(snapshot, thresholds));
   RuleInput input(snapshot, history_, expectations, thresholds);
   Findings raised = run_rules(input);
 
@@ -105,6 +105,26 @@ Diagnosis Diagnoser::update(const Snapshot& snapshot, const Expectations& expect
   diagnosis.status = status_of(snapshot, diagnosis.findings);
   log_changes(diagnosis.findings);
   return diagnosis;
+}
+
+void Diagnoser::forget(const std::function<bool(std::string_view device)>& unwanted) {
+  const std::vector<std::string> keys = history_.forget(unwanted);
+  std::erase_if(held_, [&](const auto& entry) {
+    const std::string& device = entry.second.finding.device;
+    return !device.empty() && (unwanted(device) || std::ranges::count(keys, device) > 0);
+  });
+}
+
+void Diagnoser::follow_renames(const History::Renames& renames) {
+  if (renames.empty()) return;
+  for (auto& [key, held] : std::exchange(held_, {})) {
+    Finding& finding = held.finding;
+    if (const auto renamed = renames.find(finding.device); renamed != renames.end()) {
+      finding.evidence.push_back(fmt::format("This was seen while the device was named {}.", finding.device));
+      finding.device = renamed->second;
+    }
+    held_.emplace(key_of(finding), std::move(held));
+  }
 }
 
 void Diagnoser::hold(Findings raised, TimePoint now) {

@@ -11,12 +11,12 @@
 
 namespace rdmawatch::diagnosis {
 
-// Runs the rules over each snapshot, holds their findings, and logs each start and end once. A device
-// that is no longer in the snapshot has vanished, so start afresh when the device filters change.
-// Not thread-safe.
+// Runs the rules over each snapshot, holds their findings, and logs each start and end once. Not thread-safe.
 class Diagnoser {
  public:
   Diagnosis update(const Snapshot& snapshot, const Expectations& expectations, const Thresholds& thresholds);
+  // A device that is no longer in the snapshot has vanished, unless it is forgotten first.
+  void forget(const std::function<bool(std::string_view device)>& unwanted);
 
  private:
   using Key = std::tuple<std::string, std::optional<int>, Cause, std::string>;
@@ -25,6 +25,7 @@ class Diagnoser {
     TimePoint seen;
   };
 
+  void follow_renames(const History::Renames& renames);
   void hold(Findings raised, TimePoint now);
   void log_changes(const std::vector<Finding>& findings);
 

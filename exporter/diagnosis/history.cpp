@@ -69,6 +69,11 @@ void PortHistory::record(const host::PortReading& port, TimePoint taken, const T
   if (port.active()) best_rate_ = std::max(best_rate_, port.rate);
 }
 
+void PortHistory::restart(TimePoint taken) {
+  signals_ = {};
+  changed_ = taken;
+}
+
 std::optional<Rise> PortHistory::rise(Signal signal) const {
   if (!signals_[signal] || window_.seconds() == 0) return std::nullopt;
   return window_.rise(static_cast<std::size_t>(signal));
@@ -83,13 +88,20 @@ Rise PortHistory::link_downs() const {
   return {.amount = std::max(sum.counted, sum.seen), .recent = !downs_.empty() && downs_.back().at == taken_};
 }
 
-void DeviceHistory::record(std::shared_ptr<const host::DeviceReading> reading, const Thresholds& thresholds) {
-  if (last_ && reading->taken <= last_->taken) return;
-  for (const host::PortReading& port : reading->ports)
-    ports_[port.number].record(port, reading->taken, thresholds);
-  record_aer(*reading, thresholds.window);
-  record_interrupts(*reading, thresholds.window);
-  last_ = std::move(reading);
+void DeviceHistory::record(const DeviceState& device, const host::HostReading& whole,
+                           const Thresholds& thresholds) {
+  const host::DeviceReading& reading = *device.reading;
+  if (last_ && reading.taken <= last_->taken) return;
+  if (last_ && reading.totals_since != last_->totals_since) {
+    for (auto& [number, port] : ports_) port.restart(reading.taken);
+    last_interrupts_.reset();
+  }
+  for (const host::PortReading& port : reading.ports)
+    ports_[port.number].record(port, reading.taken, thresholds);
+  record_aer(reading, thresholds.window);
+  record_interrupts(reading, whole, thresholds.window);
+  last_ = device.reading;
+  lasting_id_ = device.lasting_id;
 }
 
 void DeviceHistory::record_aer(const host::DeviceReading& reading, Duration length) {
@@ -118,11 +130,16 @@ void DeviceHistory::record_aer(const host::DeviceReading& reading, Duration leng
   aer_.advance(reading.taken, increments, length);
 }
 
-void DeviceHistory::record_interrupts(const host::DeviceReading& reading, Duration length) {
+void DeviceHistory::record_interrupts(const host::DeviceReading& reading, const host::HostReading& whole,
+                                      Duration length) {
+  const auto earlier = std::exchange(last_interrupts_, std::nullopt);
+  const bool is_new = std::exchange(interrupts_taken_, whole.interrupts.taken) != whole.interrupts.taken;
+  const auto own = whole.interrupts.by_device.find(reading.name);
+  if (is_new && own != whole.interrupts.by_device.end()) last_interrupts_ = own->second;
   std::vector<double> increments;
-  if (last_ && last_->interrupts && reading.interrupts) {
-    const host::InterruptReading& before = *last_->interrupts;
-    const host::InterruptReading& after = *reading.interrupts;
+  if (earlier && last_interrupts_) {
+    const host::InterruptReading& before = *earlier;
+    const host::InterruptReading& after = *last_interrupts_;
     if (after.total > before.total && after.by_cpu.size() == before.by_cpu.size()) {
       increments = {after.total - before.total, gain(before.remote_numa, after.remote_numa)};
       for (std::size_t cpu = 0; cpu < after.by_cpu.size(); ++cpu)
@@ -146,6 +163,10 @@ std::vector<AerRise> DeviceHistory::aer() const {
 
 InterruptRise DeviceHistory::interrupts() const {
   InterruptRise rise{interrupts_.rise(0), interrupts_.rise(1).amount};
+  if (last_interrupts_) {
+    rise.vectors = last_interrupts_->vectors;
+    rise.host_cpus = last_interrupts_->host_cpus;
+  }
   for (std::size_t cpu = 0; cpu + 2 < interrupts_.size(); ++cpu) {
     if (const double amount = interrupts_.rise(cpu + 2).amount; amount > rise.on_busiest_cpu) {
       rise.on_busiest_cpu = amount;
@@ -155,26 +176,68 @@ InterruptRise DeviceHistory::interrupts() const {
   return rise;
 }
 
-void History::record(const Snapshot& snapshot, const Thresholds& thresholds) {
+History::Renames History::follow_names(const std::vector<DeviceState>& devices) {
+  const auto is_in_place = [&devices](const auto& known) {
+    const auto holder = std::ranges::find(devices, known.first, &DeviceState::name);
+    return holder != devices.end() && holder->lasting_id == known.second.lasting_id();
+  };
+  Renames renames;
+  std::vector<decltype(devices_)::node_type> moving;
+  for (const DeviceState& device : devices) {
+    const auto own = devices_.find(device.name);
+    if (device.lasting_id.empty() || (own != devices_.end() && is_in_place(*own))) continue;
+    const auto elsewhere = std::ranges::find_if(devices_, [&](const auto& known) {
+      return known.second.lasting_id() == device.lasting_id && !is_in_place(known);
+    });
+    // A card that is new under a known name has replaced the old one, and takes over from it.
+    if (elsewhere == devices_.end()) continue;
+    renames[elsewhere->first] = device.name;
+    moving.emplace_back(devices_.extract(elsewhere)).key() = device.name;
+  }
+  for (auto& moved : moving) {
+    auto displaced = devices_.extract(moved.key());
+    devices_.insert(std::move(moved));
+    if (!displaced || displaced.mapped().lasting_id().empty()) continue;
+    renames[displaced.key()] = displaced.mapped().lasting_id();
+    displaced.key() = displaced.mapped().lasting_id();
+    devices_.insert(std::move(displaced));
+  }
+  return renames;
+}
+
+History::Renames History::record(const Snapshot& snapshot, const Thresholds& thresholds) {
   const auto listed = [&](const std::string& name) {
     return std::ranges::find(snapshot.host.devices, name, &DeviceState::name) != snapshot.host.devices.end();
   };
+  Renames renames = follow_names(snapshot.host.devices);
   for (const DeviceState& device : snapshot.host.devices) {
     if (!device.reading || !device.fresh) continue;
     if (device.reading->listed_only) {
       devices_.erase(device.name);
       continue;
     }
-    if (!devices_.contains(device.name)) {
-      // udev renames devices, and a bond replaces its members' devices with one of its own.
+    const auto known = devices_.find(device.name);
+    if (known == devices_.end() || known->second.last().name != device.name) {
+      // A bond replaces its members' devices with one of its own.
       std::erase_if(devices_, [&](const auto& old) {
-        return old.second.last().card == device.reading->card && !listed(old.first);
+        return old.second.last().card == device.reading->card && !listed(old.first) &&
+               old.second.last().name != device.name;
       });
     }
-    devices_[device.name].record(device.reading, thresholds);
+    devices_[device.name].record(device, snapshot.host.whole, thresholds);
   }
   std::erase_if(devices_, [&](const auto& old) { return !was_ever_up(old.second) && !listed(old.first); });
   record_outages(snapshot, thresholds);
+  return renames;
+}
+
+std::vector<std::string> History::forget(const std::function<bool(std::string_view device)>& unwanted) {
+  std::vector<std::string> keys;
+  for (const auto& [key, device] : devices_) {
+    if (unwanted(device.last().name)) keys.push_back(key);
+  }
+  for (const std::string& key : keys) devices_.erase(key);
+  return keys;
 }
 
 void History::record_outages(const Snapshot& snapshot, const Thresholds& thresholds) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -44,6 +45,8 @@ class Window {
 class PortHistory {
  public:
   void record(const host::PortReading& port, TimePoint taken, const Thresholds& thresholds);
+  // The device was added anew. Its totals start afresh, and what was probed before says nothing of it.
+  void restart(TimePoint taken);
 
   // Absent if the port does not count it, or has been read only once.
   std::optional<Rise> rise(host::Signal signal) const;
@@ -85,13 +88,16 @@ struct InterruptRise {
   double remote_numa = 0;
   double on_busiest_cpu = 0;
   std::size_t busiest_cpu = 0;
+  int vectors = 0;
+  int host_cpus = 0;
 };
 
 class DeviceHistory {
  public:
-  void record(std::shared_ptr<const host::DeviceReading> reading, const Thresholds& thresholds);
+  void record(const DeviceState& device, const host::HostReading& whole, const Thresholds& thresholds);
 
   const host::DeviceReading& last() const { return *last_; }
+  const std::string& lasting_id() const { return lasting_id_; }
   const std::map<int, PortHistory>& ports() const { return ports_; }
   // The functions on the path to the root whose error counts rose.
   std::vector<AerRise> aer() const;
@@ -99,20 +105,29 @@ class DeviceHistory {
 
  private:
   void record_aer(const host::DeviceReading& reading, Duration length);
-  void record_interrupts(const host::DeviceReading& reading, Duration length);
+  void record_interrupts(const host::DeviceReading& reading, const host::HostReading& whole, Duration length);
 
   std::shared_ptr<const host::DeviceReading> last_;
+  std::string lasting_id_;
   std::map<int, PortHistory> ports_;
   std::vector<std::pair<std::string, host::AerCounts>> aer_counts_;
   Window aer_{0};         // three counts for each of aer_counts_
   Window interrupts_{2};  // all, those on other NUMA nodes, then one for each CPU
+  std::optional<host::InterruptReading> last_interrupts_;
+  TimePoint interrupts_taken_ = TimePoint::min();
 };
 
+// It follows the card and not its name, since a driver reload can swap two names.
 class History {
  public:
-  void record(const Snapshot& snapshot, const Thresholds& thresholds);
+  using Renames = std::map<std::string, std::string>;  // from the old key of devices() to the new
 
-  // Includes devices that have vanished after a port of theirs was seen up.
+  Renames record(const Snapshot& snapshot, const Thresholds& thresholds);
+  // Drops the devices whose last names these were, and returns their keys.
+  std::vector<std::string> forget(const std::function<bool(std::string_view device)>& unwanted);
+
+  // By name. Includes devices that have vanished after a port of theirs was seen up; one whose name another
+  // card has taken is under its lasting id.
   const std::map<std::string, DeviceHistory>& devices() const { return devices_; }
   // When a path's latency probe last succeeded after failing. Results before that belong to the outage.
   TimePoint recovered(const PortId& port, const std::string& peer) const;
@@ -124,6 +139,7 @@ class History {
     TimePoint last_seen;
   };
 
+  Renames follow_names(const std::vector<DeviceState>& devices);
   void record_outages(const Snapshot& snapshot, const Thresholds& thresholds);
 
   std::map<std::string, DeviceHistory> devices_;

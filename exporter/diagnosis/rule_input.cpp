@@ -10,10 +10,10 @@ namespace {
 using host::Signal;
 
 // The physical port's count includes VFs and TCP, but not every card has one.
-std::optional<Bandwidth> traffic_of(const PortHistory& history, Signal wire, Signal function) {
+std::optional<Bandwidth> traffic_of(const PortView& view, Signal wire, Signal function) {
   std::optional<Bandwidth> most;
   for (const Signal signal : {wire, function}) {
-    if (const auto rise = history.rise(signal))
+    if (const auto rise = view.counted(signal); rise && rise->seconds > 0)
       most = std::max(most, std::optional(Bandwidth::from_bytes_per_second(rise->per_second())));
   }
   return most;
@@ -74,14 +74,19 @@ std::vector<SmallMessageLimit> small_message_limits(const PortView& view) {
           limit("inline_list", ceiling::kInlineListPosting, Probe::message_rate)};
 }
 
+ceiling::Capacity reckon(const PortView& view, const host::DeviceReading& device, std::optional<int> mtu) {
+  if (view.pasted && view.pasted->capacity) return view.pasted->capacity(device, mtu);
+  return ceiling::capacity_of(device, view.port, view.assessment.configured_rate, mtu);
+}
+
 void assess(PortView& view) {
   PortAssessment& port = view.assessment;
   port.line_rate = ceiling::line_rate(view.device, view.port, port.configured_rate);
   port.mtu = mtu_of(view);
-  port.capacity = ceiling::capacity_of(view.device, view.port, port.configured_rate, port.mtu);
+  port.capacity = reckon(view, view.device, port.mtu);
   port.small_messages = small_message_limits(view);
-  port.traffic = {traffic_of(view.history, Signal::wire_receive_bytes, Signal::receive_bytes),
-                  traffic_of(view.history, Signal::wire_transmit_bytes, Signal::transmit_bytes)};
+  port.traffic = {traffic_of(view, Signal::wire_receive_bytes, Signal::receive_bytes),
+                  traffic_of(view, Signal::wire_transmit_bytes, Signal::transmit_bytes)};
   port.wire_use = {share(port.traffic.receive, port.line_rate), share(port.traffic.transmit, port.line_rate)};
 }
 
@@ -111,6 +116,12 @@ double packets(const PortView& view, Signal counted, Signal bytes) {
 
 }  // namespace
 
+std::optional<Rise> PortView::counted(Signal signal) const {
+  auto counts = history.rise(signal);
+  if (counts && pasted) counts->seconds = 0;
+  return counts;
+}
+
 double PortView::packets_received() const {
   return packets(*this, Signal::receive_packets, Signal::receive_bytes);
 }
@@ -133,7 +144,7 @@ Rise CardView::rise(Signal signal) const {
 }
 
 RuleInput::RuleInput(const Snapshot& now, const History& past, const Expectations& expected,
-                     const Thresholds& limits)
+                     const Thresholds& limits, const PastedDevice* pasted)
     : snapshot(now), history(past), expectations(expected), thresholds(limits) {
   for (const DeviceState& state : snapshot.host.devices) {
     if (!state.reading || !state.fresh || state.reading->listed_only) continue;
@@ -145,6 +156,8 @@ RuleInput::RuleInput(const Snapshot& now, const History& past, const Expectation
                                                    port,
                                                    remembered,
                                                    remembered.ports().at(port.number),
+                                                   pasted,
+                                                   pasted ? state.name : id.name(),
                                                    {id, expectations.rate_of(id), port.active()}});
       if (!port.active()) continue;
       sort_results(*this, view);
@@ -155,7 +168,8 @@ RuleInput::RuleInput(const Snapshot& now, const History& past, const Expectation
   for (const PortView& view : ports) {
     auto card = std::ranges::find_if(
         cards, [&](const CardView& known) { return known.assessment.name == view.device.card; });
-    if (card == cards.end()) card = cards.insert(card, CardView{{view.device.card}});
+    if (card == cards.end())
+      card = cards.insert(card, CardView{pasted ? view.device.card : view.id().device, {view.device.card}});
     std::vector<std::string>& devices = card->assessment.devices;
     if (devices.empty() || devices.back() != view.id().device) devices.push_back(view.id().device);
     if (view.port.active() && !unused(view.id())) card->active.push_back(&view);
@@ -165,11 +179,9 @@ RuleInput::RuleInput(const Snapshot& now, const History& past, const Expectation
 
 ceiling::Capacity capacity_with(const PortView& view, const host::PcieReading& pcie) {
   const host::DeviceReading device{.software = view.device.software, .pcie = pcie};
-  return ceiling::capacity_of(device, view.port, view.assessment.configured_rate, view.assessment.mtu);
+  return reckon(view, device, view.assessment.mtu);
 }
 
-ceiling::Capacity capacity_with(const PortView& view, int mtu) {
-  return ceiling::capacity_of(view.device, view.port, view.assessment.configured_rate, mtu);
-}
+ceiling::Capacity capacity_with(const PortView& view, int mtu) { return reckon(view, view.device, mtu); }
 
 }  // namespace rdmawatch::diagnosis

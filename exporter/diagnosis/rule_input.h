@@ -4,6 +4,7 @@
 
 #include "exporter/diagnosis/diagnosis.h"
 #include "exporter/diagnosis/history.h"
+#include "exporter/diagnosis/pasted.h"
 #include "exporter/diagnosis/path_health.h"
 #include "exporter/snapshot/expectations.h"
 
@@ -14,18 +15,23 @@ struct PortView {
   const host::PortReading& port;
   const DeviceHistory& device_history;
   const PortHistory& history;
+  const PastedDevice* pasted;  // null on a live host
+  std::string name;            // in sentences
   PortAssessment assessment;
   std::vector<Path> paths;
   PathComparison health;
 
   const PortId& id() const { return assessment.id; }
+  // Absent if the port does not count it. A pasted rise has no `seconds`, and so no rate.
+  std::optional<Rise> counted(host::Signal signal) const;
   // A signal that the port does not count has not risen.
-  Rise rise(host::Signal signal) const { return history.rise(signal).value_or(Rise{}); }
+  Rise rise(host::Signal signal) const { return counted(signal).value_or(Rise{}); }
   double packets_received() const;
   double packets_sent() const;
 };
 
 struct CardView {
+  std::string name;  // in sentences
   CardAssessment assessment;
   std::vector<const PortView*> active;  // into RuleInput::ports
 
@@ -37,7 +43,8 @@ struct CardView {
 // Only devices with a fresh reading have views.
 class RuleInput {
  public:
-  RuleInput(const Snapshot& now, const History& past, const Expectations& expected, const Thresholds& limits);
+  RuleInput(const Snapshot& now, const History& past, const Expectations& expected, const Thresholds& limits,
+            const PastedDevice* pasted = nullptr);
   RuleInput(const RuleInput&) = delete;
   RuleInput& operator=(const RuleInput&) = delete;
 

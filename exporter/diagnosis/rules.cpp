@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "probes/host/catalog.h"
+
 namespace rdmawatch::diagnosis {
 
 Finding& raise(Findings& findings, Cause cause, Severity severity, const PortId& port, std::string summary) {
@@ -15,7 +17,8 @@ Finding& raise(Findings& findings, Cause cause, Severity severity, const CardVie
 }
 
 bool rises_at(const Rise& rise, double per_minute) {
-  return rise.recent && rise.amount >= 2 && rise.per_second() * 60 >= per_minute;
+  return rise.recent && rise.amount >= 2 &&
+         (rise.seconds > 0 ? rise.per_second() * 60 : rise.amount) >= per_minute;
 }
 
 bool drops_matter(const Thresholds& thresholds, const Rise& drops, double of_packets) {
@@ -25,6 +28,16 @@ bool drops_matter(const Thresholds& thresholds, const Rise& drops, double of_pac
 void add_rise(Finding& finding, const PortView& view, Signal signal, std::string_view what) {
   if (const Rise rise = view.rise(signal); rise.amount > 0)
     finding.evidence.push_back(format_rise(rise, what) + '.');
+}
+
+void add_pasted_counters(Finding& finding, const PortView& view, Signal signal) {
+  if (!view.pasted) return;
+  std::vector<std::string> rises;
+  for (const host::Counter& counter : view.port.counters) {
+    if (counter.raw > 0 && counter.spec->signal == signal)
+      rises.push_back(fmt::format("{} rose by {}", counter.name, counter.raw));
+  }
+  if (!rises.empty()) finding.evidence.push_back(fmt::format("{}.", fmt::join(rises, ", ")));
 }
 
 void add_packets(Finding& finding, const Rise& drops, double of_packets) {
@@ -37,8 +50,9 @@ void describe_links(const host::PcieReading& pcie, Finding& finding) {
   for (const host::PcieLink& link : pcie.links) {
     const bool own = &link == &pcie.links.front();
     if (!link.current || (pcie.emulated_bridges && !own)) continue;
-    std::string line = fmt::format("The link above {} {} runs at {}", own ? "the card at" : "the switch at",
-                                   link.lower.address, pcie_name(*link.current));
+    std::string line =
+        fmt::format("The link above the {}{}{} runs at {}", own ? "card" : "switch",
+                    link.lower.address.empty() ? "" : " at ", link.lower.address, pcie_name(*link.current));
     if (link.lower.capable)
       line += fmt::format("; the {} supports {}", own ? "card" : "switch", pcie_name(*link.lower.capable));
     if (link.lower.capable && link.upper && link.upper->capable && !pcie.emulated_bridges)
@@ -47,10 +61,17 @@ void describe_links(const host::PcieReading& pcie, Finding& finding) {
   }
 }
 
-std::string flow_control_advice(const RuleInput& input, const PortView& view) {
-  if (view.port.link_layer != LinkLayer::ethernet)
+std::string_view flow_control_advice(LinkLayer layer) {
+  if (layer != LinkLayer::ethernet)
     return "InfiniBand does not drop for lack of buffers unless a port stalls: look for physical errors and "
            "discards along the path (`ibqueryerrors`).";
+  return "Turn on flow control (PFC for the priority in use, or global pause) on both hosts and every switch "
+         "port between them. If a direct cable cures it, the switch is the cause.";
+}
+
+std::string flow_control_advice(const RuleInput& input, const PortView& view) {
+  if (view.pasted || view.port.link_layer != LinkLayer::ethernet)
+    return std::string(flow_control_advice(view.port.link_layer));
   constexpr std::string_view kSwitches = "the drop counters and buffers of the switches on the path";
   const auto& netdev = view.port.netdev;
   if (!netdev || !netdev->pfc_priorities)
@@ -98,6 +119,7 @@ std::string format_share(double share) {
 }
 
 std::string format_rise(const Rise& rise, std::string_view what) {
+  if (rise.seconds == 0) return fmt::format("{} {}", format_count(rise.amount), what);
   const double seconds = rise.seconds < 10 ? std::ceil(rise.seconds * 10) / 10 : std::round(rise.seconds);
   return fmt::format("{} {} in {:g} s", format_count(rise.amount), what, seconds);
 }

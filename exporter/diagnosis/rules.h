@@ -15,20 +15,24 @@ using host::Signal;
 Finding& raise(Findings& findings, Cause cause, Severity severity, const PortId& port, std::string summary);
 Finding& raise(Findings& findings, Cause cause, Severity severity, const CardView& card, std::string summary);
 
-// Still rising, and at this rate or more. A single event is never a rate.
+// Still rising, and at this rate or more. A single event is never a rate. A pasted test is taken to last a
+// minute.
 bool rises_at(const Rise& rise, double per_minute);
 bool drops_matter(const Thresholds& thresholds, const Rise& drops, double of_packets);
 
 // Each adds evidence, if there is any.
 void add_rise(Finding& finding, const PortView& view, Signal signal, std::string_view what);
+void add_pasted_counters(Finding& finding, const PortView& view, Signal signal);
 void add_packets(Finding& finding, const Rise& drops, double of_packets);
 void describe_links(const host::PcieReading& pcie, Finding& finding);
 
 // What to do about drops, which depends on whether PFC is on for the priority in use.
 std::string flow_control_advice(const RuleInput& input, const PortView& view);
+// The same for a port whose settings and priority in use are not known.
+std::string_view flow_control_advice(LinkLayer layer);
 
 std::string format_count(double count);                            // "34,547"
 std::string format_share(double share);                            // "84%", "0.1%"
-std::string format_rise(const Rise& rise, std::string_view what);  // "40 errors in 2 s"
+std::string format_rise(const Rise& rise, std::string_view what);  // "40 errors in 2 s", or "40 errors"
 
 }  // namespace rdmawatch::diagnosis

@@ -78,14 +78,29 @@ std::optional<Change> with_link(const Question& question, std::string what, host
   return change(question, std::move(what), [link](ceiling::Setup& setup) { setup.pcie->link = link; });
 }
 
+std::optional<Change> repaired_path(const Question& question) {
+  if (question.card() == nullptr) return std::nullopt;
+  host::PcieReading path = question.card()->reading;
+  for (host::PcieLink& link : path.links) {
+    if (const auto state = ceiling::missed_state(path, link)) link.current = state;
+  }
+  return with_link(question, "the degraded PCIe link repaired",
+                   ceiling::path_of(path).value().narrowest.link);
+}
+
+std::optional<Change> faster_link(const Question& question) {
+  auto rate = expected_rate(question);
+  if (!rate && !question.flags.link && question.ports.port != nullptr)
+    rate = question.ports.port->reading.possible_rate;
+  if (!rate || !question.setup.wire) return std::nullopt;
+  return change(question, fmt::format("the link at {}", question.link_name(*rate)),
+                [&rate](ceiling::Setup& changed) { changed.wire->rate = *rate; });
+}
+
 std::vector<Change> changes_for(const Question& question) {
   const ceiling::Setup& setup = question.setup;
   std::vector<std::optional<Change>> tried{repaired_path(question), better_slot(question),
-                                           larger_mtu(question)};
-  if (const auto rate = missed_rate(question)) {
-    tried.push_back(change(question, fmt::format("the link at {}", question.link_name(*rate)),
-                           [&rate](ceiling::Setup& changed) { changed.wire->rate = *rate; }));
-  }
+                                           larger_mtu(question), faster_link(question)};
   if (setup.pcie) {
     const host::PcieLinkState link = setup.pcie->link;
     const bool card_known =
@@ -130,28 +145,15 @@ std::optional<ceiling::Ceiling> ceiling_for(const Question& question, const ceil
   return result;
 }
 
-std::optional<Bandwidth> missed_rate(const Question& question) {
-  if (!question.setup.wire) return std::nullopt;
-  auto rate = question.flags.expect_rate;
-  if (!rate && !question.flags.link && question.ports.port != nullptr) rate = question.ports.port->could_be;
-  if (!rate || question.setup.wire->rate >= *rate * kThresholds.rate_share) return std::nullopt;
-  const bool fdr = question.layer == LinkLayer::infiniband && rate->gbps() == 56;
+std::optional<Bandwidth> expected_rate(const Question& question) {
+  const auto rate = question.flags.expect_rate;
+  const bool fdr = rate && question.layer == LinkLayer::infiniband && rate->gbps() == 56;
   return fdr ? ceiling::parse_link("FDR").value().rate : rate;
-}
-
-std::optional<Change> repaired_path(const Question& question) {
-  if (question.card() == nullptr) return std::nullopt;
-  host::PcieReading path = question.card()->reading;
-  for (host::PcieLink& link : path.links) {
-    if (const auto state = ceiling::missed_state(path, link)) link.current = state;
-  }
-  return with_link(question, "the degraded PCIe link repaired",
-                   ceiling::path_of(path).value().narrowest.link);
 }
 
 std::optional<Change> better_slot(const Question& question) {
   if (!question.setup.pcie) return std::nullopt;
-  const Card* card = question.card();
+  const PastedCard* card = question.card();
   if (const auto capable = card != nullptr ? card->reading.links.front().lower.capable : std::nullopt) {
     return with_link(question, fmt::format("a {} slot", ceiling::pcie_name(*capable)), *capable);
   }
@@ -173,10 +175,10 @@ std::string format_percent(double share) {
   return fmt::format("{:.{}f}%", share * 100, share < 0.095 ? 1 : 0);
 }
 
-Answer answer_to(const Question& question, const Paste& paste) {
-  Answer answer{.ceiling = ceiling_for(question, question.setup),
-                .ways = ways_for(question, question.setup),
-                .notes = question.notes};
+CeilingAnswer answer_to(const Question& question, const Paste& paste) {
+  CeilingAnswer answer{.ceiling = ceiling_for(question, question.setup),
+                       .ways = ways_for(question, question.setup),
+                       .notes = question.notes};
   if (answer.ceiling) {
     if (!question.loopback || answer.ceiling->pcie) answer.bound = answer.ceiling->overall.bound;
     answer.changes = changes_for(question);
@@ -185,7 +187,9 @@ Answer answer_to(const Question& question, const Paste& paste) {
     const double enough = question.loopback ? kThresholds.loopback_share : kThresholds.peer_share;
     const bool above = answer.bound && *question.measured > *answer.bound * kRounding;
     const bool below = *question.measured < answer.ceiling->overall.expected * enough;
-    answer.verdict = above ? Verdict::above_bound : below ? Verdict::below_ceiling : Verdict::at_ceiling;
+    answer.verdict = above   ? CeilingVerdict::above_bound
+                     : below ? CeilingVerdict::below_ceiling
+                             : CeilingVerdict::at_ceiling;
   }
   add_counter_findings(question, paste, answer);
   add_findings(question, answer);

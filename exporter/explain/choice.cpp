@@ -37,13 +37,13 @@ std::string some_of(const std::set<std::string>& names) {
   return fmt::format("{}{}", fmt::join(first, ", "), names.size() > kMost ? ", ..." : "");
 }
 
-bool is_named(const Port& port, std::string_view name) {
+bool is_named(const PastedPort& port, std::string_view name) {
   const auto words = split(port.device, ' ');
   return !name.empty() && (name == port.device || name == port.address || name == name_of(port) ||
                            std::ranges::find(words, name) != words.end());
 }
 
-bool is_named(const Card& card, std::string_view name) { return !name.empty() && name == card.address; }
+bool is_named(const PastedCard& card, std::string_view name) { return !name.empty() && name == card.address; }
 bool is_named(const Run& run, std::string_view name) {
   return !name.empty() && name.substr(0, name.find(':')) == run.device;
 }
@@ -97,16 +97,16 @@ Bandwidth each_way(const RunChoice& choice) {
   return choice.row->rate * (choice.run->bidirectional ? 0.5 : 1);
 }
 
-ceiling::Pcie narrowest(const Card& card) { return ceiling::path_of(card.reading).value().narrowest; }
+ceiling::Pcie narrowest(const PastedCard& card) { return ceiling::path_of(card.reading).value().narrowest; }
 
 }  // namespace
 
-std::string name_of(const Port& port) {
+std::string name_of(const PastedPort& port) {
   if (port.device.empty()) return "the port";
-  return port.number ? fmt::format("{}:{}", port.device, *port.number) : port.device;
+  return port.numbered ? fmt::format("{}:{}", port.device, port.reading.number) : port.device;
 }
 
-std::string name_of(const Card& card) {
+std::string name_of(const PastedCard& card) {
   if (card.address.empty()) return "the card";
   return card.model.empty() ? card.address : fmt::format("{} ({})", card.address, card.model);
 }
@@ -121,8 +121,8 @@ Result<void> check_devices(const Flags& flags, const Paste& paste) {
     }
     std::set<std::string> names;
     for (const Run& run : paste.runs) names.insert(run.device);
-    for (const Port& port : paste.ports) names.insert(port.device);
-    for (const Card& card : paste.cards) names.insert(card.address);
+    for (const PastedPort& port : paste.ports) names.insert(port.device);
+    for (const PastedCard& card : paste.cards) names.insert(card.address);
     for (const Counters& counters : paste.counters) names.insert(counters.netdev);
     names.erase("");
     return error(fmt::format("--device: the input has no {}; it names {}", quote(name),
@@ -169,34 +169,37 @@ Result<RunChoice> choose_run(const Flags& flags, const Paste& paste) {
 PortChoice choose_port(const Flags& flags, const Paste& paste, const Run* run,
                        std::optional<Bandwidth> measured) {
   // Each tool has its own names for a port, so a name narrows only the tools that know it.
-  std::map<std::string_view, std::vector<const Port*>> by_tool;
-  for (const Port& port : paste.ports) by_tool[port.tool].push_back(&port);
+  std::map<std::string_view, std::vector<const PastedPort*>> by_tool;
+  for (const PastedPort& port : paste.ports) by_tool[port.tool].push_back(&port);
   PortChoice choice;
   for (auto& [tool, ports] : by_tool) {
-    prefer(ports, [&](const Port& port) { return asked_for(flags, port); });
-    if (run != nullptr) prefer(ports, [run](const Port& port) { return is_named(port, run->device); });
-    for (const Port* port : ports) (port->down ? choice.down : choice.active).push_back(port);
+    prefer(ports, [&](const PastedPort& port) { return asked_for(flags, port); });
+    if (run != nullptr) prefer(ports, [run](const PastedPort& port) { return is_named(port, run->device); });
+    for (const PastedPort* port : ports) (port->down() ? choice.down : choice.active).push_back(port);
   }
   const LinkLayer layer = flags.link && flags.link->layer != LinkLayer::unknown ? flags.link->layer
                           : run != nullptr                                      ? run->layer
                                                                                 : LinkLayer::unknown;
   if (layer != LinkLayer::unknown)
-    prefer(choice.active, [layer](const Port& port) { return port.layer == layer; });
+    prefer(choice.active, [layer](const PastedPort& port) { return port.reading.link_layer == layer; });
   if (choice.active.empty()) return choice;
 
   auto ports = choice.active;
-  prefer(ports, [](const Port& port) { return port.rate.has_value(); });
-  std::map<std::optional<Bandwidth>, const Port*> kinds;
-  for (const Port* port : ports) kinds.emplace(port->rate, port);
-  if (flags.link) prefer(ports, [&](const Port& port) { return port.rate == flags.link->rate; });
-  prefer(ports, [&](const Port& port) {
-    return port.rate.value_or(Bandwidth()) * (port.maybe_fdr10 ? 1.25 : 1) >= measured;
+  prefer(ports, [](const PastedPort& port) { return port.reading.rate.has_value(); });
+  std::map<std::optional<Bandwidth>, const PastedPort*> kinds;
+  for (const PastedPort* port : ports) kinds.emplace(port->reading.rate, port);
+  if (flags.link)
+    prefer(ports, [&](const PastedPort& port) { return port.reading.rate == flags.link->rate; });
+  prefer(ports, [&](const PastedPort& port) {
+    return port.reading.rate.value_or(Bandwidth()) * (port.maybe_fdr10 ? 1.25 : 1) >= measured;
   });
-  choice.port = *std::ranges::min_element(ports, {}, &Port::rate);
+  choice.port =
+      *std::ranges::min_element(ports, {}, [](const PastedPort* port) { return port->reading.rate; });
   if (kinds.size() > 1 && !flags.link) {
     std::set<std::string> names;
     for (const auto& [rate, port] : kinds) {
-      names.insert(fmt::format("{} at {}", name_of(*port), ceiling::link_name({port->layer, *rate})));
+      names.insert(
+          fmt::format("{} at {}", name_of(*port), ceiling::link_name({port->reading.link_layer, *rate})));
     }
     choice.doubt = {
         "--device",
@@ -205,37 +208,42 @@ PortChoice choose_port(const Flags& flags, const Paste& paste, const Run* run,
   }
 
   ports = choice.active;
-  prefer(ports, [](const Port& port) { return port.mtu.has_value(); });
-  prefer(ports, [&](const Port& port) { return port.layer == choice.port->layer; });
-  prefer(ports, [&](const Port& port) { return name_of(port) == name_of(*choice.port); });
-  if (ports.front()->mtu) choice.with_mtu = *std::ranges::min_element(ports, {}, &Port::mtu);
+  prefer(ports, [](const PastedPort& port) { return port.reading.mtu.has_value(); });
+  prefer(ports,
+         [&](const PastedPort& port) { return port.reading.link_layer == choice.port->reading.link_layer; });
+  prefer(ports, [&](const PastedPort& port) { return name_of(port) == name_of(*choice.port); });
+  if (ports.front()->reading.mtu)
+    choice.with_mtu =
+        *std::ranges::min_element(ports, {}, [](const PastedPort* port) { return port->reading.mtu; });
   return choice;
 }
 
-CardChoice choose_card(const Flags& flags, const Paste& paste, const Port* port,
+CardChoice choose_card(const Flags& flags, const Paste& paste, const PastedPort* port,
                        std::optional<Bandwidth> wire, std::optional<Bandwidth> measured) {
   auto cards = pointers(paste.cards);
-  prefer(cards, [&](const Card& card) { return asked_for(flags, card); });
-  prefer(cards, [](const Card& card) { return card.rdma; });
-  if (port != nullptr) prefer(cards, [port](const Card& card) { return is_named(card, port->address); });
+  prefer(cards, [&](const PastedCard& card) { return asked_for(flags, card); });
+  prefer(cards, [](const PastedCard& card) { return card.rdma; });
+  if (port != nullptr)
+    prefer(cards, [port](const PastedCard& card) { return is_named(card, port->address); });
   // lspci says all that mlnx_tune does, and more.
-  prefer(cards, [](const Card& card) { return card.tool == "lspci" && !card.address.empty(); });
+  prefer(cards, [](const PastedCard& card) { return card.tool == "lspci" && !card.address.empty(); });
   if (cards.empty()) return {};
 
   CardChoice choice;
   std::set<std::string> seen;
-  std::map<Bandwidth, const Card*> kinds;
-  const auto speed = [](const Card* card) { return ceiling::pcie_ceiling(narrowest(*card)).expected; };
-  for (const Card* card : cards) {
+  std::map<Bandwidth, const PastedCard*> kinds;
+  const auto speed = [](const PastedCard* card) { return ceiling::pcie_ceiling(narrowest(*card)).expected; };
+  for (const PastedCard* card : cards) {
     const std::string slot = card->address.substr(0, card->address.find('.'));
     if (seen.insert(fmt::format("{} {}", slot, speed(card).gbps())).second) choice.all.push_back(card);
     kinds.emplace(speed(card), card);
   }
-  prefer(cards, [&](const Card& card) {
+  prefer(cards, [&](const PastedCard& card) {
     const host::PcieLink& own = card.reading.links.front();
     return ceiling::raw_rate(own.lower.capable.value_or(*own.current)) >= wire;
   });
-  prefer(cards, [&](const Card& card) { return ceiling::pcie_ceiling(narrowest(card)).bound >= measured; });
+  prefer(cards,
+         [&](const PastedCard& card) { return ceiling::pcie_ceiling(narrowest(card)).bound >= measured; });
   choice.card = wire || measured ? *std::ranges::min_element(cards, {}, speed) : cards.front();
   if (kinds.size() > 1 && !flags.pcie) {
     std::set<std::string> names;

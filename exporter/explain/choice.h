@@ -34,16 +34,16 @@ struct RunChoice {
 };
 
 struct PortChoice {
-  const Port* port = nullptr;
-  const Port* with_mtu = nullptr;
-  std::vector<const Port*> active;
-  std::vector<const Port*> down;
+  const PastedPort* port = nullptr;
+  const PastedPort* with_mtu = nullptr;
+  std::vector<const PastedPort*> active;
+  std::vector<const PastedPort*> down;
   std::optional<Missing> doubt;
 };
 
 struct CardChoice {
-  const Card* card = nullptr;
-  std::vector<const Card*> all;  // one function of each
+  const PastedCard* card = nullptr;
+  std::vector<const PastedCard*> all;  // one function of each
   std::optional<Missing> doubt;
 };
 
@@ -56,10 +56,10 @@ Result<RunChoice> choose_run(const Flags& flags, const Paste& paste);
 PortChoice choose_port(const Flags& flags, const Paste& paste, const Run* run,
                        std::optional<Bandwidth> measured);
 // The slowest card that suits the wire and can have carried `measured`.
-CardChoice choose_card(const Flags& flags, const Paste& paste, const Port* port,
+CardChoice choose_card(const Flags& flags, const Paste& paste, const PastedPort* port,
                        std::optional<Bandwidth> wire, std::optional<Bandwidth> measured);
 
-std::string name_of(const Port& port);
-std::string name_of(const Card& card);
+std::string name_of(const PastedPort& port);
+std::string name_of(const PastedCard& card);
 
 }  // namespace rdmawatch::explain

@@ -13,9 +13,6 @@
 namespace rdmawatch::explain {
 namespace {
 
-constexpr std::string_view kTools =
-    "perftest, lspci -vv, ibv_devinfo, ibstat, ibstatus, iblinkinfo, mlnx_tune or ethtool -S";
-
 Result<std::string> read_stream(std::istream& in) {
   std::string text;
   std::array<char, 65536> block{};
@@ -35,15 +32,12 @@ Result<void> take(std::string_view text, bool may_be_empty, Paste& paste) {
   const auto lines = split_lines(text);
   if (!lines) return error(lines.error());
   if (lines->empty() && may_be_empty) return {};
-  if (lines->empty()) return error(fmt::format("it is empty; give it the output of {}", kTools));
+  if (lines->empty()) return error(fmt::format("it is empty; give it the output of {}", format_names()));
   const std::size_t before = paste.items();
-  RDMAWATCH_TRY(read_perftest(*lines, paste));
-  RDMAWATCH_TRY(read_cards(*lines, paste));
-  read_ports(*lines, paste);
-  read_counters(*lines, paste);
+  RDMAWATCH_TRY(read_formats(*lines, paste));
   if (paste.items() == before) {
-    return error(
-        fmt::format("nothing in it is the output of {}; it starts {}", kTools, quote(lines->front().text)));
+    return error(fmt::format("nothing in it is the output of {}; it starts {}", format_names(),
+                             quote(lines->front().text)));
   }
   if (paste.items() > kMostItems) {
     return error(fmt::format(
@@ -73,11 +67,11 @@ Result<std::string> report(const Options& options, std::istream& in) {
     return error(
         fmt::format("there is nothing to reckon from; give --link and --pcie (like --link EDR --pcie 3x16), "
                     "or files with the output of {}",
-                    kTools));
+                    format_names()));
   }
   const auto question = pose(*flags, *paste);
   if (!question) return error(question.error());
-  const Answer answer = answer_to(*question, *paste);
+  const CeilingAnswer answer = answer_to(*question, *paste);
   return options.json ? json_report(*question, answer) : text_report(*question, answer);
 }
 

@@ -18,11 +18,11 @@ Json estimate_json(const std::optional<ceiling::Estimate>& estimate) {
           {"bound_bytes_per_second", bytes(estimate->bound)}};
 }
 
-Json verdict_json(std::optional<Verdict> verdict) {
+Json verdict_json(std::optional<CeilingVerdict> verdict) {
   if (!verdict) return {};
-  return verdict == Verdict::at_ceiling      ? "at_ceiling"
-         : verdict == Verdict::below_ceiling ? "below_ceiling"
-                                             : "above_bound";
+  return verdict == CeilingVerdict::at_ceiling      ? "at_ceiling"
+         : verdict == CeilingVerdict::below_ceiling ? "below_ceiling"
+                                                    : "above_bound";
 }
 
 template <typename Items, typename Convert>
@@ -53,7 +53,7 @@ Json missing_json(const Missing& missing) { return {{"flag", missing.flag}, {"te
 
 }  // namespace
 
-std::string json_report(const Question& question, const Answer& answer) {
+std::string json_report(const Question& question, const CeilingAnswer& answer) {
   const auto& limits = answer.ceiling;
   const auto expected = limits ? std::optional(limits->overall.expected) : std::nullopt;
   const auto messages = [&question](std::optional<Bandwidth> rate) {

@@ -44,20 +44,19 @@ struct Run {
   std::vector<Row> rows;
 };
 
-struct Port {
+struct PastedPort {
   std::string tool;
   std::string device;
-  std::optional<int> number;
-  std::string address;  // on PCI
-  bool down = false;
-  LinkLayer layer = LinkLayer::unknown;
-  std::optional<Bandwidth> rate;
-  bool maybe_fdr10 = false;           // the tool prints QDR and FDR10 alike
-  std::optional<Bandwidth> could_be;  // what both ends support, if that is more
-  std::optional<int> mtu;
+  std::string address;       // on PCI
+  bool numbered = false;     // the tool gave the reading's number
+  bool maybe_fdr10 = false;  // the tool prints QDR and FDR10 alike
+  host::PortReading reading;
+
+  // One whose state was not pasted is taken to be up.
+  bool down() const { return reading.state && !reading.active(); }
 };
 
-struct Card {
+struct PastedCard {
   std::string tool;
   std::string address;
   std::string model;
@@ -74,8 +73,8 @@ struct Counters {
 
 struct Paste {
   std::vector<Run> runs;
-  std::vector<Port> ports;
-  std::vector<Card> cards;
+  std::vector<PastedPort> ports;
+  std::vector<PastedCard> cards;
   std::vector<Counters> counters;
   std::vector<std::string> notes;  // on what was recognised but is of no use as it stands
 
@@ -84,12 +83,12 @@ struct Paste {
   }
 };
 
-Result<void> read_perftest(std::span<const Line> lines, Paste& paste);
-// lspci -vv, and mlnx_tune's PCI lines.
-Result<void> read_cards(std::span<const Line> lines, Paste& paste);
-// ibv_devinfo, ibstat, ibstatus, iblinkinfo, and mlnx_tune's port lines.
-void read_ports(std::span<const Line> lines, Paste& paste);
-void read_counters(std::span<const Line> lines, Paste& paste);
+// Adds what every format's reader finds in the lines.
+Result<void> read_formats(std::span<const Line> lines, Paste& paste);
+
+// The signals that the catalog makes of these values, and the counters that it knows, under their pasted
+// names.
+host::PortReading port_with(const std::map<std::string, std::uint64_t>& ethtool);
 
 // "0000:3b:00.0" and "3b:00.0" both give the latter.
 std::optional<std::string> pci_address(std::string_view word);

@@ -99,14 +99,14 @@ Sourced<LinkLayer> layer_of(Question& question, const Run& run) {
   const auto known = [](LinkLayer layer) {
     return layer == LinkLayer::unknown ? std::nullopt : std::optional(layer);
   };
-  const Port* port = question.ports.port;
+  const PastedPort* port = question.ports.port;
   const auto& link = question.flags.link;
   // A bare rate is most often Ethernet's, but only InfiniBand is sold at 56 Gb/s.
   auto layer = assume(!link                     ? LinkLayer::unknown
                       : link->rate.gbps() == 56 ? LinkLayer::infiniband
                                                 : LinkLayer::ethernet);
-  if (!link && port != nullptr && port->rate) layer.value = LinkLayer::infiniband;
-  if (port != nullptr) layer = layer.unless(known(port->layer), port->tool);
+  if (!link && port != nullptr && port->reading.rate) layer.value = LinkLayer::infiniband;
+  if (port != nullptr) layer = layer.unless(known(port->reading.link_layer), port->tool);
   layer = layer.unless(known(run.layer), kPerftest);
   if (!link || link->layer == LinkLayer::unknown) return layer;
   if (!layer.assumed() && layer.value != link->layer) {
@@ -122,9 +122,9 @@ std::optional<Sourced<Bandwidth>> rate_of(Question& question) {
     const bool fdr = question.layer == LinkLayer::infiniband && link->rate.gbps() == 56;
     return Sourced<Bandwidth>{fdr ? named_rate("FDR") : link->rate, "--link"};
   }
-  const Port* port = question.ports.port;
-  if (port == nullptr || !port->rate) return std::nullopt;
-  Bandwidth rate = *port->rate;
+  const PastedPort* port = question.ports.port;
+  if (port == nullptr || !port->reading.rate) return std::nullopt;
+  Bandwidth rate = *port->reading.rate;
   if (port->maybe_fdr10) {
     const bool fdr10 = question.measured > rate * question.setup.ports;
     if (fdr10) rate = rate * (named_rate("FDR10") / named_rate("QDR"));
@@ -158,7 +158,7 @@ Result<void> set_wire(Question& question, const Run& run) {
   const bool ethernet = layer.value == LinkLayer::ethernet;
 
   auto mtu = assume(ethernet ? host::roce_mtu(1500) : ceiling::kLargestMtu);
-  if (const Port* port = question.ports.with_mtu) mtu = mtu.unless(port->mtu, port->tool);
+  if (const PastedPort* port = question.ports.with_mtu) mtu = mtu.unless(port->reading.mtu, port->tool);
   mtu = mtu.unless(run.mtu, kPerftest);
   const auto rate = rate_of(question);
   if (!rate) {
@@ -208,7 +208,7 @@ Result<void> set_wire(Question& question, const Run& run) {
 
 void set_pcie(Question& question, const Run& run) {
   const Flags& flags = question.flags;
-  const Card* card = question.cards.card;
+  const PastedCard* card = question.cards.card;
   if (card == nullptr && !flags.pcie) {
     question.missing.push_back({"--pcie",
                                 "The PCIe link is not known, and may be the limit. Give --pcie (like 3x16), "

@@ -39,7 +39,7 @@ struct Question {
 
   bool small() const { return setup.size < ceiling::kLargeMessage; }
   // The card whose path the set-up has, unless --pcie replaced that.
-  const Card* card() const { return flags.pcie ? nullptr : cards.card; }
+  const PastedCard* card() const { return flags.pcie ? nullptr : cards.card; }
   std::string link_name(Bandwidth rate) const { return ceiling::link_name({layer, rate}); }
 };
 

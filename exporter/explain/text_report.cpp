@@ -50,7 +50,7 @@ std::string_view limit_in_words(const ceiling::Ceiling& ceiling) {
                                                  : "set by PCIe";
 }
 
-std::string verdict_in_words(const Question& question, const Answer& answer) {
+std::string verdict_in_words(const Question& question, const CeilingAnswer& answer) {
   const std::string_view each_way = question.bidirectional ? " each way" : "";
   const std::string measured =
       question.measured ? format_rate(question, *question.measured) + std::string(each_way) : "";
@@ -62,7 +62,7 @@ std::string verdict_in_words(const Question& question, const Answer& answer) {
   const std::string_view limit = limit_in_words(*answer.ceiling);
   if (!answer.verdict)
     return fmt::format("The ceiling is {}{}, {}.", format_rate(question, expected), each_way, limit);
-  if (answer.verdict == Verdict::above_bound) {
+  if (answer.verdict == CeilingVerdict::above_bound) {
     return fmt::format(
         "Above the bound: {} is more than the {} that this set-up can carry, so an input is wrong. Check the "
         "assumed ones, the unit, and whether the test was --bidirectional, --loopback or on several --ports.",
@@ -70,14 +70,14 @@ std::string verdict_in_words(const Question& question, const Answer& answer) {
   }
   const double share = *question.measured / expected;
   // Between a fault and the model's accuracy, there may be a little left to gain.
-  const std::string_view verdict = answer.verdict == Verdict::below_ceiling ? "Below"
-                                   : share < 0.93                           ? "Near"
-                                                                            : "At";
+  const std::string_view verdict = answer.verdict == CeilingVerdict::below_ceiling ? "Below"
+                                   : share < 0.93                                  ? "Near"
+                                                                                   : "At";
   return fmt::format("{} the ceiling: {} is {} of {}, {}.", verdict, measured, format_percent(share),
                      format_rate(question, expected), limit);
 }
 
-void add_inputs(Page& page, const Question& question, const Answer& answer) {
+void add_inputs(Page& page, const Question& question, const CeilingAnswer& answer) {
   const auto shown = [&answer](const Input& input) { return answer.ceiling || input.source != kAssumed; };
   if (std::ranges::none_of(question.inputs, shown)) return;
   page.heading("Inputs");
@@ -128,7 +128,7 @@ void add_pcie(Page& page, const Question& question) {
   page.step(link_layer, payload.expected, "expected");
 }
 
-void add_ways(Page& page, const Question& question, const Answer& answer) {
+void add_ways(Page& page, const Question& question, const CeilingAnswer& answer) {
   page.heading(fmt::format("What a {} of {} costs on PCIe (cards and CPUs often give out before the limit)",
                            name_of(question.setup.operation), format_size(question.setup.size)));
   page.line(fmt::format("  {:<46}{:>12}{:>9}{:>9}{:>11}", "", "transactions", "to card", "to host", "limit"));
@@ -145,12 +145,12 @@ void add_finding(Page& page, const Finding& finding, std::string_view last_advic
                            finding.device.empty() ? "" : " on " + finding.device + port));
   page.paragraph("  ", finding.summary);
   for (const std::string& evidence : finding.evidence) page.paragraph("  - ", evidence);
-  if (finding.advice != last_advice) page.paragraph("  ", finding.advice);
+  if (!last_advice.ends_with(finding.advice)) page.paragraph("  ", finding.advice);
 }
 
 }  // namespace
 
-std::string text_report(const Question& question, const Answer& answer) {
+std::string text_report(const Question& question, const CeilingAnswer& answer) {
   Page page;
   page.paragraph("", verdict_in_words(question, answer));
   std::string_view advice;

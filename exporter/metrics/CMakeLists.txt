@@ -1,1 +1,1 @@
-rdmawatch_library(metrics host diagnosis PkgConfig::prometheus)
+rdmawatch_library(metrics sources diagnosis PkgConfig::prometheus)

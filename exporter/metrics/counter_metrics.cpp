@@ -11,7 +11,7 @@
 namespace rdmawatch::metrics {
 namespace {
 
-using enum Type;
+using enum MetricType;
 using enum host::CounterOrigin;
 using host::CounterSpec;
 
@@ -163,7 +163,7 @@ const Derived& derived() {
 }
 
 void write_counter(std::string_view device, std::string_view port, const host::Counter& reading,
-                   Writer& out) {
+                   Samples& out) {
   const auto origin = static_cast<std::size_t>(reading.origin);
   const auto index = [](int number) { return number < 0 ? "" : std::to_string(number); };
   if (reading.spec != nullptr) {
@@ -192,7 +192,7 @@ std::span<const Metric> other_counter_metrics() { return kOther; }
 
 std::span<const Metric> node_exporter_metrics() { return derived().node_metrics; }
 
-void write_counters(const host::DeviceReading& device, Writer& out) {
+void write_counters(const host::DeviceReading& device, Samples& out) {
   for (const host::Counter& reading : device.counters) write_counter(device.name, "", reading, out);
   for (const host::PortReading& port : device.ports) {
     const std::string number = std::to_string(port.number);
@@ -200,12 +200,12 @@ void write_counters(const host::DeviceReading& device, Writer& out) {
   }
 }
 
-void write_node_exporter(const host::DeviceReading& device, Writer& out) {
+void write_node_exporter(const host::DeviceReading& device, Samples& out) {
   if (device.listed_only && device.ports.empty()) return;
   out.add(node("node_infiniband_info"), {device.board_id, device.name, device.firmware, device.hca_type}, 1);
   for (const host::PortReading& port : device.ports) {
     const std::string number = std::to_string(port.number);
-    const Writer::Labels labels{device.name, number};
+    const Samples::Labels labels{device.name, number};
     out.add(node("node_infiniband_state_id"), labels, port.state);
     out.add(node("node_infiniband_physical_state_id"), labels, port.physical_state);
     out.add(node("node_infiniband_rate_bytes_per_second"), labels, port.nominal_rate);

@@ -3,7 +3,7 @@
 namespace rdmawatch::metrics {
 namespace {
 
-using enum Type;
+using enum MetricType;
 
 // clang-format off
 constexpr Metric kDiagnosis[] = {
@@ -28,7 +28,7 @@ constexpr Metric kDiagnosis[] = {
 
 consteval const Metric& metric(std::string_view name) { return declared(kDiagnosis, name); }
 
-void write_port(const diagnosis::PortAssessment& assessment, Writer& out) {
+void write_port(const diagnosis::PortAssessment& assessment, Samples& out) {
   const std::string& device = assessment.id.device;
   const std::string port = std::to_string(assessment.id.port);
   out.add(metric("ceiling_bytes_per_second"), {device, port, "wire"}, assessment.capacity.wire);
@@ -43,7 +43,7 @@ void write_port(const diagnosis::PortAssessment& assessment, Writer& out) {
   }
 }
 
-void write_card(const diagnosis::CardAssessment& card, Writer& out) {
+void write_card(const diagnosis::CardAssessment& card, Samples& out) {
   const std::string& device = card.devices.front();
   out.add(metric("card_ceiling_bytes_per_second"), {device, "wire"}, card.capacity.wire);
   out.add(metric("card_ceiling_bytes_per_second"), {device, "pcie"}, diagnosis::one_way_pcie(card.capacity));
@@ -55,7 +55,7 @@ void write_card(const diagnosis::CardAssessment& card, Writer& out) {
 
 std::span<const Metric> diagnosis_metrics() { return kDiagnosis; }
 
-void write_diagnosis(const diagnosis::Diagnosis& diagnosis, Writer& out) {
+void write_diagnosis(const diagnosis::Diagnosis& diagnosis, Samples& out) {
   out.add(metric("status"), {}, static_cast<int>(diagnosis.status));
   for (const Finding& finding : diagnosis.findings) {
     out.add(metric("finding"),

@@ -9,11 +9,13 @@
 #include "exporter/metrics/sections.h"
 #include "probes/host/catalog.h"
 #include "probes/host/folder.h"
+#include "probes/host/signal_metrics.h"
+#include "probes/sources/source.h"
 
 namespace rdmawatch::metrics {
 namespace {
 
-using enum Type;
+using enum MetricType;
 
 constexpr Metric kService[] = {
     {"rdmawatch_build_info", gauge, "version", "Always 1."},
@@ -33,7 +35,7 @@ consteval const Metric& service_metric(std::string_view name) { return declared(
 
 const WallTime kStarted = std::chrono::system_clock::now();
 
-void write_process(Writer& out) {
+void write_process(Samples& out) {
   if (timespec used{}; ::clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used) == 0) {
     out.add(service_metric("process_cpu_seconds_total"), {},
             to_seconds(std::chrono::seconds(used.tv_sec) + Duration(used.tv_nsec)));
@@ -72,11 +74,12 @@ Section counter_section(std::string_view title, std::string_view about, host::Co
 
 std::vector<Section> sections() {
   using host::CounterOrigin;
-  return {
-      {"Devices and ports", "", port_metrics()},
-      {"Traffic and trouble, on any vendor",
-       "Each adds up the counters that name it under \"Feeds\" below. Build dashboards and alerts on these.",
-       signal_metrics()},
+  std::vector<Section> all{{"Devices", "", device_metrics()}};
+  for (const host::Source& source : host::all_sources()) {
+    for (const MetricGroup& group : source.code.metrics)
+      all.push_back({group.title, group.about, group.metrics});
+  }
+  const std::vector<Section> rest{
       {"Ceilings and findings",
        "[Diagnosis](diagnosis.md) explains each cause. Only a port that is up has ceilings.",
        diagnosis_metrics()},
@@ -84,10 +87,6 @@ std::vector<Section> sections() {
        "`peer` is `loopback` or the peer's name. Figures are there only while the last probe that ran "
        "succeeded and the port is up.",
        probe_metrics()},
-      {"Netdev settings", "Behind a bond, `netdev` is each member for all but the first four.",
-       netdev_metrics()},
-      {"PCIe", "`link` 0 is the card's own; the highest is the root port's.", pcie_metrics()},
-      {"Interrupts", "", interrupt_metrics()},
       {"The exporter itself", "", kService},
       counter_section("Counters in counters/",
                       "Labels: `device`, `port`. The first four are 64 bits wide on all but old cards.",
@@ -109,6 +108,8 @@ std::vector<Section> sections() {
        "Only with `--compat.node-exporter`. The values are raw: wraps are not undone.",
        node_exporter_metrics()},
   };
+  all.insert(all.end(), rest.begin(), rest.end());
+  return all;
 }
 
 std::string metric_table(std::span<const Metric> metrics) {
@@ -133,7 +134,7 @@ std::string counter_table(const Section& section) {
     const host::CounterSpec& spec = section.counters[row];
     std::string feeds;
     if (spec.signal) {
-      const std::string_view name = signal_metrics()[static_cast<std::size_t>(*spec.signal)].name;
+      const std::string_view name = host::signal_metrics()[static_cast<std::size_t>(*spec.signal)].name;
       feeds = fmt::format("`{}`{}{}", name.substr(name.find('_') + 1), spec.driver.empty() ? "" : " on ",
                           spec.driver);
     }
@@ -145,9 +146,9 @@ std::string counter_table(const Section& section) {
 
 }  // namespace
 
-std::string render(const Snapshot& snapshot, const diagnosis::Diagnosis& diagnosis,
+Samples samples_of(const Snapshot& snapshot, const diagnosis::Diagnosis& diagnosis,
                    const ServiceState& service, const Options& options) {
-  Writer out;
+  Samples out;
   out.add(service_metric("build_info"), {service.version}, 1);
   out.add(service_metric("node_info"), {snapshot.node}, 1);
   out.add(service_metric("config_last_reload_successful"), {}, service.config_reload_ok);
@@ -161,7 +162,7 @@ std::string render(const Snapshot& snapshot, const diagnosis::Diagnosis& diagnos
     if (options.node_exporter_names) write_node_exporter(*device.reading, out);
   }
   write_process(out);
-  return out.text();
+  return out;
 }
 
 std::string reference() {
@@ -170,9 +171,8 @@ std::string reference() {
       "Units are bytes and seconds. A value that cannot be read is left out, never given as zero. A label\n"
       "marked `?` is there only where it applies. [Collectors](collectors.md) says how the values are "
       "read.\n\n"
-      "This page is generated from the tables in `exporter/metrics` and `probes/host/catalog.cpp`. After "
-      "changing\n"
-      "one, run `UPDATE_GOLDEN=1 build/tests/bin/metrics_test`.\n";
+      "This page is generated from the tables in `probes/sources`, `exporter/metrics` and\n"
+      "`probes/host/catalog.cpp`. After changing one, run `UPDATE_GOLDEN=1 build/tests/bin/metrics_test`.\n";
   for (const Section& section : sections()) {
     text += fmt::format("\n## {}\n\n", section.title);
     if (!section.about.empty()) text += fmt::format("{}\n\n", section.about);

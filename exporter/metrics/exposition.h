@@ -4,6 +4,7 @@
 
 #include "exporter/diagnosis/diagnosis.h"
 #include "exporter/snapshot/snapshot.h"
+#include "probes/base/samples.h"
 
 namespace rdmawatch::metrics {
 
@@ -17,8 +18,8 @@ struct ServiceState {
   bool probes_enabled = true;
 };
 
-// Prometheus's text format.
-std::string render(const Snapshot& snapshot, const diagnosis::Diagnosis& diagnosis,
+// Everything that a scrape shows.
+Samples samples_of(const Snapshot& snapshot, const diagnosis::Diagnosis& diagnosis,
                    const ServiceState& service, const Options& options);
 
 // The text of docs/metrics.md.

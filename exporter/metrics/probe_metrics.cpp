@@ -6,7 +6,7 @@
 namespace rdmawatch::metrics {
 namespace {
 
-using enum Type;
+using enum MetricType;
 
 // clang-format off
 constexpr Metric kProbes[] = {
@@ -58,7 +58,7 @@ bool is_up(const HostState& host, const PortId& id) {
   return port != device->reading->ports.end() && port->active();
 }
 
-void write_figures(Probe probe, const Figures& figures, Writer::Labels labels, Writer& out) {
+void write_figures(Probe probe, const Figures& figures, Samples::Labels labels, Samples& out) {
   if (figures.median_round_trip)
     out.add(probe_metric("probe_median_round_trip_seconds"), labels, to_seconds(*figures.median_round_trip));
   if (!is_bulk(probe)) return;
@@ -73,11 +73,11 @@ void write_figures(Probe probe, const Figures& figures, Writer::Labels labels, W
   }
 }
 
-void write_series(const ProbeSeries& series, bool port_up, Writer& out) {
+void write_series(const ProbeSeries& series, bool port_up, Samples& out) {
   const auto& [id, peer, probe] = series.key;
   const std::string port = std::to_string(id.port);
   const std::string_view name = name_of(probe);
-  const Writer::Labels labels{id.device, port, name, peer};
+  const Samples::Labels labels{id.device, port, name, peer};
   for (const Outcome outcome : {Outcome::success, Outcome::skipped, Outcome::failed}) {
     if (const std::uint64_t runs = series.runs.at(static_cast<std::size_t>(outcome)); runs > 0) {
       out.add(probe_metric("probe_runs_total"), {id.device, port, name, peer, name_of(outcome)},
@@ -95,7 +95,8 @@ void write_series(const ProbeSeries& series, bool port_up, Writer& out) {
   if (success && port_up && series.last_run->figures)
     write_figures(probe, *series.last_run->figures, labels, out);
   if (probe == Probe::latency)
-    out.add(probe_metric("probe_round_trip_seconds"), {id.device, port, peer}, series.round_trips);
+    out.add_histogram(probe_metric("probe_round_trip_seconds"), {id.device, port, peer},
+                      series.round_trips.sum_seconds, series.round_trips.counts);
 }
 
 // What the probes between one port and one peer have in common.
@@ -111,13 +112,13 @@ void accumulate(CounterRise& sum, const CounterRise& rise) {
   }
 }
 
-void write_rise(const CounterRise& rise, Writer::Labels labels, Writer& out) {
+void write_rise(const CounterRise& rise, Samples::Labels labels, Samples& out) {
   out.add(probe_metric("probe_loss_events"), labels, rise.loss);
   out.add(probe_metric("probe_discards"), labels, rise.discards);
   out.add(probe_metric("probe_pause_seconds"), labels, rise.pause_seconds);
 }
 
-void write_peers(const PeerOverview& peers, Writer& out) {
+void write_peers(const PeerOverview& peers, Samples& out) {
   out.add(probe_metric("peer_discovery_success"), {}, peers.discovery_ok);
   out.add(probe_metric("peers_listed"), {}, peers.listed);
   out.add(probe_metric("peers_chosen"), {}, static_cast<double>(peers.chosen.size()));
@@ -133,7 +134,7 @@ void write_peers(const PeerOverview& peers, Writer& out) {
 
 std::span<const Metric> probe_metrics() { return kProbes; }
 
-void write_probes(const Snapshot& snapshot, Writer& out) {
+void write_probes(const Snapshot& snapshot, Samples& out) {
   std::map<std::pair<PortId, std::string>, Path> paths;
   for (const ProbeSeries& series : snapshot.probes) {
     const bool port_up = is_up(snapshot.host, series.key.port);

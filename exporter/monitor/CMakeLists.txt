@@ -1,1 +1,1 @@
-rdmawatch_library(monitor host snapshot)
+rdmawatch_library(monitor sources snapshot)

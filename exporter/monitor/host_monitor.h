@@ -1,19 +1,25 @@
 #pragma once
 
+#include <map>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
 #include "exporter/snapshot/snapshot.h"
-#include "probes/host/options.h"
+#include "probes/sources/source.h"
 
 namespace rdmawatch::monitor {
 
-// Reads the host's devices on demand, each on its own thread, so that one stuck device blinds no
-// other. Thread-safe.
+class SourceThreads;
+struct Subject;
+
+// Follows the host's devices, and reads them on demand. Each read waits up to `deadline` of real time, and
+// not at all for a source that has already been stuck for that long. Thread-safe.
 class HostMonitor {
  public:
-  HostMonitor(host::ReadOptions options, Clock& clock);
+  HostMonitor(host::ReadOptions options, Clock& clock,
+              std::span<const host::Source> sources = host::all_sources());
   HostMonitor(const HostMonitor&) = delete;
   HostMonitor& operator=(const HostMonitor&) = delete;
   // Returns quickly even if a device is stuck.
@@ -21,19 +27,37 @@ class HostMonitor {
 
   void reconfigure(host::ReadOptions options);
 
-  // Lists the devices, asks for a new reading of each whose last is older than `max_age` (zero: one
-  // that starts after this call), and waits up to `deadline` of real time. It does not wait for a
-  // device that has already been stuck for that long.
-  HostState read(Duration max_age, Duration deadline);
-  // The same for just these devices, of those that read() last listed. The readings may be brief
-  // (host::Depth): good for state and Signals, not for metrics.
-  HostState read_devices(const std::vector<std::string>& names, Duration max_age, Duration deadline);
+  // Lists the devices and reads them all; at full depth, the sources of the whole host too. Nothing else
+  // reads a device before its first full reading.
+  HostState read(host::Depth depth, Duration deadline);
+  // Just these devices, before or after a probe. One is fresh only if every source that a probe is judged by
+  // has answered.
+  HostState read_for_probe(const std::vector<std::string>& names, Duration deadline);
   // Reads nothing. A reading, which may be brief, counts as fresh for a second.
   HostState latest() const;
 
  private:
-  class Devices;
-  std::unique_ptr<Devices> devices_;
+  struct Device {
+    std::uint64_t incarnation = 0;
+    std::string lasting_id;
+    std::shared_ptr<Subject> subject;  // null if the device is only listed
+    std::shared_ptr<const host::DeviceReading> newest;
+  };
+  using Lock = std::unique_lock<std::mutex>;
+
+  void list();
+  void add(const host::DeviceEntry& entry);
+  HostState gather(const std::vector<std::string>& names, host::Depth depth, Duration deadline, Lock& lock);
+  void await(Subject& subject, std::uint64_t read, host::Depth depth, Duration deadline, TimePoint give_up,
+             Lock& lock) const;
+  DeviceState state_of(const std::string& name, const Device& device, bool fresh) const;
+  void log_silence(const HostState& state, Duration deadline);
+
+  Clock& clock_;
+  std::shared_ptr<SourceThreads> threads_;  // its mutex guards the rest
+  std::shared_ptr<Subject> whole_;
+  std::map<std::string, Device> devices_;
+  bool listed_ = false;
 };
 
 }  // namespace rdmawatch::monitor

@@ -41,7 +41,7 @@ void BulkAdmission::count_use(const HostState& host) {
   for (const DeviceState& device : host.devices) {
     if (!device.fresh || !device.reading) continue;
     CardState& card = cards_[device.reading->card];
-    if (card.permits == 0) card.use.observe(device.reading, *settings);
+    if (card.permits == 0) card.use.observe(*device.reading, *settings);
   }
 }
 
@@ -195,7 +195,7 @@ peer::Interference BulkPermit::finish(std::span<const traffic::Effort> efforts) 
 
   const std::scoped_lock lock(admission_.mutex_);
   for (const DeviceState& device : after.devices) {
-    if (device.reading) admission_.cards_[device.reading->card].use.skip_to(device.reading);
+    if (device.reading) admission_.cards_[device.reading->card].use.skip_to(*device.reading);
   }
   for (const std::string& name : std::exchange(cards_, {})) {
     BulkAdmission::CardState& card = admission_.cards_[name];

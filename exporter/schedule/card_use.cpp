@@ -21,54 +21,72 @@ double without_own(double counted, const traffic::Effort& own) {
   return std::max(0.0, counted - overhead - (counted >= payload ? payload : 0));
 }
 
-}  // namespace
+constexpr std::array kByteCounts{Signal::receive_bytes, Signal::transmit_bytes, Signal::wire_receive_bytes,
+                                 Signal::wire_transmit_bytes};
 
-std::optional<Duration> foreign_time(const host::DeviceReading& device, const host::PortReading& before,
-                                     const host::PortReading& after, const Settings& settings,
-                                     const traffic::Effort& own) {
+std::optional<Duration> time_used(const host::DeviceReading& device, const host::Signals& before,
+                                  const host::PortReading& after, std::span<const Signal> signals,
+                                  const Settings& settings, const traffic::Effort& own = {}) {
   auto rate = ceiling::line_rate(device, after, settings.expectations.rate_of({device.name, after.number}));
   if (!rate) rate = after.rate;
   std::optional<double> most;
-  for (const Signal signal : {Signal::receive_bytes, Signal::transmit_bytes, Signal::wire_receive_bytes,
-                              Signal::wire_transmit_bytes}) {
+  for (const Signal signal : signals) {
     if (!after.signals[signal]) continue;
-    most = std::max(most.value_or(0),
-                    without_own(after.signals.rise_since(before.signals, signal).value_or(0), own));
+    most = std::max(most.value_or(0), without_own(after.signals.rise_since(before, signal).value_or(0), own));
   }
   if (!most || !rate || rate->bytes_per_second() <= 0) return std::nullopt;
   constexpr double kLongest = 1e6;  // a garbled counter must not overflow a Duration
   return from_seconds(std::min(*most / rate->bytes_per_second(), kLongest));
 }
 
-void CardUse::observe(const std::shared_ptr<const host::DeviceReading>& reading, const Settings& settings) {
-  // Some drivers update their counters once a second, so use is averaged over several.
-  const Duration shortest = std::min<Duration>(std::chrono::seconds(5), settings.quiet_period());
-  const auto before = last_[reading->name];
-  if (!quiet_since_) quiet_since_ = reading->taken;
-  skip_to(reading);
-  if (!before || reading->taken <= before->taken) return;
-  for (const host::PortReading& port : reading->ports) {
-    const auto earlier = std::ranges::find(before->ports, port.number, &host::PortReading::number);
-    if (!port.active() || earlier == before->ports.end()) continue;
-    const PortId id{reading->name, port.number};
-    const auto used = foreign_time(*reading, *earlier, port, settings);
-    if (!used) {
-      if (!reading->listed_only)
-        mark_busy(reading->taken, id.name() + " has no readable traffic counter to show that it is idle");
-      continue;
-    }
-    Window& window = windows_[id];
-    window = {window.length + (reading->taken - before->taken), window.used + *used};
-    const double share = to_seconds(window.used) / to_seconds(std::max(window.length, shortest));
-    if (share >= settings.busy_share)
-      mark_busy(reading->taken, fmt::format("{} was {:.0f}% used", id.name(), std::min(share, 1.0) * 100));
-    if (share >= settings.busy_share || window.length >= shortest) window = {};
-  }
+std::span<const Signal> counts_of_track(std::size_t track) {
+  return std::span(kByteCounts).subspan(2 * track, 2);
 }
 
-void CardUse::skip_to(const std::shared_ptr<const host::DeviceReading>& reading) {
-  auto& last = last_[reading->name];
-  if (!last || reading->taken >= last->taken) last = reading;
+}  // namespace
+
+std::optional<Duration> foreign_time(const host::DeviceReading& device, const host::PortReading& before,
+                                     const host::PortReading& after, const Settings& settings,
+                                     const traffic::Effort& own) {
+  return time_used(device, before.signals, after, kByteCounts, settings, own);
+}
+
+void CardUse::observe(const host::DeviceReading& reading, const Settings& settings) {
+  // Some drivers update their counters once a second, so use is averaged over several.
+  const Duration shortest = std::min<Duration>(std::chrono::seconds(5), settings.quiet_period());
+  if (!quiet_since_) quiet_since_ = reading.taken;
+  for (const host::PortReading& port : reading.ports) {
+    if (!port.active()) continue;
+    const PortId id{reading.name, port.number};
+    bool counts = false;
+    for (std::size_t index = 0; index < Tracks().size(); ++index) {
+      Track& track = tracks_[id].at(index);
+      const auto used = time_used(reading, track.signals, port, counts_of_track(index), settings);
+      counts |= used.has_value();
+      if (!used || !track.taken || reading.taken <= *track.taken) continue;
+      track.length += reading.taken - *track.taken;
+      track.used += *used;
+      const double share = to_seconds(track.used) / to_seconds(std::max(track.length, shortest));
+      if (share >= settings.busy_share)
+        mark_busy(reading.taken, fmt::format("{} was {:.0f}% used", id.name(), std::min(share, 1.0) * 100));
+      if (share >= settings.busy_share || track.length >= shortest) track.length = track.used = {};
+    }
+    if (!counts && !reading.listed_only && reading.depth != host::Depth::use)
+      mark_busy(reading.taken, id.name() + " has no readable traffic counter to show that it is idle");
+  }
+  skip_to(reading);
+}
+
+void CardUse::skip_to(const host::DeviceReading& reading) {
+  for (const host::PortReading& port : reading.ports) {
+    for (std::size_t index = 0; index < Tracks().size(); ++index) {
+      Track& track = tracks_[{reading.name, port.number}].at(index);
+      const auto counted = [&port](Signal signal) { return port.signals[signal].has_value(); };
+      if (std::ranges::none_of(counts_of_track(index), counted) || reading.taken < track.taken) continue;
+      track.taken = reading.taken;
+      track.signals = port.signals;
+    }
+  }
 }
 
 void CardUse::mark_busy(TimePoint when, std::string why) {

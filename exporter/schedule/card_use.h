@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <span>
 
@@ -19,21 +20,25 @@ std::optional<Duration> foreign_time(const host::DeviceReading& device, const ho
 class CardUse {
  public:
   // Counts what the device carried since its last reading.
-  void observe(const std::shared_ptr<const host::DeviceReading>& reading, const Settings& settings);
+  void observe(const host::DeviceReading& reading, const Settings& settings);
   // Moves on to this reading without counting, because a probe ran in between.
-  void skip_to(const std::shared_ptr<const host::DeviceReading>& reading);
+  void skip_to(const host::DeviceReading& reading);
   void mark_busy(TimePoint when, std::string why);
 
   Attempt<void> check_quiet(TimePoint now, const Settings& settings) const;
 
  private:
-  struct Window {
-    Duration length{};
+  // The physical port's bytes come from ethtool, which is read less often than the function's. So each kind
+  // is followed from the last reading that had it.
+  struct Track {
+    std::optional<TimePoint> taken;
+    host::Signals signals;
+    Duration length{};  // of the window so far
     Duration used{};
   };
+  using Tracks = std::array<Track, 2>;
 
-  std::map<std::string, std::shared_ptr<const host::DeviceReading>> last_;
-  std::map<PortId, Window> windows_;
+  std::map<PortId, Tracks> tracks_;
   std::optional<TimePoint> quiet_since_;
   std::string why_ = "the card has only just been found";
 };

@@ -71,7 +71,14 @@ void Scheduler::complete(Snapshot& snapshot) {
   for (const PortView& view : ports_of(snapshot.host)) {
     ++active_ports[active_card[view.id()] = view.port->active() ? view.device->card : ""];
   }
+  // A name that has passed to another card does not bring the results along.
+  std::map<std::string, std::string> ids;
+  for (const DeviceState& device : snapshot.host.devices) ids[device.name] = device.lasting_id;
+  const std::scoped_lock lock(mutex_);
+  const auto ids_before = std::exchange(lasting_ids_, ids);
   snapshot.probes = context_->results.retain([&](const ProbeKey& key) {
+    const auto before = ids_before.find(key.port.device);
+    if (before != ids_before.end() && before->second != ids[key.port.device]) return false;
     const auto port = active_card.find(key.port);
     if (!settings->enabled || port == active_card.end()) return false;
     if (spec_of(key.probe).whole_card && (port->second.empty() || active_ports[port->second] < 2))
@@ -83,7 +90,6 @@ void Scheduler::complete(Snapshot& snapshot) {
            (!peer->description || peer->counterparts.contains(key.port));
   });
   snapshot.peers = mesh->overview;
-  const std::scoped_lock lock(mutex_);
   for (const auto& [name, card] : cards_) {
     if (auto stuck = card.prober->stuck()) snapshot.stuck_probes.push_back(std::move(*stuck));
   }

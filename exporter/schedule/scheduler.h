@@ -31,6 +31,7 @@ class Scheduler {
   std::shared_ptr<ProbeContext> context_;
   std::mutex mutex_;
   std::map<std::string, ProberThread> cards_;
+  std::map<std::string, std::string> lasting_ids_;  // by device, as of the last snapshot
   bool stopped_ = false;
 };
 

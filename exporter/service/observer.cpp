@@ -7,7 +7,7 @@ schedule::Readings readings_from(const std::shared_ptr<monitor::HostMonitor>& mo
   return {.latest = [monitor] { return monitor->latest(); },
           .read_now =
               [monitor](const std::vector<std::string>& devices) {
-                return monitor->read_devices(devices, Duration::zero(), std::chrono::seconds(2));
+                return monitor->read_for_probe(devices, std::chrono::seconds(2));
               }};
 }
 
@@ -30,13 +30,22 @@ Observer::Observer(const config::Config& config, verbs::Library& library, Clock&
                                  .network = network_for(config.peer_address),
                                  .peer_port = config.peer_address.port},
           config.probing)),
-      scheduler_(context_) {}
+      scheduler_(context_),
+      reading_(config.reading) {}
 
-Observation Observer::observe(Duration max_age) {
+Observation Observer::observe() {
   const auto config = config_.get();
-  Observation seen{
-      .snapshot = {.node = config->probing.node, .host = monitor_->read(max_age, config->scrape_deadline)}};
-  const std::scoped_lock lock(mutex_);
+  if (config->reading != reading_) {
+    monitor_->reconfigure(config->reading);
+    // A device that is now filtered out, or was in another sysfs, has not vanished.
+    const host::Host selection(config->reading);
+    const bool same_host = config->reading.sysfs == reading_.sysfs;
+    diagnoser_.forget([&](std::string_view device) { return !same_host || !selection.selects(device); });
+    reading_ = config->reading;
+  }
+  Observation seen{.snapshot = {.node = config->probing.node,
+                                .host = monitor_->read(host::Depth::full, config->scrape_deadline)}};
+  context_->admission.observe(seen.snapshot.host);
   scheduler_.complete(seen.snapshot);
   seen.snapshot.taken = clock_.now();
   seen.snapshot.wall = clock_.wall();
@@ -44,13 +53,13 @@ Observation Observer::observe(Duration max_age) {
   return seen;
 }
 
+HostState Observer::look_at_use() {
+  HostState host = monitor_->read(host::Depth::use, config_.get()->scrape_deadline);
+  context_->admission.observe(host);
+  return host;
+}
+
 void Observer::reconfigure(const config::Config& config) {
-  const std::scoped_lock lock(mutex_);
-  if (config.reading != config_.get()->reading) {
-    monitor_->reconfigure(config.reading);
-    // A device that is now filtered out has not vanished.
-    diagnoser_ = {};
-  }
   context_->settings.set(config.probing);
   config_.set(config);
 }

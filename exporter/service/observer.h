@@ -13,15 +13,21 @@ struct Observation {
 };
 
 // Joins readings and probe results into snapshots, and diagnoses them. The exporter and `check` each
-// drive one. Thread-safe.
+// drive one.
 class Observer {
  public:
   Observer(const config::Config& config, verbs::Library& library, Clock& clock);
 
-  // Never starts or waits for a probe.
-  Observation observe(Duration max_age);
-  void reconfigure(const config::Config& config);
+  // Reads everything and adds it to the history, so only one thread may ever call it. Never starts or waits
+  // for a probe.
+  Observation observe();
 
+  // Any thread may call the rest.
+
+  // Reads only what tells whether a card is busy.
+  HostState look_at_use();
+  // What is read, and so what is remembered, changes with the next observation and never during one.
+  void reconfigure(const config::Config& config);
   std::shared_ptr<const config::Config> config() const { return config_.get(); }
   const std::shared_ptr<schedule::ProbeContext>& context() const { return context_; }
   schedule::Scheduler& scheduler() { return scheduler_; }
@@ -32,7 +38,7 @@ class Observer {
   std::shared_ptr<monitor::HostMonitor> monitor_;
   std::shared_ptr<schedule::ProbeContext> context_;
   schedule::Scheduler scheduler_;
-  std::mutex mutex_;
+  host::ReadOptions reading_;  // those of the last observation
   diagnosis::Diagnoser diagnoser_;
 };
 

@@ -5,21 +5,41 @@
 #include "exporter/schedule/answering.h"
 
 namespace rdmawatch::service {
+namespace {
 
 using namespace std::chrono_literals;
 
+// A device that has no ports yet is there as port 0.
+std::map<PortId, std::optional<int>> port_states(const HostState& host) {
+  std::map<PortId, std::optional<int>> states;
+  for (const DeviceState& device : host.devices) {
+    if (!device.reading) states[{device.name, 0}];
+    if (!device.reading || device.reading->listed_only) continue;
+    for (const host::PortReading& port : device.reading->ports)
+      states[{device.name, port.number}] = port.state;
+  }
+  return states;
+}
+
+}  // namespace
+
 Service::Service(const config::Config& config, verbs::Library& library, Clock& clock)
-    : clock_(clock), observer_(config, library, clock), last_watch_(clock.now()) {}
+    : clock_(clock), observer_(config, library, clock), watcher_(observer_, clock) {}
 
 Result<Service*> Service::start(const config::Config& config, verbs::Library& library, Clock& clock) {
   std::unique_ptr<Service> service(new Service(config, library, clock));
   Service* const self = service.get();
   if (!config.probing.peers.secret_file.empty()) {
     RDMAWATCH_TRY(service->start_responder(library));
-    service->peer_keeper_.emplace("peers", [self](const std::stop_token& stop) { self->keep_peers(stop); });
+    service->start_thread("peers", [self](const std::stop_token& stop) { self->keep_peers(stop); });
   }
-  service->watcher_.emplace("watch", [self](const std::stop_token& stop) { self->watch(stop); });
+  service->start_thread("watch", [self](const std::stop_token& stop) { self->watcher_.run(stop); });
+  service->start_thread("use", [self](const std::stop_token& stop) { self->follow_use(stop); });
   return service.release();
+}
+
+void Service::start_thread(const char* name, std::function<void(const std::stop_token&)> body) {
+  threads_.emplace_back(name, restarting(name, clock_, std::move(body)));
 }
 
 Result<void> Service::start_responder(verbs::Library& library) {
@@ -31,7 +51,7 @@ Result<void> Service::start_responder(verbs::Library& library) {
                                     [this](const http::Request& request) {
                                       // Until then it would describe a host with no ports, and peers would
                                       // drop their series.
-                                      while (!ready_ && healthy()) clock_.sleep_for(20ms, {});
+                                      while (!ready() && healthy()) clock_.sleep_for(20ms, {});
                                       return responder_->handle(request);
                                     });
   if (!server) return error(server.error() + "; choose another with --peer.listen-address");
@@ -40,18 +60,21 @@ Result<void> Service::start_responder(verbs::Library& library) {
   return {};
 }
 
-void Service::watch(const std::stop_token& stop) {
-  for (TimePoint due; !stop.stop_requested(); clock_.sleep_for(500ms, stop)) {
-    if (responder_) responder_->expire();
-    if (clock_.now() < due) continue;
+void Service::follow_use(const std::stop_token& stop) {
+  TimePoint looked;
+  for (Duration pause{}; !stop.stop_requested(); clock_.sleep_for(pause, stop)) {
+    const auto settings = observer_.context()->settings.get();
     // Several times in a quiet period, so that a job is noticed well before a probe is due.
-    const Duration period = std::clamp<Duration>(config()->probing.quiet_period() / 3, 500ms, 5s);
-    const Observation seen = observer_.observe(period / 2);
-    observer_.context()->admission.observe(seen.snapshot.host);
-    observer_.scheduler().follow(seen.snapshot.host);
-    last_watch_ = clock_.now();
-    due = clock_.now() + period;
-    ready_ = true;
+    const Duration period = std::clamp<Duration>(settings->quiet_period() / 3, 500ms, 5s);
+    pause = settings->enabled || responder_ ? 500ms : period;
+    if (responder_) responder_->expire();
+    const auto seen = watcher_.last();
+    if (!settings->enabled || !seen || clock_.now() - std::max(looked, seen->snapshot.taken) < period)
+      continue;
+    const HostState host = observer_.look_at_use();
+    looked = clock_.now();
+    // The history must learn of it before a probe's result is judged against the old link.
+    if (port_states(host) != port_states(seen->snapshot.host)) watcher_.observe_again();
   }
 }
 
@@ -60,7 +83,7 @@ void Service::keep_peers(const std::stop_token& stop) {
   std::shared_ptr<const schedule::Settings> used;
   for (TimePoint due; !stop.stop_requested(); clock_.sleep_for(500ms, stop)) {
     const auto settings = context.settings.get();
-    if (!ready_ || (settings == used && clock_.now() < due)) continue;
+    if (!ready() || (settings == used && clock_.now() < due)) continue;
     // A mounted Secret changes without a signal.
     if (const auto loaded = context.keyring->load(settings->peers.secret_file); !loaded) {
       problems_.report("secret", loaded.error(), loaded.error() + "; keeping the last secret");
@@ -77,8 +100,7 @@ void Service::keep_peers(const std::stop_token& stop) {
 
 bool Service::healthy() const {
   // A stuck device does not stop the watcher, and a restart would not cure it.
-  return clock_.now() - last_watch_.load() < 30s + 2 * config()->scrape_deadline &&
-         !(peer_keeper_ && peer_keeper_->finished());
+  return clock_.now() - watcher_.last_ended() < 60s + 2 * config()->scrape_deadline;
 }
 
 Result<void> Service::apply(const config::Origin& origin) {
@@ -94,6 +116,7 @@ Result<void> Service::apply(const config::Origin& origin) {
   if (!secret.empty()) RDMAWATCH_TRY(observer_.context()->keyring->load(secret));
   log::configure(next->log_level, next->log_format);
   observer_.reconfigure(*next);
+  watcher_.observe_again();
   return {};
 }
 
@@ -108,8 +131,7 @@ void Service::reload(const config::Origin& origin) {
 }
 
 void Service::stop(TimePoint deadline) {
-  watcher_->request_stop();
-  if (peer_keeper_) peer_keeper_->request_stop();
+  for (Worker& thread : threads_) thread.request_stop();
   observer_.scheduler().stop(deadline);
 }
 

@@ -1,8 +1,9 @@
 #pragma once
 
 #include <atomic>
+#include <deque>
 
-#include "exporter/service/observer.h"
+#include "exporter/service/watcher.h"
 #include "probes/http/server.h"
 #include "probes/peer/responder.h"
 
@@ -15,9 +16,9 @@ class Service {
   // It lives until the process ends: a thread that is stuck in a driver may wake at any time.
   static Result<Service*> start(const config::Config& config, verbs::Library& library, Clock& clock);
 
-  Observation observe() { return observer_.observe(std::chrono::seconds(1)); }
+  Watcher::Seen observe() { return watcher_.for_scrape(); }
   std::shared_ptr<const config::Config> config() const { return observer_.config(); }
-  bool ready() const { return ready_; }
+  bool ready() const { return watcher_.last() != nullptr; }
   bool healthy() const;
   bool reload_succeeded() const { return reload_succeeded_; }
 
@@ -30,18 +31,17 @@ class Service {
   Service(const config::Config& config, verbs::Library& library, Clock& clock);
   Result<void> start_responder(verbs::Library& library);
   Result<void> apply(const config::Origin& origin);
-  void watch(const std::stop_token& stop);
+  void start_thread(const char* name, std::function<void(const std::stop_token&)> body);
+  void follow_use(const std::stop_token& stop);
   void keep_peers(const std::stop_token& stop);
 
   Clock& clock_;
   Observer observer_;
+  Watcher watcher_;
   std::unique_ptr<peer::Responder> responder_;
   std::unique_ptr<http::Server> peer_server_;
-  std::optional<Worker> watcher_;
-  std::optional<Worker> peer_keeper_;
-  std::atomic<bool> ready_ = false;
+  std::deque<Worker> threads_;
   std::atomic<bool> reload_succeeded_ = true;
-  std::atomic<TimePoint> last_watch_;
   log::Problems problems_;
 };
 

@@ -16,11 +16,16 @@ struct DeviceState {
   // the device is, and its values must not be passed off as new.
   std::shared_ptr<const host::DeviceReading> reading;
   bool fresh = false;
-  Duration blocked_for{};  // how long the read in progress has taken, if the reading is not fresh
+  Duration blocked_for{};      // how long the read in progress has taken, if the reading is not fresh
+  Duration waited_for_rtnl{};  // the part of that which may be the wait for the kernel's network lock
+  std::string lasting_id;      // see host::lasting_id()
+
+  bool waits_for_rtnl() const { return waited_for_rtnl * 2 > blocked_for; }
 };
 
 struct HostState {
   std::vector<DeviceState> devices;  // by name
+  host::HostReading whole;
 };
 
 // One of the peers that this node probes.

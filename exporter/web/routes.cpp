@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "exporter/metrics/text_format.h"
 #include "exporter/report/report.h"
 #include "exporter/service/service.h"
 #include "exporter/web/guard.h"
@@ -37,22 +38,23 @@ class Routes {
     if (request.path != "/metrics" && request.path != "/api/v1/status" && request.path != "/") {
       return http::plain_text(404, "There is /, /metrics, /api/v1/status, /-/healthy and /-/ready.");
     }
-    const service::Observation seen = service_.observe();
+    const auto seen = service_.observe();
+    if (!seen) return http::plain_text(503, "No reading came in time; see the log.");
     const std::scoped_lock lock(rendering_);
-    http::Response response = render(request.path, seen);
+    http::Response response = render(request.path, *seen);
     response.headers["cache-control"] = "no-store";
     compress(response, request);
     return response;
   }
 
-  http::Response render(const std::string& path, const service::Observation& seen) const {
+  http::Response render(const std::string& path, const service::Observation& seen) {
     if (path == "/metrics") {
       const auto config = service_.config();
       const metrics::ServiceState state{version_, service_.reload_succeeded() && guard_->reload_succeeded(),
                                         config->probing.enabled};
       return {200,
               {{"content-type", "text/plain; version=0.0.4; charset=utf-8"}},
-              metrics::render(seen.snapshot, seen.diagnosis, state, config->metrics)};
+              text_format_.print(metrics::samples_of(seen.snapshot, seen.diagnosis, state, config->metrics))};
     }
     if (path == "/") {
       return {200,
@@ -68,6 +70,7 @@ class Routes {
   std::string version_;
   // Rendering is what takes memory, so a crowd of scrapers does it in turn.
   std::mutex rendering_;
+  metrics::TextFormat text_format_;
 };
 
 }  // namespace

@@ -51,4 +51,18 @@ bool Worker::stop(TimePoint deadline) {
   return state_->changed.wait_until(lock, deadline, [this] { return state_->finished; });
 }
 
+std::function<void(const std::stop_token&)> restarting(const char* name, Clock& clock,
+                                                       std::function<void(const std::stop_token&)> body) {
+  return [name, &clock, body = std::move(body)](const std::stop_token& stop) {
+    for (log::Problems problems; !stop.stop_requested(); clock.sleep_for(std::chrono::seconds(1), stop)) {
+      try {
+        return body(stop);
+      } catch (const std::exception& failure) {
+        problems.report(name, failure.what(),
+                        fmt::format("the {} thread failed and starts again: {}", name, failure.what()));
+      }
+    }
+  };
+}
+
 }  // namespace rdmawatch

@@ -31,4 +31,8 @@ class Worker {
   std::thread thread_;
 };
 
+// A body that is started again a second after it has thrown, until it is asked to stop.
+std::function<void(const std::stop_token&)> restarting(const char* name, Clock& clock,
+                                                       std::function<void(const std::stop_token&)> body);
+
 }  // namespace rdmawatch

@@ -268,6 +268,20 @@ bool is_level(std::string_view name) {
   return name.starts_with("active_") || name.starts_with("watermark_") || name == "db_fifo_register";
 }
 
+bool is_per_queue(std::string_view name) {
+  if (name.starts_with('[')) return true;
+  const auto digit = name.find_first_of("0123456789");
+  if (digit == std::string_view::npos) return false;
+  const std::string_view before = name.substr(0, digit);
+  constexpr std::array<std::string_view, 14> kMarks{
+      "rx", "tx", "ch", "rx-", "tx-", "q", "rxq", "txq", "rxq_", "txq_", "queue", "queue_", "queue-", "ring"};
+  return std::ranges::any_of(kMarks, [before](std::string_view mark) {
+    if (!before.ends_with(mark)) return false;
+    const std::string_view rest = before.substr(0, before.size() - mark.size());
+    return rest.empty() || rest.back() == '_' || rest.back() == '-';
+  });
+}
+
 const CounterSpec* find_counter(CounterOrigin origin, std::string_view name) {
   const auto rows = catalog(origin);
   const auto row = std::ranges::find(rows, name, &CounterSpec::name);

@@ -36,5 +36,7 @@ const CounterSpec* find_counter(CounterOrigin origin, std::string_view name);
 // Whether a name outside the catalog is a level and not a total: bnxt_re's resources in use, their peaks,
 // and the depth of its doorbell queue.
 bool is_level(std::string_view name);
+// Whether an ethtool counter belongs to one queue, in any driver's spelling.
+bool is_per_queue(std::string_view name);
 
 }  // namespace rdmawatch::host

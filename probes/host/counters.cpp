@@ -28,6 +28,15 @@ bool takes_longest(Signal signal) {
 
 bool is_traffic(Signal signal) { return signal <= Signal::wire_transmit_bytes; }
 
+bool is_wanted(const CounterSpec* spec, Depth depth) {
+  using enum Signal;
+  if (depth == Depth::full) return true;
+  if (spec == nullptr) return false;
+  const auto feeds = [spec](auto... signals) { return ((spec->signal == signals) || ...); };
+  return feeds(receive_bytes, transmit_bytes) ||
+         (depth == Depth::probe && feeds(loss, receive_discards, transmit_discards));
+}
+
 // Moves the number in "rx_prio3_pause" or "rx_err_lane_2_phy" out of the name.
 void extract_index(Counter& counter) {
   std::string& name = counter.name;
@@ -56,7 +65,8 @@ std::string escaped(std::string_view name) {
   return text;
 }
 
-Step advance(CounterBank::Tracked& tracked, TimePoint now, bool device_was_reset) {
+Step advance(CounterBank::Tracked& tracked, TimePoint now) {
+  const bool device_was_reset = std::exchange(tracked.device_was_reset, false);
   Counter& counter = tracked.counter;
   const CounterSpec spec = counter.spec != nullptr ? *counter.spec : CounterSpec{};
   const std::uint64_t raw = *tracked.offered;
@@ -84,7 +94,7 @@ Step advance(CounterBank::Tracked& tracked, TimePoint now, bool device_was_reset
 
 }  // namespace
 
-void SignalTotals::add(const CounterSpec& spec, const Step& step) {
+void SignalTally::add(const CounterSpec& spec, const Step& step) {
   // Stuck traffic counters would make a busy port look idle.
   if (step.saturated && is_traffic(*spec.signal)) return;
   View& view = views_.at(static_cast<std::size_t>(*spec.signal)).at(spec.view);
@@ -96,25 +106,41 @@ void SignalTotals::add(const CounterSpec& spec, const Step& step) {
   if (!step.reset) view.not_reset += step.total - step.rise;
 }
 
-Signals SignalTotals::finish() {
+void SignalTotals::take(const SignalTally& tally) {
+  for (std::size_t signal = 0; signal < views_.size(); ++signal) {
+    for (std::size_t view = 0; view < kViews; ++view) {
+      views_[signal][view].rise += tally.views_[signal][view].rise;
+      views_[signal][view].reset |= tally.views_[signal][view].reset;
+    }
+  }
+}
+
+Signals SignalTotals::of(std::span<const SignalTally* const> tallies) {
   Signals signals;
   for (std::size_t signal = 0; signal < views_.size(); ++signal) {
     auto& views = views_[signal];
-    const auto leader = [&views] { return std::ranges::max_element(views, {}, &View::total); };
-    const std::optional<double> before = leader()->total;
-    for (View& view : views) {
-      if (!view.read) continue;
+    const auto leader = [&views] { return std::ranges::max_element(views, {}, &View::total)->total; };
+    const std::optional<double> before = leader();
+    std::array<SignalTally::View, kViews> now;
+    for (std::size_t index = 0; index < kViews; ++index) {
+      for (const SignalTally* tally : tallies) {
+        const SignalTally::View& part = tally->views_[signal][index];
+        now[index].read |= part.read;
+        now[index].sum += part.sum;
+        now[index].not_reset += part.not_reset;
+      }
+      if (!now[index].read) continue;
+      View& view = views[index];
       if (!view.total) {
-        view.total = before.value_or(view.sum);
+        view = {before.value_or(now[index].sum)};
       } else {
-        view.total = view.reset && view.not_reset == 0 ? view.sum : *view.total + view.rise;
+        view = {view.reset && now[index].not_reset == 0 ? now[index].sum : *view.total + view.rise};
       }
     }
     // The view that has counted most speaks for the signal. While it is unreadable, none does.
-    const std::optional<double> most = leader()->total;
-    for (View& view : views) {
-      if (view.read && view.total == most) signals[static_cast<Signal>(signal)] = most;
-      view = View{view.total};
+    const std::optional<double> most = leader();
+    for (std::size_t index = 0; index < kViews; ++index) {
+      if (now[index].read && views[index].total == most) signals[static_cast<Signal>(signal)] = most;
     }
   }
   return signals;
@@ -129,13 +155,12 @@ std::pair<CounterBank::Tracked&, bool> CounterBank::track(std::string_view name)
   return {tracked, true};
 }
 
-void CounterBank::read_files(const Folder& folder, bool signals_only, TimePoint now,
+void CounterBank::read_files(const Folder& folder, Depth depth, TimePoint now,
                              std::vector<std::string>& unreadable) {
   for (const Folder::Entry& entry : folder.all_entries()) {
     if (entry.folder) continue;
     Tracked& tracked = track(entry.name).first;
-    const CounterSpec* spec = tracked.counter.spec;
-    if (signals_only && (spec == nullptr || !spec->signal)) continue;
+    if (!is_wanted(tracked.counter.spec, depth)) continue;
     const bool backed_off = now < tracked.retry_at;
     const auto text = backed_off ? tl::unexpected(EINVAL) : folder.read(entry.name.c_str());
     if (text) {
@@ -170,8 +195,9 @@ void CounterBank::commit(TimePoint now, const Output& output) {
     }
   }
   for (auto& [name, tracked] : names_) {
+    tracked.device_was_reset |= output.device_was_reset;
     if (!tracked.offered) continue;
-    const Step step = advance(tracked, now, output.device_was_reset);
+    const Step step = advance(tracked, now);
     tracked.offered.reset();
     const Counter& counter = tracked.counter;
     const CounterSpec* spec = counter.spec;

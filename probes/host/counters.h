@@ -3,6 +3,7 @@
 #include <array>
 #include <functional>
 #include <map>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -20,24 +21,42 @@ struct Step {
   bool saturated = false;
 };
 
-// Adds counters up into Signals. It adds rises, not totals, so that a counter that is reset, goes
-// missing or turns up late moves no signal.
-class SignalTotals {
+template <typename T>
+using ByView = std::array<std::array<T, kViews>, static_cast<std::size_t>(Signal::count)>;
+
+// What one source's reading of a port gives to its Signals.
+class SignalTally {
  public:
   void add(const CounterSpec& spec, const Step& step);
-  // Ends a reading.
-  Signals finish();
 
  private:
+  friend class SignalTotals;
   struct View {
-    std::optional<double> total;
     bool read = false;
     bool reset = false;
     double sum = 0;
     double rise = 0;
     double not_reset = 0;
   };
-  std::array<std::array<View, kViews>, static_cast<std::size_t>(Signal::count)> views_;
+  ByView<View> views_;
+};
+
+// Adds a port's tallies up into Signals. It adds rises, not totals, so that a counter or a whole source
+// that is reset, goes missing or turns up late moves no signal.
+class SignalTotals {
+ public:
+  // Give it every tally, once, or that rise is lost.
+  void take(const SignalTally& tally);
+  // The signals that these tallies, all taken before, have read.
+  Signals of(std::span<const SignalTally* const> tallies);
+
+ private:
+  struct View {
+    std::optional<double> total;
+    bool reset = false;  // these two: since the total was last brought up to date
+    double rise = 0;
+  };
+  ByView<View> views_;
 };
 
 // The counters of one folder or netdev. A reading first offers every value, then commits them.
@@ -49,6 +68,7 @@ class CounterBank {
     bool always_shown = true;  // otherwise only once it has counted something
     std::optional<std::uint64_t> offered;
     std::optional<TimePoint> read_at;
+    bool device_was_reset = false;  // since it was last read, which a brief reading may have seen
     double wrapped = 0;
     double per_second = 0;
     TimePoint retry_at;
@@ -61,16 +81,15 @@ class CounterBank {
 
   // The entry for a name, and whether it is new.
   std::pair<Tracked&, bool> track(std::string_view name);
-  // Offers each file of the folder, and names those that could not be read, with the cause.
-  void read_files(const Folder& folder, bool signals_only, TimePoint now,
-                  std::vector<std::string>& unreadable);
+  // Offers the folder's files that this depth needs, and names those that could not be read, with the cause.
+  void read_files(const Folder& folder, Depth depth, TimePoint now, std::vector<std::string>& unreadable);
   // Whether a counter too wide to wrap has fallen, which only a reset explains.
   bool saw_reset() const;
 
   struct Output {
     std::string_view driver;
     bool device_was_reset = false;
-    SignalTotals* signals = nullptr;
+    SignalTally* signals = nullptr;
     std::vector<Counter>* counters = nullptr;
     std::vector<std::string>* saturated = nullptr;
   };

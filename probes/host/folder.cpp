@@ -30,13 +30,15 @@ ssize_t read_some(const Fd& file, char* into, std::size_t size) {
 // A reader has at most a folder and a file open for itself.
 constexpr int kFilesInUse = 2;
 
-// The whole process stays within 1,024 files, with a quarter left for the server, peers and verbs.
+// The server, peers and verbs need files too. Each open sysfs file pins a page of the kernel's, which a
+// container pays for, so there is a most whatever the limit.
 std::atomic<int>& spare_files() {
   static std::atomic<int> spare = [] {
-    constexpr rlim_t kMost = 1024;
+    constexpr int kForOthers = 256;
+    constexpr rlim_t kMost = 8192;
     rlimit limit{};
     ::getrlimit(RLIMIT_NOFILE, &limit);
-    return static_cast<int>(std::min(limit.rlim_cur, kMost)) - static_cast<int>(kMost / 4);
+    return static_cast<int>(std::min(limit.rlim_cur, kMost)) - kForOthers;
   }();
   return spare;
 }
@@ -115,19 +117,48 @@ tl::expected<std::string, int> Folder::read(const char* name) const {
   return std::string(trim(content));
 }
 
-tl::expected<std::string, int> Folder::read_all(const char* name, std::size_t limit) const {
+tl::expected<void, int> Folder::read_blocks(const char* name, std::size_t limit,
+                                            const std::function<bool(std::string_view)>& visit) const {
   if (failure_ != 0) return tl::unexpected(failure_);
   const Fd file = open_in(directory(), name, O_NONBLOCK);
   if (!file) return tl::unexpected(errno);
-  std::string content;
+  std::string recorded;
+  std::size_t size = 0;
   std::array<char, 4 * kPage> buffer;
   for (ssize_t count = 0; (count = read_some(file, buffer.data(), buffer.size())) != 0;) {
     if (count < 0) return tl::unexpected(errno);
-    content.append(buffer.data(), count);
-    if (content.size() > limit) return tl::unexpected(EFBIG);
+    size += count;
+    if (size > limit) return tl::unexpected(EFBIG);
+    if (recorder_ != nullptr) recorded.append(buffer.data(), count);
+    if (!visit(std::string_view(buffer.data(), count))) break;
   }
-  if (recorder_ != nullptr) recorder_->file(path_ + '/' + name, content);
+  if (recorder_ != nullptr) recorder_->file(path_ + '/' + name, recorded);
+  return {};
+}
+
+tl::expected<std::string, int> Folder::read_all(const char* name, std::size_t limit) const {
+  std::string content;
+  RDMAWATCH_TRY(read_blocks(name, limit, [&content](std::string_view block) {
+    content += block;
+    return true;
+  }));
   return content;
+}
+
+tl::expected<void, int> Folder::read_lines(const char* name, std::size_t limit,
+                                           const std::function<bool(std::string_view)>& visit) const {
+  std::string line;
+  bool wanted = true;
+  RDMAWATCH_TRY(read_blocks(name, limit, [&](std::string_view block) {
+    for (std::size_t end = 0; wanted && (end = block.find('\n')) != std::string_view::npos; line.clear()) {
+      wanted = visit(line += block.substr(0, end));
+      block.remove_prefix(end + 1);
+    }
+    line += block;
+    return wanted;
+  }));
+  if (wanted && !line.empty()) visit(line);
+  return {};
 }
 
 Fd Folder::open(const char* name) const {
@@ -183,6 +214,13 @@ std::string Folder::link_name(const char* name) const {
   if (recorder_ != nullptr) recorder_->entry(path_ + '/' + name);
   const std::string_view target(buffer.data(), size);
   return std::string(target.substr(target.rfind('/') + 1));
+}
+
+void raise_open_file_limit() {
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 OpenFiles::OpenFiles(Recorder* recorder) : recorder_(recorder) { spare_files() -= kFilesInUse; }

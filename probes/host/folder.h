@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -21,8 +22,8 @@ class Recorder {
   virtual void file(const std::string& path, std::string_view content) = 0;
   // A file, folder or link that matters only by being there.
   virtual void entry(const std::string& path) = 0;
-  // A file for the capture's ethtool folder.
-  virtual void ethtool(const std::string& name, std::string_view content) = 0;
+  // What an ioctl or netlink gave, as a file for the capture's ethtool folder.
+  virtual void kernel_answer(const std::string& name, std::string_view content) = 0;
 };
 
 // A held directory. If it is missing, so is everything in it.
@@ -52,6 +53,9 @@ class Folder {
   }
   // A file of any length up to `limit`, untrimmed. Never waits for a writer.
   tl::expected<std::string, int> read_all(const char* name, std::size_t limit) const;
+  // The same a line at a time, for a file too large to hold. Stops once `visit` returns false.
+  tl::expected<void, int> read_lines(const char* name, std::size_t limit,
+                                     const std::function<bool(std::string_view)>& visit) const;
   // For reads at an offset.
   Fd open(const char* name) const;
 
@@ -70,6 +74,8 @@ class Folder {
   struct Kept;
   Folder(std::string path, Recorder* recorder, Kept* kept, int failure);
   int directory() const;
+  tl::expected<void, int> read_blocks(const char* name, std::size_t limit,
+                                      const std::function<bool(std::string_view)>& visit) const;
 
   std::string path_;
   Recorder* recorder_;
@@ -78,6 +84,9 @@ class Folder {
   mutable std::optional<std::vector<Entry>> listing_;
   int failure_ = 0;
 };
+
+// Call this before the first OpenFiles is made, which takes its allowance from the limit.
+void raise_open_file_limit();
 
 // Keeps the files of a device open from one reading to the next, since reading one again costs a
 // fifth of opening, reading and closing it. An open sysfs file does not hold up a driver's removal.

@@ -60,12 +60,13 @@ Result<std::vector<DeviceEntry>> Host::devices() const {
   }
   std::vector<DeviceEntry> selected;
   for (Folder::Entry& entry : folder.entries()) {
-    if (patterns_->device_include.matches(entry.name, true) &&
-        !patterns_->device_exclude.matches(entry.name, false)) {
-      selected.push_back({std::move(entry.name), entry.inode});
-    }
+    if (selects(entry.name)) selected.push_back({std::move(entry.name), entry.inode});
   }
   return selected;
+}
+
+bool Host::selects(std::string_view device) const {
+  return patterns_->device_include.matches(device, true) && !patterns_->device_exclude.matches(device, false);
 }
 
 bool Host::ethtool_includes(std::string_view counter) const {
@@ -74,23 +75,6 @@ bool Host::ethtool_includes(std::string_view counter) const {
 
 bool Host::ethtool_excludes(std::string_view counter) const {
   return patterns_->ethtool_exclude.matches(counter, false);
-}
-
-Result<std::shared_ptr<const InterruptTable>> Host::interrupts(TimePoint now) const {
-  constexpr auto kSameScrape = std::chrono::milliseconds(250);
-  constexpr std::size_t kLargest = 64 << 20;
-  const std::scoped_lock lock(mutex_);
-  if (interrupts_ && now - interrupts_read_ < kSameScrape) return interrupts_;
-  const auto text = Folder(options_.procfs, recorder()).read_all("interrupts", kLargest);
-  auto table = text ? parse_interrupts(*text) : std::nullopt;
-  if (!table) {
-    return error(fmt::format("cannot read {}: {}; check --path.procfs, or pass --no-collector.interrupts",
-                             quote(options_.procfs + "/interrupts"),
-                             text ? "it has no row of CPUs" : errno_text(text.error())));
-  }
-  interrupts_ = std::make_shared<InterruptTable>(std::move(*table));
-  interrupts_read_ = now;
-  return interrupts_;
 }
 
 }  // namespace rdmawatch::host

@@ -1,13 +1,11 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
 #include "probes/base/result.h"
 #include "probes/host/folder.h"
-#include "probes/host/interrupts.h"
 #include "probes/host/options.h"
 
 namespace rdmawatch::host {
@@ -34,11 +32,9 @@ class Host {
   // The devices that the patterns select, by name. A kernel without RDMA has none.
   Result<std::vector<DeviceEntry>> devices() const;
 
+  bool selects(std::string_view device) const;
   bool ethtool_includes(std::string_view counter) const;
   bool ethtool_excludes(std::string_view counter) const;
-
-  // Read once for all the devices of a scrape.
-  Result<std::shared_ptr<const InterruptTable>> interrupts(TimePoint now) const;
 
  private:
   struct Patterns;
@@ -46,9 +42,6 @@ class Host {
   std::unique_ptr<Recorder> recorder_;
   std::unique_ptr<const Patterns> patterns_;
   bool live_ = false;
-  mutable std::mutex mutex_;
-  mutable std::shared_ptr<const InterruptTable> interrupts_;
-  mutable TimePoint interrupts_read_;
 };
 
 }  // namespace rdmawatch::host

@@ -1,7 +1,6 @@
 #include "probes/host/interrupts.h"
 
 #include <algorithm>
-#include <set>
 
 namespace rdmawatch::host {
 namespace {
@@ -37,36 +36,34 @@ std::vector<bool> parse_cpu_list(std::string_view text, std::size_t cpus) {
   return listed;
 }
 
-}  // namespace
-
-std::optional<InterruptTable> parse_interrupts(std::string_view text) {
-  auto lines = split(text, '\n');
-  // Offline CPUs have no column.
+std::vector<int> parse_columns(std::string_view line) {
   std::vector<int> cpus;
-  for (std::string_view word; (word = next_word(lines[0])).starts_with("CPU");) {
+  for (std::string_view word; (word = next_word(line)).starts_with("CPU");) {
     const auto cpu = parse_integer<int>(word.substr(3));
-    if (!cpu || *cpu < 0 || *cpu >= kMostCpus || (!cpus.empty() && *cpu <= cpus.back())) return std::nullopt;
+    if (!cpu || *cpu < 0 || *cpu >= kMostCpus || (!cpus.empty() && *cpu <= cpus.back())) return {};
     cpus.push_back(*cpu);
   }
-  if (cpus.empty()) return std::nullopt;
-  InterruptTable table{static_cast<int>(cpus.size()), std::ranges::max(cpus)};
-  std::set<int> seen;
-  for (std::string_view line : lines) {
-    // On a large host the counts are megabytes, so look at the name first.
-    constexpr std::size_t kLongestName = 100;
-    if (!is_completion_vector(line.substr(line.size() - std::min(line.size(), kLongestName)))) continue;
-    const std::string_view label = next_word(line);
-    const auto irq = parse_integer<int>(label.substr(0, label.find(':')));
-    // A second row for one IRQ would look like a rise at every reading.
-    if (!irq || !seen.insert(*irq).second) continue;
-    InterruptTable::Vector& vector = table.vectors.emplace_back(InterruptTable::Vector{*irq});
-    for (const int cpu : cpus) {
-      const auto count = parse_integer<std::uint64_t>(next_word(line)).value_or(0);
-      if (count > 0) vector.counts.emplace_back(cpu, static_cast<std::uint32_t>(count));
-    }
-    vector.name = trim(line);
-  }
-  return table;
+  return cpus;
+}
+
+}  // namespace
+
+bool InterruptTable::take(std::string_view line) {
+  if (cpus.empty()) return !(cpus = parse_columns(line)).empty();
+  // On a large host the counts are megabytes, so look at the name first.
+  constexpr std::size_t kLongestName = 100;
+  if (!is_completion_vector(line.substr(line.size() - std::min(line.size(), kLongestName)))) return true;
+  const std::string_view label = next_word(line);
+  const auto irq = parse_integer<int>(label.substr(0, label.find(':')));
+  // A second row for one IRQ would look like a rise at every reading.
+  if (!irq || vectors.contains(*irq)) return true;
+  Vector& vector = vectors[*irq];
+  vector.counts.reserve(std::min(cpus.size(), line.size()));
+  while (vector.counts.size() < cpus.size() && !line.empty())
+    vector.counts.push_back(
+        static_cast<std::uint32_t>(parse_integer<std::uint64_t>(next_word(line)).value_or(0)));
+  vector.name = trim(line);
+  return true;
 }
 
 std::optional<InterruptReading> InterruptCounter::read(const InterruptTable& table,
@@ -74,25 +71,31 @@ std::optional<InterruptReading> InterruptCounter::read(const InterruptTable& tab
   if (table.vectors.empty()) return std::nullopt;
   const auto owned = Folder(function + "/msi_irqs", recorder).entries();
   const std::string address = function.substr(function.rfind('/') + 1);
-  InterruptReading reading{.host_cpus = table.online_cpus};
-  by_cpu_.resize(std::max<std::size_t>(by_cpu_.size(), table.highest_cpu + 1));
+  InterruptReading reading{.host_cpus = static_cast<int>(table.cpus.size())};
+  by_cpu_.resize(std::max<std::size_t>(by_cpu_.size(), table.cpus.back() + 1));
+  // Columns move when a CPU goes offline.
+  std::vector<std::size_t> last_column(by_cpu_.size(), kMostCpus);
+  for (std::size_t column = 0; column < last_cpus_.size(); ++column) last_column[last_cpus_[column]] = column;
   decltype(last_) counts;
-  for (const InterruptTable::Vector& vector : table.vectors) {
+  for (const auto& [irq, vector] : table.vectors) {
     if (vector.name.find(address) == std::string::npos &&
-        !std::ranges::binary_search(owned, std::to_string(vector.irq), {}, &Folder::Entry::name)) {
+        !std::ranges::binary_search(owned, std::to_string(irq), {}, &Folder::Entry::name)) {
       continue;
     }
     ++reading.vectors;
-    for (const auto& [cpu, count] : vector.counts) {
-      const auto known = last_.find({vector.irq, cpu});
-      const std::uint32_t before = known == last_.end() ? 0 : known->second;
+    std::vector<std::uint32_t>& known = counts[irq] = std::move(last_[irq]);
+    for (std::size_t column = 0; column < vector.counts.size(); ++column) {
+      const int cpu = table.cpus[column];
+      const std::uint32_t count = vector.counts[column];
+      const std::uint32_t before = last_column[cpu] < known.size() ? known[last_column[cpu]] : 0;
       const std::uint32_t rise = count - before;
-      // A fall from far below the top is a vector that was freed and taken again, not a wrap.
-      by_cpu_[cpu] += count < before && rise > 1U << 28U ? count : rise;
-      counts[{vector.irq, cpu}] = count;
+      // A fall to zero, or from far below the top, is a vector that was freed and taken again, not a wrap.
+      by_cpu_[cpu] += count < before && (count == 0 || rise > 1U << 28U) ? count : rise;
     }
+    known = vector.counts;
   }
   last_ = std::move(counts);
+  last_cpus_ = table.cpus;
   if (reading.vectors == 0) return std::nullopt;
   const auto local = parse_cpu_list(Folder(function, recorder).text("local_cpulist"), by_cpu_.size());
   for (std::size_t cpu = 0; cpu < by_cpu_.size(); ++cpu) {

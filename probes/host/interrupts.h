@@ -14,16 +14,15 @@ namespace rdmawatch::host {
 // The completion vectors in /proc/interrupts, of every card.
 struct InterruptTable {
   struct Vector {
-    int irq = 0;
     std::string name;
-    std::vector<std::pair<int, std::uint32_t>> counts;  // by CPU, where not zero
+    std::vector<std::uint32_t> counts;  // by column
   };
-  int online_cpus = 0;
-  int highest_cpu = 0;
-  std::vector<Vector> vectors;
-};
+  std::vector<int> cpus;          // by column; offline ones have none
+  std::map<int, Vector> vectors;  // by IRQ
 
-std::optional<InterruptTable> parse_interrupts(std::string_view text);
+  // Takes the file's next line. False if the first is not a row of CPUs.
+  bool take(std::string_view line);
+};
 
 // Follows one function's vectors. The kernel's counts are 32 bits wide, and go when a vector is freed.
 class InterruptCounter {
@@ -33,7 +32,8 @@ class InterruptCounter {
                                        Recorder* recorder);
 
  private:
-  std::map<std::pair<int, int>, std::uint32_t> last_;  // by IRQ and CPU
+  std::vector<int> last_cpus_;
+  std::map<int, std::vector<std::uint32_t>> last_;  // by IRQ and column
   std::vector<double> by_cpu_;
 };
 

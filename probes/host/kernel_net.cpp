@@ -82,7 +82,7 @@ std::string_view string_at(const ethtool_gstrings& strings, std::size_t index) {
   return {start, ::strnlen(start, ETH_GSTRING_LEN)};
 }
 
-void read_speeds(Interface& interface, Settings& settings) {
+void read_speeds(Interface& interface, KernelAnswer& settings) {
   const Reply modes_reply;
   auto* modes = modes_reply.as<ethtool_link_settings>();
   modes->cmd = ETHTOOL_GLINKSETTINGS;
@@ -198,7 +198,7 @@ tl::expected<void, int> visit_statistics(const std::string& netdev, const Statis
   return {};
 }
 
-void parse_fec(std::uint32_t active, Settings& settings) {
+void parse_fec(std::uint32_t active, KernelAnswer& settings) {
   // The other two bits, NONE and AUTO, mean that the driver cannot tell.
   constexpr std::array kModes{std::pair{ETHTOOL_FEC_OFF, "off"}, std::pair{ETHTOOL_FEC_LLRS, "llrs"},
                               std::pair{ETHTOOL_FEC_BASER, "baser"}, std::pair{ETHTOOL_FEC_RS, "rs"}};
@@ -207,7 +207,7 @@ void parse_fec(std::uint32_t active, Settings& settings) {
   }
 }
 
-void parse_dcb(const nlmsghdr* message, Settings& settings) {
+void parse_dcb(const nlmsghdr* message, KernelAnswer& settings) {
   const Attributes ieee = nested_in(find(attributes_of(message, sizeof(dcbmsg)), DCB_ATTR_IEEE));
   if (const auto pfc = payload<ieee_pfc>(find(ieee, DCB_ATTR_IEEE_PFC))) {
     settings["pfc_mask"] = std::to_string(pfc->pfc_en);
@@ -226,8 +226,8 @@ void parse_dcb(const nlmsghdr* message, Settings& settings) {
   if (!priorities.empty()) settings["dscp_priorities"] = priorities;
 }
 
-Settings link_settings(const std::string& netdev) {
-  Settings settings;
+KernelAnswer link_settings(const std::string& netdev) {
+  KernelAnswer settings;
   {
     Interface interface(netdev);
     if (ethtool_pauseparam pause{ETHTOOL_GPAUSEPARAM}; interface.ethtool(&pause)) {

@@ -2,21 +2,21 @@
 
 #include <cstdint>
 #include <functional>
-#include <map>
 #include <span>
 #include <string>
 #include <string_view>
 #include <tl/expected.hpp>
 #include <vector>
 
+#include "probes/host/kernel_answers.h"
+
 struct nlmsghdr;
 
 // What only the running kernel can say about a netdev. Every request reads, and none needs privilege.
+// All but the first hold the RTNL lock.
 namespace rdmawatch::host {
 
 using StatisticVisitor = std::function<void(std::string_view name, std::uint64_t value)>;
-// As a capture stores them; docs/collectors.md lists the keys.
-using Settings = std::map<std::string, std::string, std::less<>>;
 
 namespace kernel {
 
@@ -26,12 +26,12 @@ bool is_same_netdev(const std::string& netdev, int index, std::string_view hardw
 // Fails with an errno. A driver with no statistics has an empty list.
 tl::expected<void, int> visit_statistics(const std::string& netdev, const StatisticVisitor& visit);
 
-// Leaves out whatever the driver does not support.
-Settings link_settings(const std::string& netdev);
+// Leaves out whatever the driver does not support. docs/collectors.md lists the names.
+KernelAnswer link_settings(const std::string& netdev);
 // Takes the mode in use from the answer to ETHTOOL_GFECPARAM.
-void parse_fec(std::uint32_t active, Settings& settings);
+void parse_fec(std::uint32_t active, KernelAnswer& settings);
 // Takes PFC, buffers and the DSCP map from the answer to DCB_CMD_IEEE_GET.
-void parse_dcb(const nlmsghdr* message, Settings& settings);
+void parse_dcb(const nlmsghdr* message, KernelAnswer& settings);
 
 // "192.0.2.1/24", for the netdevs with these indexes.
 std::vector<std::string> addresses(std::span<const int> indexes);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 
 namespace rdmawatch::host {
@@ -12,11 +13,9 @@ struct ReadOptions {
   std::string ethtool_folder;  // empty: ask the kernel
   std::string device_include;
   std::string device_exclude;
-  bool ethtool = true;
   std::string ethtool_include;
   std::string ethtool_exclude;
-  bool pcie = true;
-  bool interrupts = true;
+  std::set<std::string, std::less<>> sources_off;
   bool vf_counters = false;
   std::string pcie_settings_file;
 

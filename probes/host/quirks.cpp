@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 namespace rdmawatch::host {
 namespace {
@@ -33,6 +34,14 @@ bool drop_representors(const Folder& device, std::vector<int>& ports) {
   // Linux's own driver has no RoCE in this mode, and numbers the port with the cable last.
   if (ports.empty()) ports.push_back(last);
   return ports.size() < listed;
+}
+
+bool queries_ports_under_rtnl(const DeviceReading& device) {
+  // These ask their firmware, and never call ib_get_eth_speed().
+  constexpr std::array<std::string_view, 6> kOwnQuery{"mlx", "efa", "hfi1", "ib_qib", "ib_mthca", "qede"};
+  return !device.driver.empty() && std::ranges::none_of(kOwnQuery, [&device](std::string_view name) {
+    return device.driver.starts_with(name);
+  });
 }
 
 }  // namespace rdmawatch::host

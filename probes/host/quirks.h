@@ -3,9 +3,9 @@
 #include <vector>
 
 #include "probes/host/folder.h"
+#include "probes/host/readings.h"
 
-// What mlx5 lists as a device or a port although no RDMA traffic can use it. Telling them apart reads
-// only what the kernel has at hand, so it cannot block in a driver.
+// Where drivers differ. Telling reads only what the kernel has at hand, so it cannot block in a driver.
 namespace rdmawatch::host {
 
 // A multi-plane card has a second device on its PCI function, with a port for each plane, that
@@ -15,5 +15,8 @@ bool is_management_device(const Folder& device, Recorder* recorder);
 // In switchdev mode the device has a port for every possible VF, which is up while that VF is in use.
 // Takes those out of the sorted `ports`, and returns whether there were any.
 bool drop_representors(const Folder& device, std::vector<int>& ports);
+
+// Most Ethernet drivers ask their netdev for its speed, under the RTNL lock, whenever a port's state is read.
+bool queries_ports_under_rtnl(const DeviceReading& device);
 
 }  // namespace rdmawatch::host

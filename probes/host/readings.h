@@ -2,15 +2,17 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "probes/base/clock.h"
 #include "probes/base/port_id.h"
 #include "probes/base/units.h"
 
-// What one pass over a device found. A value that could not be read is absent, never zero.
+// What the sources found. A value that could not be read is absent, never zero.
 namespace rdmawatch::host {
 
 // What counters mean, whichever vendor counts it.
@@ -120,6 +122,8 @@ struct PortReading {
   std::vector<std::string> saturated;     // counters that are stuck at their maximum
   std::optional<Bandwidth> nominal_rate;  // as sysfs states it: QDR is 40 Gb/s
   std::vector<Counter> counters;
+  std::string foreign_netdev;              // its netdev's name, if that is in another network namespace
+  std::optional<Bandwidth> possible_rate;  // what both ends of the link support, where a source says
 
   bool active() const { return state == 4; }
 };
@@ -172,13 +176,20 @@ struct InterruptReading {
   std::vector<double> by_cpu;  // indexed by CPU number
 };
 
-enum class Collector { sysfs, ethtool, pcie, interrupts, count };
+// How much a reading holds. On mlx5 each file of counters/ is a firmware command.
+enum class Depth {
+  use,    // port states and the bytes in sysfs, to tell whether a card is busy
+  probe,  // also the Signals that a probe is judged by
+  full,
+};
 
-// Something that could not be read, for the log.
-struct ReadProblem {
-  std::string kind;
-  std::string message;
-  bool whole_host = false;  // every device would say the same
+// How one source last fared.
+struct SourceState {
+  std::string_view name;
+  // Unless it is current, its series are left out. Its counters are too, and its settings are the last known.
+  bool current = false;
+  std::optional<bool> success;     // absent if it had nothing to read
+  std::optional<TimePoint> taken;  // absent if it has never answered
 };
 
 struct DeviceReading {
@@ -193,12 +204,22 @@ struct DeviceReading {
   bool listed_only = false;  // a VF of a card that is itself visible; it is not probed or judged
   std::vector<PortReading> ports;
   std::optional<PcieReading> pcie;
-  std::optional<InterruptReading> interrupts;
   std::vector<Counter> counters;  // those that belong to no port
-  // By Collector; absent if it is turned off or has nothing to read on this device.
-  std::array<std::optional<bool>, static_cast<std::size_t>(Collector::count)> collected;
   int unreadable_counters = 0;
-  std::vector<ReadProblem> problems;
+  std::string pci_address;  // of its own function; empty if it has none
+  Depth depth = Depth::full;
+  TimePoint totals_since;  // Signals can be compared only between readings that agree on this
+  std::vector<SourceState> sources;
+};
+
+// What is read once for the whole host.
+struct HostReading {
+  struct Interrupts {
+    TimePoint taken;
+    std::map<std::string, InterruptReading> by_device;
+  };
+  Interrupts interrupts;
+  std::vector<SourceState> sources;
 };
 
 }  // namespace rdmawatch::host

@@ -10,11 +10,11 @@ import urllib.request
 from collections import defaultdict
 from pathlib import Path
 
-from harness import ROOT, cpu_seconds, free_port, peak_megabytes
+from harness import BUILD, cpu_seconds, free_port, peak_megabytes
 from harness.exporter import Exporter, Metrics
 from hosts.make_host import load, make_host
 
-PROGRAM = ROOT / "build/tests/bin/rdmawatch_on_fake"
+PROGRAM = BUILD / "tests/bin/rdmawatch_on_fake"
 NODES, RAILS = 4, 8
 # Bulk probes go to each peer in turn, so a port may answer none or all of them in one interval. This holds exactly
 # one round for each peer: a port's third is over by about 730 s, and its fourth comes after 843 s.

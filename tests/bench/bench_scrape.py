@@ -9,12 +9,13 @@ import time
 from pathlib import Path
 from typing import Any
 
+from bench.comparison import at_most
 from harness import cpu_seconds, end, free_port, peak_megabytes, spawn, wait_for
 from harness.exporter import Exporter, Metrics
 from hosts.make_host import load, make_host
 
 BLOCKS, SCRAPES_IN_BLOCK = 5, 4
-# rdmawatch reuses a reading for a second.
+# rdmawatch reuses an observation for a second.
 PAUSE = 1.05
 
 
@@ -72,6 +73,32 @@ def report(subjects: list[Subject]) -> None:
               f"{peak_megabytes(subject.pid):9.1f}{subject.most_files:7}")
 
 
+def start_node_exporter(running: contextlib.ExitStack, folder: Path, title: str, host: list[str], devices: int,
+                        encoding: str = "identity") -> Subject:
+    address = f"127.0.0.1:{free_port()}"
+    process = spawn(["prometheus-node-exporter", "--collector.disable-defaults", "--collector.infiniband", host[0],
+                     f"--web.listen-address={address}"], folder / "node_exporter.log")
+    running.callback(end, process)
+    return Subject(title, process.pid, address, devices, encoding)
+
+
+def peak_on_a_large_host(folder: Path) -> float:
+    """384 CPUs and 4,000 vectors, each of which has counted on every CPU."""
+    rails = load("healthy-eight-rail")
+    flags = make_host({"cpus": 384, "cards": [{**card, "interrupts": [[0, 1]] * 500} for card in rails["cards"]]},
+                      folder)
+    table = folder / "proc/interrupts"
+    table.write_text(table.read_text().replace(f" {0:10}", f" {123456:10}"))
+    exporter = Exporter(folder / "log", "--no-probes", *flags)
+    try:
+        for _ in range(10):
+            time.sleep(PAUSE)
+            assert exporter.metrics().total("interrupt_vectors") == 4000
+        return peak_megabytes(exporter.process.pid)
+    finally:
+        exporter.stop()
+
+
 def main() -> None:
     rails = load("healthy-eight-rail")
     card = rails["cards"][0]
@@ -80,6 +107,7 @@ def main() -> None:
         return {"cards": [{**card, "devices": [{"name": f"mlx5_{n}", "ports": [
             {**card["devices"][0]["ports"][0], "netdev": f"rail{n}"}]}]} for n in range(count)]}
 
+    # The usual soft limit, which rdmawatch raises.
     resource.setrlimit(resource.RLIMIT_NOFILE, (1024, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
     with tempfile.TemporaryDirectory() as name, contextlib.ExitStack() as running:
         folder = Path(name)
@@ -92,11 +120,7 @@ def main() -> None:
             return Subject(f"rdmawatch, {title}", exporter.process.pid, exporter.address, devices, encoding)
 
         def theirs(title: str, devices: int, encoding: str = "identity") -> Subject:
-            address = f"127.0.0.1:{free_port()}"
-            process = spawn(["prometheus-node-exporter", "--collector.disable-defaults", "--collector.infiniband",
-                             hosts[devices][0], f"--web.listen-address={address}"], folder / "node_exporter.log")
-            running.callback(end, process)
-            return Subject(f"node_exporter, {title}", process.pid, address, devices, encoding)
+            return start_node_exporter(running, folder, f"node_exporter, {title}", hosts[devices], devices, encoding)
 
         off = "--no-collector.ethtool"
         pairs = [(ours("8 devices", 8, off), theirs("8 devices", 8)),
@@ -111,3 +135,7 @@ def main() -> None:
         for own, other in pairs:
             print(f"{own.name}: {ratio(own, other):.2f} of node_exporter's CPU; "
                   f"{ratio(own, pairs[0][0]):.1f} times the first row's for {own.devices / 8:g} times the devices")
+        print(at_most("CPU over node_exporter's, 8 devices", ratio(*pairs[0]), 0.5))
+        print(at_most("CPU over node_exporter's, 80 devices", ratio(*pairs[2]), 1))
+        running.close()
+        print(at_most("Peak MB with 384 CPUs and 4,000 vectors", peak_on_a_large_host(folder / "large"), 64))

@@ -17,3 +17,7 @@ def compared(pairs: list[tuple[float, float]], programs: tuple[str, str], unit: 
              target: tuple[float, float] | None = None) -> str:
     medians = [f"{program} {statistics.median(figures):.2f} {unit}" for program, figures in zip(programs, zip(*pairs))]
     return ", ".join([*medians, verdict([ours / theirs for ours, theirs in pairs], target)])
+
+
+def at_most(what: str, figure: float, most: float) -> str:
+    return f"{what}: {figure:.3g}; target at most {most:g}: {'met' if figure <= most else 'MISSED'}"

@@ -9,7 +9,7 @@
 #include "probes/host/catalog.h"
 #include "probes/host/pcie.h"
 #include "tests/fuzz/targets.h"
-#include "tests/probes/host/made_up_host.h"
+#include "tests/probes/sources/made_up_host.h"
 
 namespace rdmawatch::fuzz {
 namespace {
@@ -119,13 +119,13 @@ struct EmptyHost : MadeUpHost {
 void sysfs(std::string_view input) {
   static const EmptyHost empty;
   Scratch scratch;
-  host::DeviceReader reader(empty.options, "dev0");
+  host::DirectReader reader(empty.options);
   TimePoint now;
   int readings = 0;
   for (const std::string_view line : split(input, '\n')) {
     if (line.empty() && ++readings < 4) {
       now += std::chrono::seconds(40);
-      check_reading(reader.read(now, readings == 2 ? host::Depth::brief : host::Depth::full));
+      check_reading(reader.read_device("dev0", now, readings == 2 ? host::Depth::probe : host::Depth::full));
     }
     const auto path = split(line.substr(0, line.find(' ')), '/');
     const auto folder = empty.folders.find(path[0]);
@@ -134,7 +134,7 @@ void sysfs(std::string_view input) {
     std::ranges::replace(content, '\\', '\n');
     scratch.write(folder->second + std::string(path[1]), content);
   }
-  check_reading(reader.read(now + std::chrono::seconds(40)));
+  check_reading(reader.read_device("dev0", now + std::chrono::seconds(40)));
 }
 
 void pci(std::string_view input) {
@@ -158,16 +158,15 @@ void interrupts(std::string_view input) {
   host::InterruptCounter counter;
   double earlier = 0;
   for (const std::string_view text : std::span(parts).subspan(1)) {
-    const auto table = host::parse_interrupts(text);
-    if (!table) continue;
-    require(table->online_cpus > 0 && table->online_cpus <= table->highest_cpu + 1);
-    const auto reading = counter.read(*table, tree.path("0000:01:00.0"), nullptr);
+    const host::InterruptTable table = test::interrupt_table(text);
+    if (table.cpus.empty()) continue;
+    const auto reading = counter.read(table, tree.path("0000:01:00.0"), nullptr);
     if (!reading) continue;
     require(reading->vectors > 0 && reading->total >= earlier && reading->remote_numa <= reading->total);
     require(reading->total == std::accumulate(reading->by_cpu.begin(), reading->by_cpu.end(), 0.0));
     earlier = reading->total;
     // The same table again has counted nothing more.
-    require(counter.read(*table, tree.path("0000:01:00.0"), nullptr).value().total == earlier);
+    require(counter.read(table, tree.path("0000:01:00.0"), nullptr).value().total == earlier);
   }
 }
 
@@ -177,13 +176,11 @@ void ethtool(std::string_view input) {
   Scratch scratch;
   scratch.write(made_up.tree.path("ethtool/eth0.settings"), parts[0]);
   scratch.write(made_up.tree.path("ethtool/eth0.addresses"), parts[0]);
-  host::ReadOptions options = made_up.options;
-  options.pcie = options.interrupts = false;
-  host::DeviceReader reader(options, "dev0");
+  host::DirectReader reader(made_up.options);
   TimePoint now;
   for (std::size_t index = 1; index < std::min<std::size_t>(parts.size(), 5); ++index) {
     scratch.write(made_up.tree.path("ethtool/eth0.txt"), parts[index]);
-    const host::DeviceReading device = reader.read(now += std::chrono::seconds(15));
+    const host::DeviceReading device = reader.read_device("dev0", now += std::chrono::seconds(15));
     require(device.ports.at(0).netdev.has_value());
     check_reading(device);
   }

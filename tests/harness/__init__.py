@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 ROOT = Path(__file__).resolve().parents[2]
-BIN = ROOT / os.environ.get("RDMAWATCH_BUILD", "build") / "bin"
+BUILD = ROOT / os.environ.get("RDMAWATCH_BUILD", "build")
+BIN = BUILD / "bin"
 RDMAWATCH = BIN / "rdmawatch"
 
 T = TypeVar("T")

@@ -2,6 +2,7 @@
 import json
 import re
 import urllib.request
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -61,9 +62,9 @@ class Exporter(Endpoint):
     """rdmawatch on a free loopback port, ready on return unless its routes need credentials."""
 
     def __init__(self, log: Path, *flags: str | Path, ready: bool = True, program: Path = RDMAWATCH,
-                 **options: Any) -> None:
+                 launcher: Sequence[str] = (), **options: Any) -> None:
         self.log_file = log
-        self.process = spawn([program, "--web.listen-address=127.0.0.1:0", *flags], log, **options)
+        self.process = spawn([*launcher, program, "--web.listen-address=127.0.0.1:0", *flags], log, **options)
         try:
             super().__init__(wait_for(self._listening, "rdmawatch to listen", every=0.02))
             if ready:

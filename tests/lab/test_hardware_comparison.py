@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from harness import RDMAWATCH, ROOT, wait_for
+from harness import BUILD, RDMAWATCH, wait_for
 from lab.faults import heal
 
 SSH = "ssh -F none -i /run/key -o StrictHostKeyChecking=accept-new -o UserKnownHostsFile=/run/known_hosts"
@@ -25,7 +25,7 @@ def allow_ssh(client, server):
 def test_two_nodes_agree_with_perftest_and_nothing_is_left(lab, tmp_path):
     peer, guest = lab
     lab.each(heal)
-    subprocess.run(["cmake", "--install", ROOT / "build/tools/hardware_check", "--prefix", tmp_path], check=True)
+    subprocess.run(["cmake", "--install", BUILD / "tools/hardware_check", "--prefix", tmp_path], check=True)
     shutil.copytree(tmp_path / "bin", lab.folder / "bin")
     (lab.folder / "bin/rdmawatch").symlink_to(RDMAWATCH)
     allow_ssh(guest, peer)

@@ -1,7 +1,7 @@
 """Our readings of a running kernel, beside those of the usual tools."""
 import re
 
-from harness import RDMAWATCH, wait_for
+from harness import RDMAWATCH, ROOT, wait_for
 from harness.exporter import Metrics
 
 ALL_ETHTOOL = "--collector.ethtool.include=."
@@ -114,6 +114,32 @@ def test_a_bond_is_read_through_to_its_members_and_up_to_its_vlans(lab):
         guest.attempt("rdma link delete rxe1; for link in team0 left right; do ip link delete $link; done; true")
 
 
+def test_a_held_rtnl_lock_is_no_stalled_device(lab):
+    """Soft-RoCE, like bnxt_re and irdma, takes that lock whenever a port's state is read."""
+    guest = lab.guests[0]
+    guest.start_exporter("--no-probes", config={"thresholds": {"stall": "2s"}})
+    guest.start(f"python3 {ROOT}/tests/lab/hold_rtnl.py 12")
+    wait_for(lambda: guest.metrics().total("device_blocked_seconds") > 4, "a read to wait for the lock")
+    status = guest.status()
+    assert (status["status"], status["findings"]) == ("unknown", [])
+    wait_for(lambda: guest.status()["status"] == "ok", "the lock to be free")
+    assert "RTNL lock" in guest.exporter_log() and "device_stalled" not in guest.exporter_log()
+
+
+def test_a_renamed_device_keeps_its_history(lab):
+    guest = lab.guests[0]
+    guest.start_exporter("--no-probes")
+    try:
+        guest.run("rdma dev set rxe0 name rail0")
+        wait_for(lambda: guest.metrics().value("port_up", device="rail0") == 1, "the new name")
+        assert guest.findings() == []
+        guest.run("ip link set wire down")
+        [down] = wait_for(guest.findings, "port_down")
+        assert down["summary"] == "rail0:1 is down, although it was up before."
+    finally:
+        guest.attempt("rdma dev set rail0 name rxe0")
+
+
 def test_without_root_it_reads_all_but_the_pcie_registers_and_says_so(lab):
     guest = lab.guests[0]
     guest.run(f"cp {RDMAWATCH} /run/rdmawatch")
@@ -132,4 +158,4 @@ def test_the_hosts_sysfs_in_another_network_namespace_is_not_mixed_with_that_nam
     guest.run(f"unshare --net sh -c 'ip link add wire type ifb; ip addr add 203.0.113.9/24 dev wire; "
               f"{RDMAWATCH} capture /run/out/apart'")
     stored = {path.name: path.read_text() for path in (lab.folder / "apart/ethtool").iterdir()}
-    assert stored == {"wire.addresses": "addresses: \n"}
+    assert stored == {}

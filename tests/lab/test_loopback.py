@@ -4,13 +4,13 @@ import subprocess
 
 import pytest
 
-from harness import RDMAWATCH, ROOT, wait_for
+from harness import BUILD, RDMAWATCH, wait_for
 from harness.prometheus import Prometheus
 from lab.probing import next_run, runs, wait_for_reason
 
 
 def test_the_contract_holds_on_soft_roce(lab):
-    output = lab.guests[0].run(f"RDMAWATCH_CONTRACT_DEVICE=rxe0 {ROOT}/build/tests/bin/traffic_test "
+    output = lab.guests[0].run(f"RDMAWATCH_CONTRACT_DEVICE=rxe0 {BUILD}/tests/bin/traffic_test "
                                "--gtest_filter='Contract.*'", 180)
     assert "[       OK ] Contract.EveryWayOfPostingDeliversTheData" in output
     assert lab.guests[0].counters()["sent_pkts"] > 0

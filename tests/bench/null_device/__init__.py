@@ -5,10 +5,10 @@ import struct
 from pathlib import Path
 from typing import NamedTuple
 
-from harness import BIN, ROOT
+from harness import BIN, BUILD
 
 LOAD = BIN / "rdmawatch-load"
-LIBRARY = ROOT / "build/tests/lib/libnull_device.so"
+LIBRARY = BUILD / "tests/lib/libnull_device.so"
 
 
 class Counts(NamedTuple):

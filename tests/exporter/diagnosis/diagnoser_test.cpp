@@ -205,6 +205,72 @@ TEST(Diagnoser, AStalledDeviceIsNotJudgedByItsOldReadingAndBlindsNoOther) {
   EXPECT_EQ(rig.last.ports[0].id.device, "mlx5_1");
 }
 
+TEST(Diagnoser, WaitingForTheRtnlLockIsNoStallAndNotOk) {
+  Rig rig;
+  rig.step();
+  DeviceState& device = rig.snapshot.host.devices[0];
+  device.fresh = false;
+  device.blocked_for = device.waited_for_rtnl = std::chrono::seconds(30);
+  rig.snapshot.stuck_probes = {{"mlx5_0", std::chrono::seconds(30)}};
+  EXPECT_EQ(rig.again().status, Status::unknown);
+  EXPECT_THAT(rig.found(), IsEmpty());
+
+  device.blocked_for += std::chrono::seconds(6);
+  rig.again();
+  EXPECT_THAT(rig.found(), ElementsAre("device_stalled critical"));
+}
+
+TEST(Diagnoser, TwoCardsThatSwapNamesKeepTheirOwnHistories) {
+  Rig rig;
+  host::PortReading& unused = rig.add_device().ports[0];
+  unused.state = 1;
+  unused.signals[Signal::physical_errors] = 5e9;
+  rig.step();
+  std::swap(rig.devices[0].name, rig.devices[1].name);
+  rig.step();
+  EXPECT_THAT(rig.step().findings, IsEmpty());
+
+  rig.port().state = 1;
+  ASSERT_THAT(rig.step().findings, testing::SizeIs(1));
+  EXPECT_EQ(rig.last.findings[0].device, "mlx5_1");
+}
+
+TEST(Diagnoser, AHeldFindingMovesWithItsCard) {
+  Rig rig;
+  rig.add_device();
+  rig.step();
+  rig.per_second[Signal::physical_errors] = 50;
+  rig.step();
+  rig.per_second.clear();
+  std::swap(rig.devices[0].name, rig.devices[1].name);
+  ASSERT_THAT(rig.step().findings, testing::SizeIs(1));
+  EXPECT_EQ(rig.last.findings[0].device, "mlx5_1");
+  EXPECT_THAT(rig.words(), HasSubstr("while the device was named mlx5_0"));
+}
+
+TEST(Diagnoser, ALostCardIsMissingAlthoughAnotherHasTakenItsName) {
+  Rig rig;
+  rig.add_device();
+  rig.step();
+  rig.devices.erase(rig.devices.begin());
+  rig.device().name = "mlx5_0";
+  rig.step();
+  EXPECT_THAT(rig.found(), ElementsAre("port_down critical"));
+  EXPECT_THAT(rig.words(), AllOf(HasSubstr("0000:10:00.0:1 is missing"), HasSubstr("It was named mlx5_0")));
+}
+
+TEST(Diagnoser, ADeviceThatIsFilteredOutHasNotVanished) {
+  Rig rig;
+  rig.add_device();
+  rig.step();
+  for (host::DeviceReading& device : rig.devices) device.ports[0].state = 1;
+  EXPECT_THAT(rig.step().findings, testing::SizeIs(2));
+  rig.devices.pop_back();
+  rig.diagnoser.forget([](std::string_view device) { return device == "mlx5_1"; });
+  ASSERT_THAT(rig.step().findings, testing::SizeIs(1));
+  EXPECT_EQ(rig.last.findings[0].device, "mlx5_0");
+}
+
 TEST(Diagnoser, AnOldBadProbeDoesNotHoldItsFindingForEver) {
   Rig rig;
   rig.round("a", 9, 9, 9);

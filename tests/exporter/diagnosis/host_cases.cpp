@@ -14,11 +14,11 @@ void flap(Rig& r, double times) {
 
 void interrupt(Rig& r, const std::vector<double>& by_cpu, double remote) {
   r.step();
-  r.device().interrupts = {.vectors = 4,
-                           .total = by_cpu[0] + by_cpu[1] + by_cpu[2] + by_cpu[3],
-                           .remote_numa = remote,
-                           .host_cpus = 4,
-                           .by_cpu = by_cpu};
+  r.interrupts = {.vectors = 4,
+                  .total = by_cpu[0] + by_cpu[1] + by_cpu[2] + by_cpu[3],
+                  .remote_numa = remote,
+                  .host_cpus = 4,
+                  .by_cpu = by_cpu};
 }
 
 void behind_switch(Rig& r, host::PcieLinkState now) {

@@ -35,15 +35,15 @@ class Rig {
         {.address = address, .capable = slot, .mps = 256, .mrrs = 512, .aer = host::AerCounts{900, 9, 1}},
         host::PcieFunction{.address = "0000:00:0" + index + ".0", .capable = slot},
         slot};
-    return devices.emplace_back(host::DeviceReading{
-        .name = "mlx5_" + index,
-        .card = address,
-        .driver = "mlx5_core",
-        .firmware = "22.39.1002",
-        .board_id = "MT_1",
-        .ports = {port},
-        .pcie = host::PcieReading{.address = address, .numa_node = 0, .links = {link}},
-        .interrupts = host::InterruptReading{.vectors = 4, .host_cpus = 4, .by_cpu = {0, 0, 0, 0}}});
+    return devices.emplace_back(
+        host::DeviceReading{.name = "mlx5_" + index,
+                            .card = address,
+                            .driver = "mlx5_core",
+                            .firmware = "22.39.1002",
+                            .board_id = "MT_1",
+                            .ports = {port},
+                            .pcie = host::PcieReading{.address = address, .numa_node = 0, .links = {link}},
+                            .pci_address = address});
   }
 
   host::DeviceReading& device() { return devices.front(); }
@@ -106,7 +106,9 @@ class Rig {
     for (host::DeviceReading& each : devices) {
       each.taken = clock.now();
       snapshot.host.devices.push_back({each.name, std::make_shared<host::DeviceReading>(each), true});
+      snapshot.host.devices.back().lasting_id = each.pci_address;
     }
+    snapshot.host.whole.interrupts = {clock.now(), {{"mlx5_0", interrupts}}};
     snapshot.probes.clear();
     for (const auto& [key, series] : probes) snapshot.probes.push_back(series);
     return again();
@@ -139,6 +141,7 @@ class Rig {
 
   FakeClock clock;
   std::vector<host::DeviceReading> devices;
+  host::InterruptReading interrupts{.vectors = 4, .host_cpus = 4, .by_cpu = {0, 0, 0, 0}};
   std::map<host::Signal, double> per_second;
   std::map<ProbeKey, ProbeSeries> probes;
   Expectations expectations;

@@ -1,6 +1,10 @@
 """The whole program on made-up hosts."""
+import ctypes
 import itertools
 import json
+import os
+import shutil
+import signal
 import subprocess
 
 import pytest
@@ -63,6 +67,41 @@ def test_a_finding_shows_everywhere_then_clears_and_is_logged_once(start_exporte
     assert exporter.metrics().value("status") == 1
     assert exporter.log().count("pcie_link_degraded (warning) started") == 1
     assert exporter.log().count("pcie_errors (warning) started") == exporter.log().count("pcie_errors ended") > 0
+
+
+def swap_names(folder, one, other):
+    """As a driver reload may: the class links are made anew, and each leads to the other card."""
+    devices = folder / "sys/class/infiniband"
+    targets = {name: os.readlink(devices / name) for name in (one, other)}
+    fresh = shutil.copytree(devices, folder / "sys/class/fresh", symlinks=True)
+    for name, target in ((one, targets[other]), (other, targets[one])):
+        (fresh / name).unlink()
+        (fresh / name).symlink_to(target)
+    renameat2, exchange, here = ctypes.CDLL(None).renameat2, 2, -100
+    assert renameat2(here, bytes(fresh), here, bytes(devices), exchange) == 0
+
+
+def test_an_unused_port_that_takes_a_used_ones_name_is_not_down(start_exporter, tmp_path):
+    spec = load("healthy-eight-rail")
+    spec["cards"][1]["devices"][0]["ports"][0]["state"] = "polling"
+    exporter = start_exporter("--no-probes", *make_host(spec, tmp_path))
+    assert exporter.metrics().value("port_up", device="mlx5_0") == 1
+    swap_names(tmp_path, "mlx5_0", "mlx5_1")
+    wait_for(lambda: exporter.metrics().value("port_up", device="mlx5_0") == 0, "the new names")
+    assert exporter.findings() == []
+
+
+def test_a_reload_keeps_a_port_down(start_exporter, tmp_path):
+    spec, config = load("healthy-eight-rail"), tmp_path / "config.yml"
+    config.write_text("thresholds: {hold: 0s}\n")
+    exporter = start_exporter("--no-probes", f"--config.file={config}", *make_host(spec, tmp_path))
+    (tmp_path / "sys/class/infiniband/mlx5_3/ports/1/state").write_text("1: DOWN\n")
+    wait_for(exporter.findings, "port_down")
+    config.write_text("thresholds: {hold: 0s}\ncollector: {ethtool: {exclude: prio}}\ndevice: {exclude: _5}\n")
+    exporter.process.send_signal(signal.SIGHUP)
+    wait_for(lambda: "reloaded" in exporter.log(), "the reload")
+    assert [(finding["cause"], finding["device"]) for finding in exporter.findings()] == [("port_down", "mlx5_3")]
+    assert exporter.metrics().value("devices") == 7
 
 
 def test_ceilings_are_exported_for_each_port_and_for_the_card(start_exporter, tmp_path):

@@ -192,6 +192,22 @@ def test_a_paste_raises_its_findings_and_no_others(paste, causes):
     assert explain(paste=paste).causes == causes
 
 
+@pytest.mark.parametrize("state", ["Initializing", "Armed"])
+def test_a_port_that_waits_for_its_subnet_manager_is_not_up(state):
+    ibstat = (f"CA 'mlx5_0'\n\tPort 1:\n\t\tState: {state}\n\t\tPhysical state: LinkUp\n\t\tRate: 100\n"
+              "\t\tLink layer: InfiniBand\n")
+    report = explain(paste=ibstat)
+    assert report.causes == {"port_down"} and report.says("subnet manager")
+    assert explain(paste=ibstat.replace(state, "Active")).causes == set()
+
+
+def test_pcie_errors_explain_a_slow_run():
+    slow, flags = perftest([(65536, 30)], mtu=4096), "--link 100GbE --pcie 4x16"
+    assert explain(flags, slow).says("nothing given explains it")
+    report = explain(flags, slow + ethtool(rx_pci_signal_integrity=0) + ethtool(rx_pci_signal_integrity=90))
+    assert report.causes == {"pcie_errors"} and not report.says("nothing given explains it")
+
+
 def test_missing_lanes_are_called_harmless_only_when_the_slot_lacks_them():
     card = lspci("03:00.0", GEN3, (8, 8))
     assert explain("--link EDR", card).says("reseat the card")

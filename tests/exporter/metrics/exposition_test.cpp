@@ -5,6 +5,7 @@
 #include <cmath>
 #include <set>
 
+#include "exporter/metrics/text_format.h"
 #include "probes/base/text.h"
 #include "tests/support/golden.h"
 
@@ -19,7 +20,8 @@ using testing::Not;
 
 DeviceState device_with_port(int state, bool fresh = true) {
   host::DeviceReading device{.name = "mlx5_0", .ports = {{.state = state}}};
-  device.collected = {true, true};
+  device.ports[0].netdev = host::Netdev{"eth0"};
+  device.sources = {{"sysfs", true, true}, {"ethtool", true, true}};
   device.ports[0].signals[host::Signal::receive_bytes] = 12;
   return {"mlx5_0", std::make_shared<host::DeviceReading>(device), fresh, 3s};
 }
@@ -39,7 +41,10 @@ void then(ProbeSeries& series, Reason reason) {
   if (outcome_of(reason) == Outcome::failed) series.last_run = series.last;
 }
 
-std::string text_of(const Snapshot& snapshot) { return render(snapshot, {}, {}, {}); }
+std::string text_of(const Snapshot& snapshot) {
+  static TextFormat format;
+  return format.print(samples_of(snapshot, {}, {}, {}));
+}
 
 TEST(Reference, IsCurrent) { expect_golden("docs/metrics.md", reference()); }
 
@@ -110,6 +115,23 @@ TEST(Devices, OneThatDoesNotAnswerIsMarkedAndShowsNoValues) {
             HasSubstr("device_blocked_seconds{device=\"mlx5_0\"} 3\n"), Not(HasSubstr("rdmawatch_port_"))));
 }
 
+TEST(Sources, OneThatIsLateCostsOnlyItsOwnSeries) {
+  host::DeviceReading device{
+      .name = "a", .ports = {{.state = 4}}, .pcie = {{.numa_node = 1}}, .pci_address = "1"};
+  device.sources = {{"sysfs", true, true}, {"pcie", true, true}};
+  const auto text = [&device](bool interrupts_in_time) {
+    const host::HostReading whole{{.by_device = {{"a", {.total = 7}}}},
+                                  {{"interrupts", interrupts_in_time, interrupts_in_time}}};
+    return text_of({.host = {{{"a", std::make_shared<host::DeviceReading>(device), true}}, whole}});
+  };
+  EXPECT_THAT(text(true), AllOf(HasSubstr("interrupts_total{device=\"a\"} 7"), HasSubstr("pcie_numa_node")));
+  EXPECT_THAT(text(false), AllOf(HasSubstr("{collector=\"interrupts\",device=\"a\"} 0"), HasSubstr("port_up"),
+                                 Not(HasSubstr("interrupts_total")), HasSubstr("pcie_numa_node")));
+  device.sources[1] = {"pcie", false, false};
+  EXPECT_THAT(text(true), AllOf(HasSubstr("{collector=\"pcie\",device=\"a\"} 0"), HasSubstr("port_up"),
+                                HasSubstr("interrupts_total"), Not(HasSubstr("pcie_numa_node"))));
+}
+
 TEST(Devices, AHostWithNoneSaysSo) { EXPECT_THAT(text_of({}), HasSubstr("\nrdmawatch_devices 0\n")); }
 
 TEST(Values, ChangeWhileTheSeriesStayTheSame) {
@@ -117,7 +139,8 @@ TEST(Values, ChangeWhileTheSeriesStayTheSame) {
       {0, "0"},        {0.1, "0.1"},       {-3, "-3"},  {9007199254740992, "9007199254740992"},
       {7e19, "7e+19"}, {HUGE_VAL, "+Inf"}, {NAN, "NaN"}};
   for (const auto& [value, text] : cases) {
-    auto device = std::make_shared<host::DeviceReading>(host::DeviceReading{.name = "a", .ports = {{}}});
+    auto device = std::make_shared<host::DeviceReading>(
+        host::DeviceReading{.name = "a", .ports = {{}}, .sources = {{"sysfs", true}}});
     device->ports[0].signals[host::Signal::loss] = value;
     EXPECT_THAT(text_of({.host = {{{"a", device, true}}}}),
                 HasSubstr("loss_events_total{device=\"a\",port=\"1\"} " + text + '\n'));

@@ -192,6 +192,27 @@ def test_a_blocked_device_is_marked_while_the_others_keep_updating(passive, tmp_
     assert exporter.process.returncode == 0
 
 
+@pytest.mark.parametrize("hard", [4096, 200])
+def test_the_limit_on_open_files_is_raised_and_a_low_one_loses_no_counter(passive, tmp_path, hard):
+    card = load("healthy-eight-rail")["cards"][0]
+    flags = make_host({"cards": [{**card, "vfs": 39}]}, tmp_path)
+    exporter = passive(*flags, "--collector.vf-counters", launcher=["prlimit", f"--nofile=128:{hard}"])
+    wait_for(lambda: exporter.metrics().select("port_utilization_ratio"), "a second reading")
+    metrics = exporter.metrics()
+    assert metrics.value("process_max_fds") == hard
+    assert len(metrics.select("ib_symbol_error_total")) == 40 and not metrics.select("unreadable_counters")
+    assert (metrics.value("process_open_fds") > 1024) == (hard > 1024)
+
+
+def test_the_carrier_file_is_never_opened(passive, tmp_path):
+    """It spins on the RTNL lock."""
+    flags = make_host(HOSTS / "roce-discards-without-pfc.json", tmp_path)
+    carrier = tmp_path / "sys/class/net/enp3s0f1/carrier"
+    carrier.unlink()
+    os.mkfifo(carrier)
+    assert passive(*flags).metrics().value("netdev_carrier", netdev="enp3s0f1") == 1
+
+
 def test_an_excluded_device_and_a_listed_vf_are_never_opened(passive, tmp_path):
     spec = load("roce-discards-without-pfc")
     spec["cards"][0]["vfs"] = 1

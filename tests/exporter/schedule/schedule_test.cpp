@@ -120,6 +120,30 @@ TEST_F(Schedule, TrafficOfVirtualFunctionsShowsOnTheWireAndCounts) {
   EXPECT_EQ(last(Probe::write), Reason::port_busy);
 }
 
+TEST_F(Schedule, TheWireCountsThoughOnlyEveryThirdReadingHasIt) {
+  for (const auto& [share, idle] : {std::pair{0.11, false}, {0.08, true}}) {
+    load(first, share, Signal::wire_transmit_bytes);
+    node.adjust = [this, with_wire = node.adjust](host::DeviceReading& device, host::PortReading& port) {
+      if (clock.now().time_since_epoch() / 5s % 3 == 0) with_wire(device, port);
+    };
+    test::pass_time(clock, 2min, {&node}, {});
+    EXPECT_EQ(node.context->admission.check_idle(std::span(&first, 1)).has_value(), idle) << share;
+  }
+}
+
+TEST_F(Schedule, ResultsDoNotPassToAnotherCardWithTheName) {
+  pass(70s);
+  const auto series_of = [this](const char* card) {
+    Snapshot snapshot{.host = node.read()};
+    for (DeviceState& device : snapshot.host.devices) device.lasting_id = card;
+    node.scheduler.complete(snapshot);
+    return snapshot.probes.size();
+  };
+  EXPECT_GT(series_of("0000:11:00.0"), 0U);
+  EXPECT_GT(series_of("0000:11:00.0"), 0U);
+  EXPECT_EQ(series_of("0000:21:00.0"), 0U);
+}
+
 TEST_F(Schedule, ACardMustStayQuietForThirtySeconds) {
   load(first, 0.5);
   test::pass_time(clock, 61s, {&node}, {});

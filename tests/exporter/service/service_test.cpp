@@ -37,5 +37,80 @@ TEST(Service, IsHealthyOnlyWhileItsSchedulerRuns) {
   EXPECT_FALSE(service->healthy());
 }
 
+// Moves only when a test says so, and can be made to fail.
+struct SteppedClock final : Clock {
+  TimePoint now() const override { return TimePoint(time.load()); }
+  WallTime wall() const override {
+    ++observations;
+    if (breaks.exchange(false)) throw std::runtime_error("made up");
+    return {};
+  }
+  void sleep_for(Duration /*duration*/, const std::stop_token& /*stop*/) override {}
+  std::atomic<Duration> time{};
+  mutable std::atomic<int> observations = 0;  // each asks for the wall time once
+  mutable std::atomic<bool> breaks = false;
+};
+
+class Watching : public testing::Test {
+ protected:
+  Watching() {
+    while (!watcher_.last()) std::this_thread::yield();
+  }
+
+  void advance(Duration time) { clock_.time = clock_.time.load() + time; }
+  std::vector<Finding> findings_after(Duration time) {
+    advance(time);
+    return watcher_.for_scrape()->diagnosis.findings;
+  }
+
+  const test::Tree sysfs_{{"class/infiniband/a/ports/1/state", "4: ACTIVE\n"},
+                          {"class/infiniband/b/ports/1/state", "4: ACTIVE\n"}};
+  config::Config config_{
+      .scrape_deadline = 1min, .reading = {.sysfs = sysfs_.path()}, .probing = {.enabled = false}};
+  SteppedClock clock_;
+  test::FakeVerbs fake_{clock_, {}};
+  Observer observer_{config_, fake_, clock_};
+  Watcher watcher_{observer_, clock_};
+  std::jthread thread_{
+      restarting("watch", clock_, [this](const std::stop_token& stop) { watcher_.run(stop); })};
+};
+
+TEST_F(Watching, ACrowdOfScrapesMakesOneObservation) {
+  advance(1s);
+  std::vector<std::jthread> crowd(20);
+  for (std::jthread& scraper : crowd) scraper = std::jthread([this] { EXPECT_TRUE(watcher_.for_scrape()); });
+  crowd.clear();
+  advance(999ms);
+  watcher_.for_scrape();
+  EXPECT_EQ(clock_.observations, 2);
+}
+
+TEST_F(Watching, WithNoScrapeItKeepsAScrapesPace) {
+  advance(15s);
+  while (watcher_.last()->snapshot.taken != TimePoint(15s)) std::this_thread::yield();
+  EXPECT_EQ(clock_.observations, 2);
+}
+
+TEST_F(Watching, AReloadKeepsAPortDownAndAnExcludedDeviceHasNotVanished) {
+  sysfs_.write("class/infiniband/a/ports/1/state", "1: DOWN\n");
+  ASSERT_EQ(findings_after(15s).size(), 1U);
+  config_.reading.ethtool_exclude = "x";
+  config_.reading.device_exclude = "b";
+  observer_.reconfigure(config_);
+  const std::vector<Finding> later = findings_after(10min);
+  ASSERT_EQ(later.size(), 1U);
+  EXPECT_EQ(later[0].summary, "a:1 is down, although it was up before.");
+  config_.reading.device_exclude = "a";
+  observer_.reconfigure(config_);
+  EXPECT_EQ(findings_after(1s).size(), 0U);
+}
+
+TEST_F(Watching, AThreadThatThrowsStartsAgain) {
+  clock_.breaks = true;
+  advance(1s);
+  EXPECT_EQ(watcher_.for_scrape()->snapshot.taken, TimePoint(1s));
+  EXPECT_EQ(clock_.observations, 3);
+}
+
 }  // namespace
 }  // namespace rdmawatch::service

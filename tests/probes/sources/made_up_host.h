@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "probes/host/device_reader.h"
+#include "probes/host/identity.h"
+#include "probes/host/interrupts.h"
+#include "probes/sources/direct_reader.h"
 #include "tests/support/files.h"
 
 namespace rdmawatch::test {
@@ -48,8 +50,20 @@ class MadeUpHost {
   }
 
   host::DeviceReading read(Duration later = std::chrono::seconds(15), host::Depth depth = host::Depth::full) {
-    if (!reader_) reader_.emplace(options, "dev0");
-    return reader_->read(now_ += later, depth);
+    return reader().read_device("dev0", now_ += later, depth);
+  }
+  host::HostReading read_whole() { return reader().read_host(now_ += std::chrono::seconds(15)); }
+  // Of the last read.
+  std::string first_problem() { return reader().problems().at(0).message; }
+  // "sysfs 1", for each source that had something to read.
+  std::vector<std::string> successes() {
+    std::vector<std::string> found;
+    for (const auto& states : {read().sources, read_whole().sources}) {
+      for (const host::SourceState& state : states) {
+        if (state.success) found.push_back(std::string(state.name) + (*state.success ? " 1" : " 0"));
+      }
+    }
+    return found;
   }
   host::PortReading port() { return read().ports.at(0); }
   std::optional<double> signal(host::Signal which) { return port().signals[which]; }
@@ -58,9 +72,24 @@ class MadeUpHost {
   host::ReadOptions options{tree.path("sys"), tree.path("proc"), tree.path("ethtool")};
 
  private:
-  std::optional<host::DeviceReader> reader_;
+  host::DirectReader& reader() { return reader_ ? *reader_ : reader_.emplace(options); }
+
+  std::optional<host::DirectReader> reader_;
   TimePoint now_;
 };
+
+inline bool is_only_listed(const host::ReadOptions& options, const std::string& device) {
+  const host::Host host(options);
+  return host::is_only_identified(host, host::identify(host, device));
+}
+
+inline host::InterruptTable interrupt_table(std::string_view text) {
+  host::InterruptTable table;
+  for (const std::string_view line : split(text, '\n')) {
+    if (!table.take(line)) break;
+  }
+  return table;
+}
 
 inline std::vector<std::string> names_of(const std::vector<host::Counter>& counters) {
   std::vector<std::string> names(counters.size());

@@ -1,42 +1,20 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <initializer_list>
 
-#include "exporter/explain/paste.h"
+#include "exporter/explain/printed.h"
 #include "probes/base/text.h"
 
 namespace rdmawatch::explain {
 namespace {
 
-// One block of lspci's or mlnx_tune's output.
+// One block of lspci's output.
 struct Function {
-  std::string tool = "lspci";
   std::string description;  // empty if the block's first line was not pasted
   host::PcieFunction end;
   host::PcieLinkState current;
   std::optional<int> secondary_bus;
-  bool warned = false;
 };
-
-bool mentions(std::string_view text, std::initializer_list<std::string_view> words) {
-  return std::ranges::any_of(words, [text](auto word) { return text.find(word) != std::string_view::npos; });
-}
-
-// "speed 8gt/s (ok), width x16": takes whichever of the two the line has.
-void take_link(const Line& line, host::PcieLinkState& link) {
-  if (const auto speed = leading_number(line.after("speed"))) {
-    link.generation = ceiling::generation_of(*speed).value_or(0);
-  }
-  if (const std::string_view width = line.after("width"); width.starts_with('x')) {
-    link.lanes = leading_integer(width.substr(1)).value_or(0);
-  }
-}
-
-void take_size(const Line& line, std::string_view marker, std::optional<int>& size) {
-  const auto value = leading_integer(line.after(marker));
-  if (value && is_power_of_two_in(*value, 128, 4096)) size = value;
-}
 
 class FunctionReader {
  public:
@@ -47,16 +25,12 @@ class FunctionReader {
     const std::string_view word = first_word(line.text);
     if (const auto address = pci_address(word); address && line.has(": ")) {
       start(*address).description = line.after(word);
-    } else if (line.has("device status on pci")) {
-      start(pci_address(first_word(line.after("on pci"))).value_or("")).description = word;
-      functions.back().tool = "mlnx_tune";
     } else if (line.has("lspci")) {
       // What follows a command is not about the device that came before it.
       open_ = false;
       asked_for_ = pci_address(first_word(line.after(" -s"))).value_or("");
     } else {
-      lspci_line(line);
-      mlnx_tune_line(line);
+      field(line);
     }
   }
 
@@ -71,7 +45,7 @@ class FunctionReader {
     return open_ && !repeated ? functions.back() : start(open_ ? "" : asked_for_);
   }
 
-  void lspci_line(const Line& line) {
+  void field(const Line& line) {
     denied |= line.has("<access denied>");
     if (line.value_of("lnkcap")) {
       host::PcieLinkState link;
@@ -88,18 +62,6 @@ class FunctionReader {
     }
   }
 
-  void mlnx_tune_line(const Line& line) {
-    if (!mentions(line.text, {"pci width x", "pci speed", "pci max payload size", "pci max read request"}))
-      return;
-    const Line statement{line.number, line.text.substr(0, line.text.find(">>>"))};
-    Function& function = current(statement.has("width") && current().current.lanes > 0);
-    function.tool = "mlnx_tune";
-    function.warned |= statement.has("warning") && !statement.has("pci max");
-    take_link(statement, function.current);
-    take_size(statement, "payload size", function.end.mps);
-    take_size(statement, "read request", function.end.mrrs);
-  }
-
   bool open_ = false;
   std::string asked_for_;
 };
@@ -108,7 +70,7 @@ bool is_adapter(const Function& function) {
   const std::string& text = function.description;
   if (function.secondary_bus) return false;
   // lspci -n prints the class as a number.
-  return text.empty() || function.tool == "mlnx_tune" || text.starts_with("02") || text.starts_with("0c06") ||
+  return text.empty() || text.starts_with("02") || text.starts_with("0c06") ||
          mentions(text.substr(0, text.find(':')), {"infiniband", "ethernet", "network", "fabric"});
 }
 
@@ -165,18 +127,7 @@ Result<host::PcieReading> path_from(const Function& card, const Bridges& bridges
 
 }  // namespace
 
-std::optional<std::string> pci_address(std::string_view word) {
-  const auto parts = split(word, ':');
-  if (word.size() > 16 || parts.size() < 2 || parts.size() > 3) return std::nullopt;
-  const std::string_view last = parts.back();
-  if (last.size() != 4 || last[2] != '.' || parts[parts.size() - 2].size() != 2 ||
-      word.find_first_not_of("0123456789abcdef:.") != std::string_view::npos) {
-    return std::nullopt;
-  }
-  return std::string(word.starts_with("0000:") ? word.substr(5) : word);
-}
-
-Result<void> read_cards(std::span<const Line> lines, Paste& paste) {
+Result<void> read_lspci(std::span<const Line> lines, Paste& paste) {
   FunctionReader reader;
   for (const Line& line : lines) {
     reader.read(line);
@@ -191,17 +142,16 @@ Result<void> read_cards(std::span<const Line> lines, Paste& paste) {
     auto reading = path_from(function, bridges);
     RDMAWATCH_TRY(reading);
     const bool rdma =
-        function.description.empty() || function.tool == "mlnx_tune" ||
+        function.description.empty() ||
         mentions(function.description, {"infiniband", "mellanox", "15b3:", "connectx", "netxtreme-e", "rdma",
                                         "e810", "chelsio", "fastlinq", "fabric", "pensando"});
-    paste.cards.push_back({function.tool, function.end.address, model_of(function.description), rdma,
-                           function.warned, std::move(*reading)});
+    paste.cards.push_back(
+        {"lspci", function.end.address, model_of(function.description), rdma, false, std::move(*reading)});
   }
   if (paste.cards.size() == before && !reader.functions.empty()) {
     paste.notes.emplace_back(reader.denied
                                  ? "lspci was not run as root, so it left out the link; paste sudo lspci -vv."
-                                 : "The PCI listing has no network adapter with both link speed and width; "
-                                   "paste sudo lspci -vv from the host, not from a virtual machine.");
+                                 : kNoPcieLink);
   }
   return {};
 }

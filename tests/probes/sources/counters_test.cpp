@@ -3,8 +3,7 @@
 #include <set>
 
 #include "probes/host/catalog.h"
-#include "probes/host/netdev.h"
-#include "tests/probes/host/made_up_host.h"
+#include "tests/probes/sources/made_up_host.h"
 #include "tests/support/property.h"
 
 namespace rdmawatch::host {
@@ -160,7 +159,7 @@ TEST(Counters, ABadFileCostsOnlyItself) {
   const DeviceReading device = host.read();
   EXPECT_THAT(names_of(device.ports.at(0).counters), ElementsAre("without_newline"));
   EXPECT_EQ(device.unreadable_counters, 8);
-  EXPECT_THAT(device.problems.at(0).message, HasSubstr("counters/bad0: not a number"));
+  EXPECT_THAT(host.first_problem(), HasSubstr("counters/bad0: not a number"));
 }
 
 TEST(Counters, AFileThatGivesEinvalIsLeftAloneForLongerEachTime) {
@@ -194,16 +193,62 @@ TEST(Counters, OddNamesStayDistinct) {
   for (const std::string& name : names) EXPECT_EQ(name, printable(name));
 }
 
-TEST(Counters, ABriefReadingSkipsFilesThatFeedNoSignal) {
+// Lists what a reader has read, by the last part of its name.
+struct ReadFiles final : Recorder {
+  void file(const std::string& path, std::string_view /*content*/) override {
+    names.push_back(path.substr(path.rfind('/') + 1));
+  }
+  void entry(const std::string& /*path*/) override {}
+  void kernel_answer(const std::string& name, std::string_view /*content*/) override {
+    names.push_back(name);
+  }
+  std::vector<std::string> names;
+};
+
+TEST(Counters, ABriefReadingAsksTheFirmwareOnlyForWhatItIsFor) {
   MadeUpHost host;
-  host.set("counters/port_rcv_data", 1);
-  host.tree.write(MadeUpHost::kPort + "counters/VL15_dropped", "garbled");
-  EXPECT_EQ(host.read().unreadable_counters, 1);
+  for (const char* file : {"counters/port_rcv_data", "counters/port_xmit_discards", "counters/symbol_error",
+                           "hw_counters/packet_seq_err", "hw_counters/np_cnp_sent", "phys_state", "rate"})
+    host.set(file, 1);
+  auto recorder = std::make_unique<ReadFiles>();
+  std::vector<std::string>& read = recorder->names;
+  DirectReader reader(std::make_shared<Host>(host.options, std::move(recorder)));
+  reader.read_device("dev0", TimePoint(0s));
   host.set("counters/port_rcv_data", 2);
-  const DeviceReading brief = host.read(1s, Depth::brief);
-  EXPECT_EQ(brief.unreadable_counters, 0);
+
+  read.clear();
+  const DeviceReading brief = reader.read_device("dev0", TimePoint(5s), Depth::use);
+  EXPECT_THAT(read, ElementsAre("port_rcv_data", "state"));
   EXPECT_EQ(brief.ports.at(0).signals[receive_bytes], 8);
-  EXPECT_TRUE(brief.pcie);
+  EXPECT_TRUE(brief.pcie && brief.ports.at(0).netdev);
+
+  read.clear();
+  reader.read_device("dev0", TimePoint(6s), Depth::probe);
+  EXPECT_THAT(read,
+              ElementsAre("port_rcv_data", "port_xmit_discards", "packet_seq_err", "state", "eth0.txt"));
+}
+
+TEST(Counters, AResetThatOnlyABriefReadingSawIsStillNoWrap) {
+  MadeUpHost host;
+  host.set("hw_counters/packet_seq_err", kTop - 5);
+  host.set("counters/port_rcv_data", 1'000'000);
+  host.read();
+  host.set("hw_counters/packet_seq_err", 1);
+  host.set("counters/port_rcv_data", 10);
+  host.read(5s, Depth::use);
+  EXPECT_EQ(host.signal(loss), 1);
+}
+
+TEST(Signals, ARiseThatABriefReadingTookIsNotLost) {
+  MadeUpHost host;
+  host.set("counters/symbol_error", 1);
+  host.tree.write("ethtool/eth0.txt", "rx_crc_errors_phy: 10\n");
+  EXPECT_EQ(host.signal(physical_errors), 11);
+  host.set("counters/symbol_error", 2);
+  host.tree.write("ethtool/eth0.txt", "rx_crc_errors_phy: 30\n");
+  host.read(1s, Depth::probe);
+  host.read(1s, Depth::use);
+  EXPECT_EQ(host.signal(physical_errors), 32);
 }
 
 TEST(Catalog, NamesEachCounterOnce) {
@@ -282,9 +327,9 @@ TEST(Ethtool, AFileOfSomethingElseIsNamedAndCostsOnlyItsCollector) {
   MadeUpHost host;
   host.set("counters/port_rcv_data", 1);
   host.tree.write("ethtool/eth0.txt", "Cannot get stats strings information: No such device\n");
+  EXPECT_THAT(host.successes(), ElementsAre("sysfs 1", "ethtool 0", "pcie 1", "interrupts 1"));
   const DeviceReading device = host.read();
-  EXPECT_THAT(device.collected, ElementsAre(true, false, true, true));
-  EXPECT_THAT(device.problems.at(0).message, HasSubstr("ethtool -S eth0"));
+  EXPECT_THAT(host.first_problem(), HasSubstr("ethtool -S eth0"));
   EXPECT_EQ(device.ports.at(0).signals[receive_bytes], 4);
 }
 
@@ -296,7 +341,7 @@ TEST(Ethtool, ACopiedSysfsIsNeverMixedWithTheRunningKernel) {
   host.tree.write("sys/class/net/lo/address", "00:00:00:00:00:00\n");
   const DeviceReading device = host.read();
   EXPECT_THAT(device.ports.at(0).netdev->links, IsEmpty());
-  EXPECT_THAT(device.collected, ElementsAre(true, std::nullopt, true, std::nullopt));
+  EXPECT_THAT(host.successes(), ElementsAre("sysfs 1", "pcie 1"));
 }
 
 using CounterProperty = test::Property;
@@ -319,10 +364,12 @@ TEST_F(CounterProperty, ATotalIsAllThatWasCountedSinceTheLastReset) {
       if (reading > 0) counted = device_was_reset || reset_alone ? rise : counted + rise;
 
       std::vector<Counter> shown;
+      SignalTally tally;
       bank.track("packet_seq_err").first.offered = counted % kTop;
-      bank.commit(now += 15s, {.device_was_reset = device_was_reset, .signals = &totals, .counters = &shown});
+      bank.commit(now += 15s, {.device_was_reset = device_was_reset, .signals = &tally, .counters = &shown});
       RC_ASSERT(shown.at(0).value == static_cast<double>(counted));
-      RC_ASSERT(totals.finish()[loss].value() == static_cast<double>(counted));
+      totals.take(tally);
+      RC_ASSERT(totals.of(std::array{&std::as_const(tally)})[loss].value() == static_cast<double>(counted));
     }
   }));
 }

@@ -1,11 +1,13 @@
 #include <gmock/gmock.h>
 #include <libmnl/libmnl.h>
 #include <linux/dcbnl.h>
+#include <sys/resource.h>
 
-#include "probes/host/capture.h"
 #include "probes/host/kernel_net.h"
 #include "probes/host/pcie.h"
-#include "tests/probes/host/made_up_host.h"
+#include "probes/host/rate.h"
+#include "probes/sources/capture.h"
+#include "tests/probes/sources/made_up_host.h"
 
 namespace rdmawatch::host {
 namespace {
@@ -69,7 +71,7 @@ TEST(Device, SoftRoceCountsItsWireOnItsNetdev) {
                         {"class/infiniband/rxe0/ports/1/state", "4: ACTIVE\n"},
                         {"class/net/eth0/flags", "0x1002\n"},
                         {"class/net/eth0/statistics/rx_bytes", "77\n"}};
-  const DeviceReading device = DeviceReader({.sysfs = tree.path()}, "rxe0").read({});
+  const DeviceReading device = DirectReader(ReadOptions{.sysfs = tree.path()}).read_device("rxe0", {});
   EXPECT_TRUE(device.software);
   EXPECT_EQ(device.card, "rxe0");
   EXPECT_EQ(device.ports.at(0).signals[Signal::wire_receive_bytes], 77);
@@ -81,19 +83,20 @@ TEST(Device, AVfIsOnlyListedWhileItsCardIsVisible) {
   MadeUpHost host;
   host.add_device(kRootPort + "0000:01:02.1/", "vf");
   host.link(kRootPort + "0000:01:02.1/physfn", kCard);
-  const DeviceReading listing = listing_of(Host(host.options), "vf").value();
+  EXPECT_TRUE(test::is_only_listed(host.options, "vf"));
+  const DeviceReading listing = identify(Host(host.options), "vf");
   EXPECT_TRUE(listing.listed_only);
   EXPECT_EQ(listing.card, host.read().card);
-  EXPECT_FALSE(listing_of(Host(host.options), "dev0"));
+  EXPECT_FALSE(test::is_only_listed(host.options, "dev0"));
 
   ReadOptions with_counters = host.options;
   with_counters.vf_counters = true;
-  EXPECT_FALSE(listing_of(Host(with_counters), "vf"));
-  EXPECT_TRUE(DeviceReader(with_counters, "vf").read({}).listed_only);
+  EXPECT_FALSE(test::is_only_listed(with_counters, "vf"));
+  EXPECT_TRUE(DirectReader(with_counters).read_device("vf", {}).listed_only);
 
   std::filesystem::remove_all(host.tree.path(kCard + "infiniband"));
-  EXPECT_FALSE(listing_of(Host(host.options), "vf"));
-  EXPECT_FALSE(DeviceReader(host.options, "vf").read({}).listed_only);
+  EXPECT_FALSE(test::is_only_listed(host.options, "vf"));
+  EXPECT_FALSE(DirectReader(host.options).read_device("vf", {}).listed_only);
 }
 
 int open_files() { return static_cast<int>(Folder("/proc/self/fd", nullptr).entries().size()); }
@@ -113,11 +116,27 @@ TEST(OpenFiles, AKeptFileIsDroppedOnceItHasBeenReplaced) {
   EXPECT_EQ(files.folder(tree.path()).text("count"), "3");
 }
 
-TEST(OpenFiles, StayWithinTheirAllowance) {
+TEST(OpenFiles, StayWithinTheirAllowanceHoweverHighTheLimit) {
   MadeUpHost host;
-  for (int file = 0; file < 1100; ++file) host.set("hw_counters/c" + std::to_string(file), 1);
-  EXPECT_EQ(host.port().counters.size(), 1100);
-  EXPECT_LT(open_files(), 800);
+  for (int file = 0; file < 8300; ++file) host.set("hw_counters/c" + std::to_string(file), 1);
+  EXPECT_EQ(host.port().counters.size(), 8300);
+  rlimit limit{};
+  ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &limit), 0);
+  EXPECT_LT(open_files(), std::min<rlim_t>(limit.rlim_cur, 8192) - 200);
+}
+
+TEST(Device, TheCarrierComesFromOperstateOrElseFromAnOlderCapturesFile) {
+  MadeUpHost host;
+  host.tree.write("sys/class/net/eth0/carrier", "0\n");
+  EXPECT_EQ(host.port().netdev->carrier, false);
+  for (const auto& [state, carrier] : {std::pair{"up", true},
+                                       {"down", false},
+                                       {"unknown", true},
+                                       {"lowerlayerdown", false},
+                                       {"dormant", true}}) {
+    host.tree.write("sys/class/net/eth0/operstate", state);
+    EXPECT_EQ(host.read(1min).ports.at(0).netdev->carrier, carrier) << state;
+  }
 }
 
 // A PCI Express capability at 0x60, behind a power management one, and ACS at 0x140.
@@ -169,7 +188,7 @@ TEST(Pcie, SaysWhatItCannotReadWithoutPrivilege) {
   host.tree.write(kCard + "config", config_space(64));
   const DeviceReading device = host.read();
   EXPECT_EQ(device.pcie->links.at(0).lower.mps, std::nullopt);
-  EXPECT_THAT(device.problems.at(0).message, HasSubstr("CAP_SYS_ADMIN"));
+  EXPECT_THAT(host.first_problem(), HasSubstr("CAP_SYS_ADMIN"));
 }
 
 TEST(Pcie, ACapabilityListThatLoopsOrADeadFunctionGivesNothing) {
@@ -218,9 +237,9 @@ TEST(Interrupts, CountsOnlyThisFunctionsCompletionVectorsAcrossAWrap) {
                         "ERR:  0\n");
   };
   write("4294967290");
-  host.read();
+  host.read_whole();
   write("4");
-  const InterruptReading reading = host.read().interrupts.value();
+  const InterruptReading reading = host.read_whole().interrupts.by_device.at("dev0");
   EXPECT_EQ(reading.vectors, 2);
   EXPECT_THAT(reading.by_cpu, ElementsAre(4294967300, 0, 0, 0, 0, 7));
   EXPECT_EQ(reading.remote_numa, 7);
@@ -229,8 +248,16 @@ TEST(Interrupts, CountsOnlyThisFunctionsCompletionVectorsAcrossAWrap) {
 }
 
 TEST(Interrupts, ARepeatedColumnOrRowIsNotCountedAgain) {
-  EXPECT_FALSE(parse_interrupts("CPU0 CPU0\n41: 1 2 mlx5_comp0\n"));
-  EXPECT_EQ(parse_interrupts("CPU0\n41: 9 mlx5_comp0\n41: 2 mlx5_comp0\n").value().vectors.size(), 1);
+  EXPECT_FALSE(InterruptTable().take("CPU0 CPU0"));
+  EXPECT_EQ(test::interrupt_table("CPU0\n41: 9 mlx5_comp0\n41: 2 mlx5_comp0\n").vectors.size(), 1);
+}
+
+TEST(Interrupts, ACpuThatGoesOfflineMovesNoCountToItsNeighbour) {
+  MadeUpHost host;
+  host.tree.write("proc/interrupts", "CPU0 CPU1 CPU2\n41: 5 1000 20 mlx5_comp0@pci:0000:01:00.0\n");
+  host.read_whole();
+  host.tree.write("proc/interrupts", "CPU0 CPU2\n41: 6 22 mlx5_comp0@pci:0000:01:00.0");
+  EXPECT_THAT(host.read_whole().interrupts.by_device.at("dev0").by_cpu, ElementsAre(6, 1000, 22));
 }
 
 // No netdev in the lab speaks DCB.
@@ -251,7 +278,7 @@ TEST(Dcb, GivesPfcBuffersAndTheDscpMap) {
   }
   mnl_attr_nest_end(message, table);
   mnl_attr_nest_end(message, ieee);
-  Settings settings;
+  KernelAnswer settings;
   kernel::parse_dcb(message, settings);
   EXPECT_THAT(settings, ElementsAre(Pair("buffer_bytes", "1024 2048 0 0 0 0 0 0"),
                                     Pair("dscp_priorities",
@@ -277,7 +304,7 @@ TEST(Capture, LeavesOutExcludedDevicesAndFollowsNoLinkOutOfTheTree) {
   EXPECT_THAT(capture(host.options, out.path()).value().describe(), HasSubstr("Saved 1 device in"));
   const ReadOptions replay{out.path("sys"), out.path("proc"), out.path("ethtool")};
   EXPECT_EQ(Host(replay).devices()->size(), 1);
-  const DeviceReading device = DeviceReader(replay, "dev0").read({});
+  const DeviceReading device = DirectReader(replay).read_device("dev0", {});
   EXPECT_EQ(device.driver, "mlx5_core");
   EXPECT_THAT(test::names_of(device.ports.at(0).counters), ElementsAre("port_rcv_data"));
   EXPECT_THAT(device.ports.at(0).netdev->addresses, ElementsAre("192.0.2.1/24", "2001:db8::1/64"));

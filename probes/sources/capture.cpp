@@ -1,4 +1,4 @@
-#include "probes/host/capture.h"
+#include "probes/sources/capture.h"
 
 #include <fmt/format.h>
 
@@ -6,10 +6,12 @@
 #include <filesystem>
 #include <fstream>
 #include <map>
+#include <mutex>
 #include <set>
 
 #include "probes/base/worker.h"
-#include "probes/host/device_reader.h"
+#include "probes/host/identity.h"
+#include "probes/sources/direct_reader.h"
 
 namespace rdmawatch::host {
 namespace {
@@ -38,7 +40,7 @@ class Mirror final : public Recorder {
     seen_.host.try_emplace(path);
   }
 
-  void ethtool(const std::string& name, std::string_view content) override {
+  void kernel_answer(const std::string& name, std::string_view content) override {
     const std::scoped_lock lock(mutex_);
     seen_.ethtool[name] = content;
   }
@@ -173,12 +175,15 @@ Result<CaptureSummary> capture(const ReadOptions& options, const std::string& fo
   for (const DeviceEntry& device : *devices) {
     // Even a link that leads nowhere is a device to the exporter.
     mirror.entry(real.sysfs + "/class/infiniband/" + device.name);
-    if (listing_of(*host, device.name)) continue;
+    if (is_only_identified(*host, identify(*host, device.name))) continue;
     names.push_back(device.name);
     workers.emplace_back("capture", [host, name = device.name](const std::stop_token&) {
-      DeviceReader(host, name).read(system_clock().now());
+      DirectReader(host).read_device(name, system_clock().now());
     });
   }
+  names.emplace_back("the host's own files");
+  workers.emplace_back(
+      "capture", [host](const std::stop_token&) { DirectReader(host).read_host(system_clock().now()); });
   CaptureSummary summary{folder, static_cast<int>(devices->size())};
   const TimePoint deadline = std::chrono::steady_clock::now() + kDeadline;
   for (std::size_t index = 0; index < workers.size(); ++index) {

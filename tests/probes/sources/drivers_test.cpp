@@ -4,7 +4,7 @@
 
 #include "probes/host/catalog.h"
 #include "probes/host/kernel_net.h"
-#include "tests/probes/host/made_up_host.h"
+#include "tests/probes/sources/made_up_host.h"
 
 namespace rdmawatch::host {
 namespace {
@@ -62,10 +62,10 @@ TEST(Drivers, TheManagementDeviceOfAMultiPlaneCardIsOnlyListed) {
   host.add_device(MadeUpHost::kCard, "smi0");
   add_ports(host, MadeUpHost::kDevice, 2, "InfiniBand");
   add_ports(host, MadeUpHost::kCard + "infiniband/smi0/", 4, "InfiniBand");
-  EXPECT_FALSE(listing_of(Host(host.options), "smi0"));
+  EXPECT_FALSE(test::is_only_listed(host.options, "smi0"));
   host.set("hw_counters/out_of_buffer", 0);
-  EXPECT_TRUE(listing_of(Host(host.options), "smi0"));
-  EXPECT_FALSE(listing_of(Host(host.options), "dev0"));
+  EXPECT_TRUE(test::is_only_listed(host.options, "smi0"));
+  EXPECT_FALSE(test::is_only_listed(host.options, "dev0"));
 }
 
 TEST(Drivers, DevIdCountsOnlyWhereDevPortSaysNothing) {
@@ -82,7 +82,7 @@ TEST(Drivers, EachNamesItsCompletionVectorsInItsOwnWay) {
   for (const std::string name :
        {"mlx5_comp3@pci:0000:01:00.0", "mlx4-3@0000:01:00.0", "bnxt_re-nq-3@pci:0000:01:00.0",
         "bnxt_qplib_nq-3", "irdma-0000:01:00.0-CEQ-3", "efa-comp-3@pci:0000:01:00.0", "hfi1_0 kctxt3"}) {
-    EXPECT_EQ(parse_interrupts("CPU0\n 41: 7 PCI-MSI " + name)->vectors.size(), 1) << name;
+    EXPECT_EQ(test::interrupt_table("CPU0\n 41: 7 PCI-MSI " + name).vectors.size(), 1) << name;
   }
 }
 
@@ -92,7 +92,7 @@ TEST(Drivers, AFecModeThatIsNotKnownIsNotOff) {
                                                          {ETHTOOL_FEC_OFF, "off"},
                                                          {ETHTOOL_FEC_AUTO | ETHTOOL_FEC_RS, "rs"}};
   for (const auto& [active, name] : cases) {
-    Settings settings;
+    KernelAnswer settings;
     kernel::parse_fec(active, settings);
     EXPECT_EQ(settings["fec"], name);
   }

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+
+#include "exporter/diagnosis/finding.h"
+#include "exporter/diagnosis/thresholds.h"
+#include "probes/ceiling/capacity.h"
+
+// The rules, applied to what other tools printed.
+namespace rdmawatch::diagnosis {
+
+// Another tool's test of large transfers, which takes the place of the probes.
+struct PastedTest {
+  std::string_view operation;
+  bool loopback = false;
+  Bandwidth rate;
+  std::optional<Bandwidth> expected;
+  std::optional<Bandwidth> smaller;  // the rate of smaller messages
+};
+
+// A port's ceilings with this device's PCIe path and this MTU.
+using Reckoner = std::function<ceiling::Capacity(const host::DeviceReading&, std::optional<int> mtu)>;
+
+// A paste has no clock and no past, and says nothing of what runs on the host.
+struct PastedDevice {
+  // Its `name` and `card` are what sentences call the port and the card. Signals and counters hold their
+  // rise.
+  host::DeviceReading reading;
+  std::optional<Bandwidth> expected_rate;
+  std::optional<PastedTest> test;
+  Reckoner capacity;  // if empty, the ceilings are those of the probes
+};
+
+// Nothing is folded, since only the caller knows which devices a test may have used.
+Findings judge_pasted(const PastedDevice& device, const Thresholds& thresholds);
+
+}  // namespace rdmawatch::diagnosis

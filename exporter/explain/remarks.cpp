@@ -1,0 +1,113 @@
+#include <cmath>
+
+#include "exporter/diagnosis/rules.h"
+#include "exporter/explain/answer.h"
+
+namespace rdmawatch::explain {
+namespace {
+
+void note_unknown_slot(const Question& question, CeilingAnswer& answer) {
+  const PastedCard* card = question.card();
+  if (card == nullptr) return;
+  const host::PcieLink& own = card->reading.links.front();
+  const bool outgrows_slot =
+      card->tool_warned ||
+      (own.lower.capable && ceiling::common_link(*own.lower.capable, *own.current) != own.lower.capable);
+  if (!outgrows_slot || (own.upper && own.upper->capable)) return;
+  const std::string runs = ceiling::pcie_name(*own.current);
+  answer.notes.push_back(
+      (own.lower.capable
+           ? fmt::format("The card supports {} and runs at {}.", ceiling::pcie_name(*own.lower.capable), runs)
+           : fmt::format(
+                 "mlnx_tune says to check the BIOS whenever a card supports more than it runs at, here {}.",
+                 runs)) +
+      " That is a fault only if the slot supports more too; the whole of sudo lspci -vv would show it.");
+}
+
+// The rule names a better slot only if it knows what the card supports.
+void remark_on_slot(const Question& question, Finding& finding) {
+  if (question.card() != nullptr && question.card()->reading.links.front().lower.capable) return;
+  const auto slot = better_slot(question);
+  finding.advice += slot ? fmt::format(" With {}, expect {}.", slot->what, format_rate(question, slot->gives))
+                         : " Only another card can do more.";
+}
+
+void remark_on_collapse(const Question& question, const CeilingAnswer& answer, Finding& finding) {
+  const auto& [fast, slow] = *question.runs.collapse;
+  finding.evidence = {
+      fmt::format("The sizes are {} and {}. The smaller shows that the card and its slot can carry more.",
+                  format_size(slow.size), format_size(fast.size))};
+  if (std::ranges::count(answer.findings, Cause::receive_discards, &Finding::cause) > 0)
+    finding.evidence.emplace_back("The port discarded packets meanwhile, and each loss is sent again.");
+  if (question.loopback)
+    finding.advice = "This is loopback, so look at the host: NUMA placement, the IOMMU and huge pages.";
+}
+
+// A slower link or slot whose ceiling is the measurement is a good lead.
+void add_lookalikes(const Question& question, Finding& finding) {
+  const auto matches = [&question](const ceiling::Setup& setup) {
+    return std::abs(*question.measured / ceiling_for(question, setup).value().overall.expected - 1) < 0.04;
+  };
+  const auto links =
+      question.layer == LinkLayer::ethernet
+          ? std::vector<std::string_view>{"10GbE", "25GbE", "40GbE", "50GbE", "100GbE", "200GbE", "400GbE"}
+          : std::vector<std::string_view>{"SDR", "DDR", "QDR", "FDR10", "FDR", "EDR", "HDR", "NDR"};
+  for (const std::string_view name : links) {
+    ceiling::Setup setup = question.setup;
+    if (!setup.wire) break;
+    setup.wire->rate = ceiling::parse_link(name).value().rate;
+    if (matches(setup))
+      finding.evidence.push_back(fmt::format(
+          "It is just what {} carries: check the rate that each link on the path came up at.", name));
+  }
+  std::vector<std::string> slots;
+  for (int generation = 2; generation <= 5; ++generation) {
+    for (const int lanes : {4, 8, 16}) {
+      ceiling::Setup setup = question.setup;
+      setup.pcie = setup.pcie.value_or(ceiling::Pcie{});
+      setup.pcie->link = {generation, lanes};
+      if (matches(setup)) slots.push_back(ceiling::pcie_name(setup.pcie->link));
+    }
+  }
+  if (!slots.empty())
+    finding.evidence.push_back(fmt::format("It is just what PCIe {} carries: check the slots at both ends.",
+                                           fmt::join(slots, " or ")));
+}
+
+void remark_on_slowness(const Question& question, const CeilingAnswer& answer, Finding& finding) {
+  const auto warns = [](const Finding& other) { return other.severity > Severity::info; };
+  if (std::ranges::count_if(answer.findings, warns) == 1)
+    finding.summary.insert(finding.summary.size() - 1, ", and nothing given explains it");
+  finding.evidence.clear();
+  add_lookalikes(question, finding);
+  const Bandwidth expected = answer.ceiling->overall.expected;
+  if (question.runs.run != nullptr && question.runs.run->queue_pairs == 1 && expected.gbps() > 100) {
+    finding.evidence.emplace_back("The run had one queue pair, which may not fill so fast a port: try -q 4.");
+  }
+  const bool like_loss =
+      *question.measured < expected * 0.25 && finding.evidence.empty() && !question.loopback;
+  const LinkLayer layer = question.layer == LinkLayer::unknown ? LinkLayer::ethernet : question.layer;
+  finding.advice = like_loss ? fmt::format(
+                                   "A gap this wide usually comes from loss or congestion: paste a sweep "
+                                   "(perftest -a), with ethtool -S before and after. {}",
+                                   diagnosis::flow_control_advice(layer))
+                             : "Run the test in loopback at each end. If one is slow, check its slot, NUMA "
+                               "placement and the IOMMU. If both are fast, look at the path, with ethtool -S "
+                               "before and after the test.";
+}
+
+}  // namespace
+
+void add_remarks(const Question& question, CeilingAnswer& answer) {
+  note_unknown_slot(question, answer);
+  for (Finding& finding : answer.findings) {
+    if (finding.cause == Cause::large_transfer_collapse) remark_on_collapse(question, answer, finding);
+    // That of posting is complete.
+    if (question.setup.size < kBulk) continue;
+    if (finding.cause == Cause::pcie_bound || finding.cause == Cause::pcie_shared)
+      remark_on_slot(question, finding);
+    if (finding.cause == Cause::below_ceiling) remark_on_slowness(question, answer, finding);
+  }
+}
+
+}  // namespace rdmawatch::explain

@@ -1,0 +1,42 @@
+#include "probes/host/kernel_answers.h"
+
+#include <fmt/format.h>
+
+namespace rdmawatch::host {
+
+Result<std::string> replayed_file(const Host& host, const std::string& file) {
+  constexpr std::size_t kLargest = 8 << 20;
+  return Folder(host.options().ethtool_folder, nullptr)
+      .read_all(file.c_str(), kLargest)
+      .map_error(errno_text)
+      .and_then([](std::string bytes) {
+        return utf8_text(std::move(bytes)).map_error([](const std::string& why) { return "it " + why; });
+      });
+}
+
+void visit_pairs(std::string_view text, bool colons_in_names,
+                 const std::function<void(std::string_view name, std::string_view value)>& visit) {
+  for (const std::string_view line : lines_of(text)) {
+    const auto colon = colons_in_names ? line.rfind(':') : line.find(':');
+    if (colon != std::string_view::npos) visit(trim(line.substr(0, colon)), trim(line.substr(colon + 1)));
+  }
+}
+
+KernelAnswer ask_or_replay(const Host& host, const std::string& file, bool from_kernel,
+                           const std::function<KernelAnswer()>& ask) {
+  KernelAnswer answer;
+  if (from_kernel) {
+    answer = ask();
+  } else {
+    visit_pairs(replayed_file(host, file).value_or(""), false,
+                [&answer](std::string_view name, std::string_view value) { answer.emplace(name, value); });
+  }
+  if (host.recorder() != nullptr && !answer.empty()) {
+    std::string text;
+    for (const auto& [name, value] : answer) text += fmt::format("{}: {}\n", name, value);
+    host.recorder()->kernel_answer(file, text);
+  }
+  return answer;
+}
+
+}  // namespace rdmawatch::host

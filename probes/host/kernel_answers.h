@@ -1,0 +1,27 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "probes/host/host.h"
+
+// What an ioctl or netlink gives is in no file. So a capture keeps it in its ethtool folder, as lines of
+// "name: value", and a replay takes it from there.
+namespace rdmawatch::host {
+
+using KernelAnswer = std::map<std::string, std::string, std::less<>>;
+
+// From `ask` if `from_kernel`, and otherwise from `file` in the replayed folder, which may lack it.
+KernelAnswer ask_or_replay(const Host& host, const std::string& file, bool from_kernel,
+                           const std::function<KernelAnswer()>& ask);
+
+// A file of the replayed folder, or why it cannot be read.
+Result<std::string> replayed_file(const Host& host, const std::string& file);
+
+// Its lines. A name may hold colons itself, or else the value may.
+void visit_pairs(std::string_view text, bool colons_in_names,
+                 const std::function<void(std::string_view name, std::string_view value)>& visit);
+
+}  // namespace rdmawatch::host

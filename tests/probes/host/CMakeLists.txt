@@ -1,1 +1,0 @@
-rdmawatch_test(host_test host)

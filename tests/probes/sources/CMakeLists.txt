@@ -1,0 +1,1 @@
+rdmawatch_test(sources_test sources)
