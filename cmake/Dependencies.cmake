@@ -26,6 +26,8 @@ if(RDMAWATCH_CIVETWEB_SOURCE)
   endif()
   add_library(civetweb STATIC ${RDMAWATCH_CIVETWEB_SOURCE}/src/civetweb.c)
   target_include_directories(civetweb SYSTEM PUBLIC ${RDMAWATCH_CIVETWEB_SOURCE}/include)
+  # Its 128 threads would otherwise reserve a gigabyte for their stacks.
+  target_compile_definitions(civetweb PRIVATE USE_STACK_SIZE=524288)
   target_compile_definitions(civetweb
     PRIVATE USE_IPV6 NO_SSL_DL OPENSSL_API_1_1 NO_CGI NO_FILES REENTRANT_TIME
     INTERFACE RDMAWATCH_CIVETWEB_HAS_TLS)

@@ -5,6 +5,8 @@
 #include "loadgen/commands.h"
 #include "probes/base/bounded.h"
 #include "probes/base/text.h"
+#include "probes/ceiling/names.h"
+#include "probes/http/host_list.h"
 
 namespace rdmawatch::load {
 namespace {
@@ -35,11 +37,17 @@ Result<PortChoice> parse_port_choice(std::string_view text) {
   return PortChoice{std::string(parts[0]), port};
 }
 
-Result<http::Address> parse_peer(std::string_view text) {
-  auto address = http::parse_address(text, kServePort);
-  // If another default gives another answer, the text names no port.
-  if (address && http::parse_address(text, peer::kDefaultPort) != address) address->port = 0;
-  return address;
+Result<void> add_peers(std::vector<http::Address>& peers, std::string_view text) {
+  const auto names = http::expand_host_list(text);
+  RDMAWATCH_TRY(names);
+  for (const std::string& name : *names) {
+    auto address = http::parse_address(name, kServePort);
+    RDMAWATCH_TRY(address);
+    // If another default gives another answer, the text names no port.
+    if (http::parse_address(name, peer::kDefaultPort) != address) address->port = 0;
+    peers.push_back(std::move(*address));
+  }
+  return {};
 }
 
 Result<bool> parse_split(std::string_view text) {
@@ -111,9 +119,9 @@ void add_port_flags(CLI::App& command, Options& options, bool serving) {
   flags.add("--service-level", "N", "InfiniBand service level, or VLAN priority [0]",
             options.path.service_level, bounded::integer(0, 15));
   flags.add("--partition", "PKEY", "Like 0x8001 [the port's first]", options.path.partition,
-            bounded::integer(1, 0xffff));
+            verbs::parse_partition);
   flags.add("--expect-rate", "RATE", "The line rate of a port that has none, such as Soft-RoCE",
-            options.expect_rate, parse_bandwidth);
+            options.expect_rate, ceiling::parse_link_rate);
   flags.add("--path.sysfs", "DIR", "[/sys]", options.reading.sysfs, as_given);
   flags.add("--path.procfs", "DIR", "[/proc]", options.reading.procfs, as_given);
 }
@@ -121,7 +129,9 @@ void add_port_flags(CLI::App& command, Options& options, bool serving) {
 void add_client_flags(CLI::App& command, Options& options, const char* duration_help) {
   WorkloadOverrides& overrides = options.overrides;
   Flags{command, "Positionals"}
-      .add_list("PEER", "HOST[:PORT]", "Servers or exporters; with none, loopback", options.peers, parse_peer)
+      .add_raw("PEER", "HOST[:PORT]", "Servers or exporters, also like gpu[01-04]; with none, loopback",
+               [&options](std::string_view text) { return add_peers(options.peers, text); })
+      ->take_all()
       ->expected(0, CLI::detail::expected_max_vector_size)
       ->allow_extra_args();
 

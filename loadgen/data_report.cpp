@@ -76,6 +76,7 @@ Json trial_json(const Trial& trial, Format format) {
   object["verified"] = trial.verified;
   object["interrupted"] = trial.interrupted;
   object["errors"] = errors_json(trial, format);
+  object["above_bound"] = trial.above_bound();
   if (format == Format::csv) return object;
   for (const Flow& flow : trial.flows) {
     Json& path = object["paths"].emplace_back();
@@ -105,6 +106,7 @@ Json contender_json(const Contender& contender) {
   put_cost(object, "", ran ? std::optional(contender.last->cost) : std::nullopt);
   object["interrupts"] = ran ? known(contender.last->interrupts) : Json();
   object["host_interrupts"] = ran ? known(contender.last->host_interrupts) : Json();
+  object["above_bound"] = ran ? Json(contender.last->above_bound()) : Json();
   return object;
 }
 

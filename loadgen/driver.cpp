@@ -52,6 +52,7 @@ class Driver {
       : context_(context), timing_(timing), trial_(trial), here_(here), threads_(context.options.threads) {}
 
   Attempt<void> run() {
+    RDMAWATCH_TRY(verbs::check_memory(memory_needed()));
     for (const Destination& destination : context_.destinations) RDMAWATCH_TRY(connect(destination));
     RDMAWATCH_TRY(settle_inline());
     for (const Link& link : links_) {
@@ -71,13 +72,25 @@ class Driver {
     if (!measurements && (closed || closed.error().reason != Reason::control_channel)) {
       return tl::unexpected(measurements.error());
     }
+    // What was read is all here, so a server that is gone must not hide that it is wrong.
+    const bool complete = closed || (measurements && trial_.workload.operation == traffic::Operation::read);
+    if (complete && context_.options.verify) RDMAWATCH_TRY(verify());
     RDMAWATCH_TRY(closed);
     collect(*measurements);
     trial_.round_trips = engines.round_trips();
-    return context_.options.verify ? verify() : Attempt<void>();
+    return {};
   }
 
  private:
+  std::uint64_t memory_needed() const {
+    // For a request, its completion and its receives, in our rings and in the adapter's queues.
+    constexpr std::uint64_t kForEachRequest = 512;
+    const traffic::Workload& workload = trial_.workload;
+    const std::uint64_t ends = context_.streams() * (context_.destinations.front().channel ? 1 : 2);
+    return ends * (traffic::layout_for(workload).bytes() * (workload.duplex ? 2 : 1) +
+                   kForEachRequest * workload.depth * workload.queue_pairs);
+  }
+
   Attempt<void> connect(const Destination& destination) {
     peer::SessionPlan plan{
         .workload = trial_.workload, .timing = timing_, .load_from = here_.describe().node};
@@ -102,7 +115,8 @@ class Driver {
     if (!session) {
       // A peer's own refusals arrive as `declined`, so these come from this host's adapter.
       constexpr std::array kLocal{Reason::unsupported, Reason::memlock_limit, Reason::no_permission,
-                                  Reason::port_down, Reason::verbs_error};
+                                  Reason::port_down,   Reason::verbs_error,   Reason::no_driver,
+                                  Reason::not_granted, Reason::no_resources};
       const auto& [reason, detail] = session.error();
       return fail(reason, std::ranges::count(kLocal, reason) > 0 ? detail : destination.name + ": " + detail);
     }
@@ -243,6 +257,9 @@ Trial run_trial(const RunContext& context, const traffic::Workload& workload, co
   if (before.host_interrupts && after.host_interrupts)
     trial.host_interrupts = *after.host_interrupts - *before.host_interrupts;
   trial.ceiling = ceiling_of(trial.flows, workload, before, context.options.expect_rate);
+  // Loopback stays inside the card, and so can pass the line rate.
+  if (context.destinations.front().channel)
+    trial.bound = ceiling_of(trial.flows, workload, before, context.options.expect_rate, ceiling::bound_of);
   if (trial.failure && trial.failure->reason == Reason::stopped) trial.interrupted = true;
   return trial;
 }

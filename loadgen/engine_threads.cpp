@@ -1,12 +1,16 @@
 #include "loadgen/engine_threads.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace rdmawatch::load {
 
 EngineThreads::EngineThreads(std::span<const traffic::Endpoint* const> endpoints,
                              const traffic::Timing& timing, Clock& clock)
-    : clock_(clock), started_(clock.now()), members_(endpoints.size()) {
+    : clock_(clock),
+      started_(clock.now()),
+      warmed_(std::ranges::count_if(endpoints, &traffic::Endpoint::posts)),
+      members_(endpoints.size()) {
   for (std::size_t index = 0; index < endpoints.size(); ++index) {
     Member& member = members_[index];
     member.endpoint = endpoints[index];
@@ -14,7 +18,9 @@ EngineThreads::EngineThreads(std::span<const traffic::Endpoint* const> endpoints
     try {
       member.thread = std::jthread([this, &member, timing] { work(member, timing); });
     } catch (const std::system_error& failure) {
-      abort({Reason::unsupported, std::string("cannot start a thread: ") + failure.what()});
+      abort({Reason::no_resources,
+             std::string("cannot start a thread: ") + failure.what() + "; lower --threads"});
+      if (member.endpoint->posts()) warmed_.count_down();
     }
   }
 }
@@ -26,7 +32,7 @@ void EngineThreads::work(Member& member, const traffic::Timing& timing) {
   traffic::Run run =
       traffic::run_engine({&member.endpoint, 1}, timing, clock_,
                           {stop_.get_token(), finish_.get_token(), release_.get_token(), &member.progress,
-                           member.round_trips ? &*member.round_trips : nullptr});
+                           member.round_trips ? &*member.round_trips : nullptr, &warmed_});
   if (!run.measurement) return abort(std::move(run.measurement.error()));
   const std::scoped_lock lock(mutex_);
   member.measurement = std::move(*run.measurement);
@@ -59,10 +65,16 @@ std::vector<traffic::Effort> EngineThreads::so_far() const {
 
 Attempt<std::vector<traffic::Measurement>> EngineThreads::join() {
   release_.request_stop();
-  std::vector<traffic::Measurement> measurements;
+  TimePoint start = TimePoint::max();
   for (Member& member : members_) {
     if (member.thread.joinable()) member.thread.join();
-    measurements.push_back(member.measurement);
+    if (member.endpoint->posts()) start = std::min(start, member.measurement.started);
+  }
+  std::vector<traffic::Measurement> measurements;
+  for (const Member& member : members_) {
+    traffic::Measurement& measured = measurements.emplace_back(member.measurement);
+    // A thread that had to wait for a CPU ran partly after the others, not beside them.
+    if (member.endpoint->posts()) measured.elapsed += std::exchange(measured.started, start) - start;
   }
   const std::scoped_lock lock(mutex_);
   if (failure_) return tl::unexpected(*failure_);

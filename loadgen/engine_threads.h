@@ -26,7 +26,7 @@ class EngineThreads {
   // By endpoint, warm-up included.
   std::vector<traffic::Effort> so_far() const;
 
-  // Ends the receiving too, once the timed parts are over. By endpoint.
+  // Ends the receiving too, once the timed parts are over. By endpoint, each timed from their common start.
   Attempt<std::vector<traffic::Measurement>> join();
   // After join().
   std::optional<traffic::Histogram> round_trips() const;
@@ -43,6 +43,7 @@ class EngineThreads {
 
   Clock& clock_;
   TimePoint started_;
+  std::latch warmed_;
   std::stop_source stop_;
   std::stop_source finish_;
   std::stop_source release_;

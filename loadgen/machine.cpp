@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "probes/base/text.h"
+#include "probes/base/worker.h"
 #include "probes/host/catalog.h"
 #include "probes/host/identity.h"
 
@@ -82,14 +83,46 @@ std::optional<double> Survey::interrupts_since(const Survey& earlier) const {
   return sum;
 }
 
-void Machine::read_device(const std::string& name, Survey& survey) {
-  const std::scoped_lock lock(mutex_);
-  const auto device =
-      std::make_shared<const host::DeviceReading>(reader_.read_device(name, system_clock().now()));
-  for (const host::PortReading& port : device->ports) survey.ports[{name, port.number}] = {device, &port};
+struct Machine::Device {
+  explicit Device(const host::ReadOptions& options) : reader(options) {}
+
+  std::mutex mutex;
+  host::DirectReader reader;
+  std::atomic<int> overdue = 0;  // reads that nobody waits for any more
+};
+
+bool Machine::read_device(const std::string& name, Survey& survey) {
+  // Well within the time that a client waits for an answer.
+  constexpr Duration kPatience = std::chrono::seconds(3);
+  std::unique_lock lock(mutex_);
+  std::shared_ptr<Device>& known = devices_[name];
+  if (!known) known = std::make_shared<Device>(options_);
+  const std::shared_ptr<Device> device = known;
+  lock.unlock();
+  if (device->overdue > 0) return false;
+
+  struct Read {
+    std::shared_ptr<const host::DeviceReading> reading;
+    std::atomic<bool> settled = false;  // by whichever comes first, the answer or the deadline
+  };
+  const auto read = std::make_shared<Read>();
+  Worker worker("device", [device, name, read](const std::stop_token&) {
+    const std::scoped_lock own(device->mutex);
+    read->reading =
+        std::make_shared<const host::DeviceReading>(device->reader.read_device(name, system_clock().now()));
+    if (read->settled.exchange(true)) --device->overdue;
+  });
+  if (!worker.stop(system_clock().now() + kPatience) && !read->settled.exchange(true)) {
+    ++device->overdue;
+    return false;
+  }
+  if (!read->reading) return false;
+  for (const host::PortReading& port : read->reading->ports)
+    survey.ports[{name, port.number}] = {read->reading, &port};
+  return true;
 }
 
-Result<Survey> Machine::survey(std::span<const PortChoice> choices) {
+Result<Survey> Machine::survey(std::span<const PortChoice> choices, bool partly) {
   const host::Host listing(options_);
   const auto devices = listing.devices();
   RDMAWATCH_TRY(devices);
@@ -97,17 +130,23 @@ Result<Survey> Machine::survey(std::span<const PortChoice> choices) {
     return error("this host has no RDMA device; load its driver, or add Soft-RoCE with `rdma link add`");
   Survey survey;
   std::vector<std::string> names;
+  std::vector<std::string> silent;
   for (const host::DeviceEntry& device : *devices) {
     names.push_back(printable(device.name));
     // A host may have hundreds of virtual functions, and reading each asks the firmware.
     const bool named = std::ranges::count(choices, device.name, &PortChoice::device) > 0;
     const bool any = choices.empty() || std::ranges::count(choices, "all", &PortChoice::device) > 0;
-    if (named || (any && !host::is_only_identified(listing, host::identify(listing, device.name))))
-      read_device(device.name, survey);
+    const bool wanted =
+        named || (any && !host::is_only_identified(listing, host::identify(listing, device.name)));
+    if (wanted && !read_device(device.name, survey)) silent.push_back(device.name);
   }
   for (const PortChoice& choice : choices) {
     if (std::ranges::any_of(survey.ports, [&](const auto& port) { return choice.covers(port.first); }))
       continue;
+    if (std::ranges::count(silent, choice.device) > 0) {
+      if (partly) continue;
+      return error(quote(choice.device) + " does not answer; look in the kernel log");
+    }
     return error(fmt::format("there is no {} here; the devices are: {}",
                              quote(choice.port ? PortId{choice.device, *choice.port}.name() : choice.device),
                              fmt::join(names, ", ")));
@@ -127,7 +166,7 @@ Survey Machine::survey(std::span<const PortId> ports) {
   std::erase_if(survey.ports, [&](const auto& port) { return std::ranges::count(ports, port.first) == 0; });
   survey.host_interrupts = read_host_interrupts(options_.procfs);
   const std::scoped_lock lock(mutex_);
-  survey.whole = reader_.read_host(system_clock().now());
+  survey.whole = host_reader_.read_host(system_clock().now());
   return survey;
 }
 

@@ -29,22 +29,27 @@ struct Survey {
   std::optional<double> interrupts_since(const Survey& earlier) const;
 };
 
-// Reads the host. Thread-safe.
+// Reads the host. A device that is stuck in its driver is left out, and holds up no other. Thread-safe.
 class Machine {
  public:
-  explicit Machine(host::ReadOptions options) : options_(std::move(options)), reader_(options_) {}
+  explicit Machine(host::ReadOptions options) : options_(std::move(options)), host_reader_(options_) {}
 
-  // The ports that the choices cover, or all of them. A choice that covers none is an error.
-  Result<Survey> survey(std::span<const PortChoice> choices);
+  // The ports that the choices cover, or all of them. A choice that covers none is an error, unless
+  // `partly` allows for its device not answering.
+  Result<Survey> survey(std::span<const PortChoice> choices, bool partly = false);
   // These ports, as far as they still exist.
   Survey survey(std::span<const PortId> ports);
 
  private:
-  void read_device(const std::string& name, Survey& survey);
+  struct Device;
+
+  // False if it does not answer.
+  bool read_device(const std::string& name, Survey& survey);
 
   host::ReadOptions options_;
-  std::mutex mutex_;
-  host::DirectReader reader_;
+  std::mutex mutex_;  // for the two below; never held across a call into a driver
+  std::map<std::string, std::shared_ptr<Device>> devices_;
+  host::DirectReader host_reader_;
 };
 
 }  // namespace rdmawatch::load

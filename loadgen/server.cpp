@@ -45,13 +45,13 @@ class Lender final : public peer::PortOwner {
   Lender(const Options& options, Machine& machine) : options_(options), machine_(machine) {}
 
   peer::Description describe() override {
-    peer::Description description = machine_.survey(options_.devices).value_or(Survey{}).describe();
+    peer::Description description = machine_.survey(options_.devices, true).value_or(Survey{}).describe();
     description.instance = instance_;
     return description;
   }
 
-  Attempt<std::unique_ptr<peer::Grant>> admit(const std::vector<PortId>& ports, bool /*bulk*/,
-                                              Duration /*lease*/) override {
+  Attempt<std::unique_ptr<peer::Grant>> admit(const std::vector<PortId>& ports,
+                                              const peer::OpenRequest& /*request*/) override {
     // A name from a peer becomes a path only once it is known to be a device's.
     std::vector<PortChoice> asked;
     for (const PortId& id : ports) {

@@ -9,6 +9,9 @@
 namespace rdmawatch::load {
 namespace {
 
+constexpr std::string_view kAboveBound =
+    "more than the link can carry: the port's rate or --expect-rate is too low, or the figure is wrong";
+
 std::string counted(std::uint64_t count, std::string_view thing) {
   return fmt::format("{} {}{}", count, thing, count == 1 ? "" : "s");
 }
@@ -123,6 +126,7 @@ std::string as_text(const Trial& trial) {
                                                 format_bandwidth(*trial.ceiling))
                                   : "unknown; --expect-rate gives a port without a line rate one");
   }
+  if (trial.above_bound()) line("Warning", std::string(kAboveBound));
   line("Posting", settings_text(trial));
   line("Completions", completions_text(trial.workload));
   line("CPU", cost_text(trial.cost, trial.posted.time));
@@ -165,6 +169,8 @@ std::string as_text(const Sweep& sweep) {
         bar_of(length(row), mark(row), full), cliff ? "  <- cliff" : "",
         row.errors.empty() ? "" : "  " + as_text(row.errors));
   }
+  if (const auto above = std::ranges::find_if(sweep.rows, &Trial::above_bound); above != sweep.rows.end())
+    text += fmt::format("Warning: {} gave {}.\n", format_size(above->workload.size), kAboveBound);
   for (const Cliff& cliff : sweep.cliffs) text += "Cliff: " + printable(cliff.summary) + ".\n";
   return sweep.cliffs.empty() ? text + "No cliff among these sizes.\n" : text;
 }
@@ -175,6 +181,9 @@ std::string as_text(const Tuning& tuning) {
   text += fmt::format("{:<12} {:<14} {:>12} {:>27} {:>5} {:>8} {:>7} {:>9} {:>9}\n", "setting", "value",
                       "median", "gain (slowest to fastest)", "CPU", "switches", "irqs", "polls", "empty");
   for (const Contender& contender : tuning.contenders) text += contender_row(contender);
+  if (std::ranges::any_of(tuning.contenders,
+                          [](const Contender& one) { return one.last && one.last->above_bound(); }))
+    text += fmt::format("Warning: some of these are {}.\n", kAboveBound);
   if (tuning.ended_by)
     return text + "\nThe search was cut short. The best so far, unconfirmed:\n  " + flags_of(tuning.winner) +
            '\n';

@@ -30,7 +30,8 @@ ceiling::Operation model_operation(traffic::Operation operation) {
 }  // namespace
 
 std::optional<Bandwidth> ceiling_of(std::span<const Flow> flows, const traffic::Workload& workload,
-                                    const Survey& here, std::optional<Bandwidth> expect_rate) {
+                                    const Survey& here, std::optional<Bandwidth> expect_rate,
+                                    const std::function<ceiling::Capacity(ceiling::Capacity)>& adjust) {
   using ceiling::Capacity;
   Cards near;
   Cards far;
@@ -46,9 +47,9 @@ std::optional<Bandwidth> ceiling_of(std::span<const Flow> flows, const traffic::
     const double share =
         ceiling::wire_ceiling(*wire, model_operation(workload.operation), workload.size).expected /
         ceiling::wire_ceiling(*wire).expected;
-    const auto at_size = [share](Capacity capacity) {
+    const auto at_size = [share, &adjust](Capacity capacity) {
       if (capacity.wire) capacity.wire = *capacity.wire * share;
-      return capacity;
+      return adjust(capacity);
     };
     near[device->card][static_cast<int>(std::distance(here.ports.begin(), found))] =
         at_size(ceiling::capacity_of(*device, *port, expect_rate, flow.path_mtu));

@@ -30,6 +30,7 @@ struct Trial {
   traffic::Effort posted;
   traffic::Effort returned;
   std::optional<Bandwidth> ceiling;
+  std::optional<Bandwidth> bound;
   std::optional<traffic::Histogram> round_trips;
   traffic::Cost cost;
   std::optional<traffic::Cost> peer_cost;
@@ -41,6 +42,7 @@ struct Trial {
   double messages_per_second() const {
     return posted.per_second(posted.messages) + returned.per_second(returned.messages);
   }
+  bool above_bound() const { return bound && bandwidth() > *bound; }
   // In cores.
   double cpu_share() const { return to_seconds(cost.cpu) / to_seconds(std::max(posted.time, Duration(1))); }
 };
@@ -48,7 +50,9 @@ struct Trial {
 using Measure = std::function<Trial(const traffic::Workload&)>;
 
 // The payload rate that wires and PCIe links allow these flows together, both directions summed.
-std::optional<Bandwidth> ceiling_of(std::span<const Flow> flows, const traffic::Workload& workload,
-                                    const Survey& here, std::optional<Bandwidth> expect_rate);
+std::optional<Bandwidth> ceiling_of(
+    std::span<const Flow> flows, const traffic::Workload& workload, const Survey& here,
+    std::optional<Bandwidth> expect_rate,
+    const std::function<ceiling::Capacity(ceiling::Capacity)>& adjust = std::identity());
 
 }  // namespace rdmawatch::load

@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "exporter/cli/commands.h"
+#include "exporter/config/keys.h"
 #include "exporter/report/report.h"
 #include "exporter/service/observer.h"
 #include "probes/base/bounded.h"
@@ -45,6 +46,32 @@ Result<std::string> fetch_status(const std::string& url) {
   return std::move(response->body);
 }
 
+// The exporter's verdict, and what this command's own expectations add to it.
+Result<std::string> judge_remote(const config::Origin& origin, const std::string& url) {
+  config::Origin own{.file = origin.file};
+  for (const auto& key : config::keys()) {
+    const auto given = origin.flags.find(key.name);
+    if (given == origin.flags.end()) continue;
+    if (key.name.starts_with("expect.")) {
+      own.flags.insert(*given);
+    } else if (key.name != "probe.enabled") {
+      complain(key.flag + " has no effect with --url: the exporter reads and probes by its own settings");
+    }
+  }
+  const auto config = config::load(own);
+  RDMAWATCH_TRY(config);
+  return fetch_status(url).and_then([&config](const std::string& status) {
+    return report::with_expectations(status, config->probing.expectations, config->thresholds);
+  });
+}
+
+// Whether the device, or a source that it needs, may only be late.
+bool is_late(const DeviceState& device, Duration stall) {
+  if (!device.fresh) return device.blocked_for <= stall;
+  return std::ranges::any_of(device.reading->sources,
+                             [](const host::SourceState& source) { return !source.current; });
+}
+
 service::Observation watch_counters(service::Observer& observer, Duration window) {
   Clock& clock = system_clock();
   show_progress("Watching the counters for " + format_duration(window));
@@ -54,7 +81,7 @@ service::Observation watch_counters(service::Observer& observer, Duration window
     service::Observation seen = observer.observe();
     // A device that has not answered gets long enough to be called stalled.
     const bool undecided = std::ranges::any_of(seen.snapshot.host.devices, [&](const DeviceState& device) {
-      return !device.fresh && device.blocked_for <= observer.config()->thresholds.stall;
+      return is_late(device, observer.config()->thresholds.stall);
     });
     if (seen.snapshot.host.devices.empty()) return seen;
     if (last && (!undecided || clock.now() > *end + observer.config()->thresholds.stall)) return seen;
@@ -74,6 +101,7 @@ Result<std::string> measure_status(const config::Origin& origin, const std::stri
                  config->log_format);
   config->probing.quiet = *window;
   config->probing.budget = 1;
+  config->probing.on_demand = true;
   // Nothing seen in this one round may have aged out of the report by its end.
   config->thresholds.hold = config->thresholds.probe_age = 24h;
 
@@ -99,8 +127,8 @@ Result<std::string> measure_status(const config::Origin& origin, const std::stri
 }  // namespace
 
 int check(const config::Origin& origin, const CheckOptions& options, verbs::Library& library) {
-  const auto status =
-      options.url.empty() ? measure_status(origin, options.window, library) : fetch_status(options.url);
+  const auto status = options.url.empty() ? measure_status(origin, options.window, library)
+                                          : judge_remote(origin, options.url);
   show_progress("");
   const bool colour = isatty(STDOUT_FILENO) != 0 && std::getenv("NO_COLOR") == nullptr;
   const auto verdict =

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
+#include <system_error>
 
 #include "exporter/cli/commands.h"
 #include "exporter/cli/explain_command.h"
@@ -104,11 +105,22 @@ int run(int count, const char* const* arguments, verbs::Library& library) {
     return complain(fmt::format("{}; see --help", failure.what()), *check_command ? kUnknown : kUsageError);
   }
   host::raise_open_file_limit();
-  if (*check_command) return check(origin, check_options, library);
-  if (*explaining) return explain_command(explain_options);
-  if (*capture_command) return capture(origin, folder);
-  if (*saving) return save_pcie(origin, file);
-  return only_check ? check_configuration(origin) : serve(origin, library);
+  const int failed = *check_command ? kUnknown : 1;
+  try {
+    if (*check_command) return check(origin, check_options, library);
+    if (*explaining) return explain_command(explain_options);
+    if (*capture_command) return capture(origin, folder);
+    if (*saving) return save_pcie(origin, file);
+    return only_check ? check_configuration(origin) : serve(origin, library);
+  } catch (const std::bad_alloc&) {
+    return complain("out of memory; raise the limit on address space (ulimit -v) or on memory", failed);
+  } catch (const std::system_error& failure) {
+    if (failure.code() != std::errc::resource_unavailable_try_again) return complain(failure.what(), failed);
+    return complain(
+        "cannot start enough threads; raise the limit on tasks (ulimit -u, TasksMax or pids.max) or on "
+        "address space (ulimit -v)",
+        failed);
+  }
 }
 
 }  // namespace rdmawatch::cli

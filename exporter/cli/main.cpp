@@ -9,7 +9,7 @@
 int main(int count, char** arguments) {
   const int code = rdmawatch::cli::run(count, arguments, rdmawatch::verbs::system_library());
   std::cout.flush();
-  std::fflush(nullptr);
+  std::fflush(stdout);
   // A thread that is stuck in a driver cannot be joined, and must not meet destroyed statics if it wakes.
   _exit(code);
 }

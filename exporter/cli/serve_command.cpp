@@ -1,7 +1,9 @@
 #include <fmt/format.h>
 #include <malloc.h>
+#include <sys/mman.h>
 
 #include <csignal>
+#include <new>
 
 #include "exporter/cli/commands.h"
 #include "exporter/service/service.h"
@@ -18,6 +20,14 @@ Result<std::shared_ptr<web::Guard>> prepare_listeners(const config::Config& conf
   RDMAWATCH_TRY(http::check_support({.address = config.web_address, .tls = (*guard)->tls()}));
   if (!config.probing.peers.secret_file.empty()) RDMAWATCH_TRY(http::check_support({config.peer_address}));
   return guard;
+}
+
+// Under a limit on address space the threads' stacks may just fit, and leave nothing to answer a scrape with.
+void require_room_to_work() {
+  constexpr std::size_t kRoom = 32U << 20U;
+  void* room = mmap(nullptr, kRoom, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (room == MAP_FAILED) throw std::bad_alloc();
+  munmap(room, kRoom);
 }
 
 }  // namespace
@@ -60,6 +70,7 @@ int serve(const config::Origin& origin, verbs::Library& library) {
   if (!server) return complain(server.error() + "; choose another with --web.listen-address");
   // Stopping CivetWeb would wait for its slowest client; the end of the process closes it at once.
   static const http::Server* const listener = server->release();
+  require_room_to_work();
   log::info(fmt::format("rdmawatch {} is listening on {}{}", RDMAWATCH_VERSION, listener->address().text(),
                         (*guard)->tls() != nullptr ? " with TLS" : ""));
 

@@ -93,6 +93,9 @@ class FileReader {
       if (entry.settings.device.empty()) return error(at_line(item, "this entry of ports needs a `device`"));
       entry.expectation.device = entry.settings.device;
       entry.expectation.port = entry.settings.port;
+      if (entry.settings.fabric || entry.settings.rail) entry.expectation.in_fabric = true;
+      entry.expectation.traffic_class = entry.settings.traffic_class;
+      entry.expectation.service_level = entry.settings.service_level;
       config_.probing.ports.push_back(entry.settings);
       config_.probing.expectations.by_port.push_back(entry.expectation);
     }

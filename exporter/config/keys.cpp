@@ -4,6 +4,8 @@
 
 #include "exporter/config/values.h"
 #include "probes/base/bounded.h"
+#include "probes/ceiling/names.h"
+#include "probes/http/host_list.h"
 #include "probes/sources/source.h"
 
 namespace rdmawatch::config {
@@ -135,11 +137,11 @@ std::vector<Key<Config>> probe_keys() {
       {"probe.service_level", "--probe.service-level", "0", "InfiniBand service level, or VLAN priority",
        probing(integer(0, 15), &Probing::path, &Path::service_level)},
       {"probe.partition", "--probe.partition", "the port's first", "InfiniBand P_Key, like 0x8001",
-       probing(integer(1, 0xffff), &Probing::path, &Path::partition)},
+       probing(verbs::parse_partition, &Probing::path, &Path::partition)},
       {"expect.ports", "--expect-ports", "", "How many ports must be up",
        probing(integer(0, 4096), &Probing::expectations, &Expect::ports)},
-      {"expect.rate", "--expect-rate", "", "The rate that each port must have, like 400Gb/s",
-       probing(parse_bandwidth, &Probing::expectations, &Expect::rate)},
+      {"expect.rate", "--expect-rate", "", "The rate that each port must have, like 400Gb/s or NDR",
+       probing(ceiling::parse_link_rate, &Probing::expectations, &Expect::rate)},
   };
 }
 
@@ -178,8 +180,16 @@ std::vector<Key<Config>> posting_keys(const std::string& kind, traffic::Workload
 }
 
 std::vector<Key<Config>> peer_keys() {
-  const auto source = [](const auto& parse, auto member) {
-    return probing(parse, &Probing::peers, &Peers::sources, member);
+  const auto addresses = [](std::vector<http::Address> peer::Sources::* member) {
+    return [member](Config& config, std::string_view text) -> Result<void> {
+      const auto more = peer_addresses(text);
+      RDMAWATCH_TRY(more);
+      std::vector<http::Address>& list = config.probing.peers.sources.*member;
+      if (list.size() + more->size() > http::kLongestHostList)
+        return error(fmt::format("the lists name over {} hosts", http::kLongestHostList));
+      list.insert(list.end(), more->begin(), more->end());
+      return {};
+    };
   };
   return {
       {"peer.secret_file", "--peer.secret-file", "",
@@ -187,12 +197,12 @@ std::vector<Key<Config>> peer_keys() {
        probing(any_text, &Probing::peers, &Peers::secret_file)},
       {"peer.listen_address", "--peer.listen-address", ":14792", "Where the responder listens",
        into(http::parse_listen_address, &Config::peer_address)},
-      {"peer.hosts", "--peer", "", "A peer, as host[:port]", source(peer_address, &peer::Sources::hosts),
-       Shape::list},
+      {"peer.hosts", "--peer", "", "Peers, as host[:port] or like a,b or gpu[01-16]",
+       addresses(&peer::Sources::hosts), Shape::list},
       {"peer.dns", "--peer.dns", "", "A DNS name[:port] of which every address is a peer",
-       source(peer_address, &peer::Sources::dns_names), Shape::list},
+       addresses(&peer::Sources::dns_names), Shape::list},
       {"peer.files", "--peer.file", "", "A list of peers in Prometheus's file_sd format",
-       source(any_text, &peer::Sources::files), Shape::list},
+       probing(any_text, &Probing::peers, &Peers::sources, &peer::Sources::files), Shape::list},
       {"peer.count", "--peer.count", "3", "How many peers this node probes",
        probing(integer(1, 64), &Probing::peers, &Peers::count)},
       {"peer.group", "--peer.group", "", "Only nodes of the same group probe each other",
@@ -242,7 +252,7 @@ std::span<const Key<PortEntry>> port_keys() {
       {"device", "", "", "The device's name; required", own(label_text, &PortSettings::device)},
       {"port", "", "every port", "The port's number", own(integer(1, 255), &PortSettings::port)},
       {"rate", "", "expect.rate", "The rate that it must have",
-       into(parse_bandwidth, &PortEntry::expectation, &PortExpectation::rate)},
+       into(ceiling::parse_link_rate, &PortEntry::expectation, &PortExpectation::rate)},
       {"up", "", "", "true: it must be up; false: it is unused",
        into(boolean, &PortEntry::expectation, &PortExpectation::up)},
       {"fabric", "", "", "It is paired only with peers' ports of the same fabric",
@@ -255,7 +265,7 @@ std::span<const Key<PortEntry>> port_keys() {
       {"service_level", "", "probe.service_level", "For this port",
        own(integer(0, 15), &PortSettings::service_level)},
       {"partition", "", "probe.partition", "For this port",
-       own(integer(1, 0xffff), &PortSettings::partition)},
+       own(verbs::parse_partition, &PortSettings::partition)},
   };
   return all;
 }

@@ -4,6 +4,7 @@
 
 #include "probes/base/pattern.h"
 #include "probes/base/text.h"
+#include "probes/http/host_list.h"
 #include "probes/peer/description.h"
 
 namespace rdmawatch::config {
@@ -51,8 +52,8 @@ Result<log::Format> log_format(std::string_view text) {
                              "text or json");
 }
 
-Result<http::Address> peer_address(std::string_view text) {
-  return http::parse_address(text, peer::kDefaultPort);
+Result<std::vector<http::Address>> peer_addresses(std::string_view text) {
+  return http::parse_host_list(text, peer::kDefaultPort);
 }
 
 }  // namespace rdmawatch::config

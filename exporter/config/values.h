@@ -15,6 +15,6 @@ Result<std::string> pattern(std::string_view text);
 Result<bool> boolean(std::string_view text);
 Result<log::Level> log_level(std::string_view text);
 Result<log::Format> log_format(std::string_view text);
-Result<http::Address> peer_address(std::string_view text);
+Result<std::vector<http::Address>> peer_addresses(std::string_view text);
 
 }  // namespace rdmawatch::config

@@ -4,7 +4,7 @@ namespace rdmawatch::diagnosis::rules {
 
 void below_ceiling(const RuleInput& /*input*/, const PortView& view, Findings& findings) {
   const PathComparison& all = view.health;
-  const auto slow = [&](const PathHealth& judged, std::string_view with,
+  const auto slow = [&](const PathHealth& judged, std::string_view with, Blame blame,
                         std::string_view advice) -> Finding& {
     const ProbeResult& result = *(*judged.path)[judged.probe];
     Finding& finding = raise(
@@ -20,10 +20,11 @@ void below_ceiling(const RuleInput& /*input*/, const PortView& view, Findings& f
     }
     all.add_loopback(finding);
     finding.advice = advice;
+    finding.blamed = blame;
     return finding;
   };
   if (all.loopback.health == Health::slow) {
-    slow(all.loopback, "in loopback",
+    slow(all.loopback, "in loopback", Blame::host,
          "Loopback stays inside the card, so look at this host: NUMA placement, memory load, the IOMMU mode, "
          "relaxed ordering, and the card's temperature and firmware.");
   } else if (all.every_peer(Health::slow)) {
@@ -32,6 +33,7 @@ void below_ceiling(const RuleInput& /*input*/, const PortView& view, Findings& f
     };
     slow(*std::ranges::max_element(all.peers, {}, share),
          fmt::format("at best with its {} peers", all.peers.size()),
+         all.loopback.health == Health::fine ? Blame::link : Blame::unknown,
          all.loopback.health == Health::fine ? "Loopback is fine and every peer is slow, which points at "
                                                "this port, its cable or its switch port. "
                                                "Look for a rate limit at either end, then swap the cable."
@@ -42,6 +44,7 @@ void below_ceiling(const RuleInput& /*input*/, const PortView& view, Findings& f
     for (const PathHealth& judged : all.peers) {
       if (judged.health != Health::slow) continue;
       slow(judged, fmt::format("with {}", judged.path->peer),
+           all.count(Health::fine) > 0 ? Blame::peer : Blame::unknown,
            all.count(Health::fine) > 0 ? "Other peers are fine, which points at that peer or the path to it. "
                                          "Run `rdmawatch check` there, "
                                          "and look at the switches between."

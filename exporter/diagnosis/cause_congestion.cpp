@@ -33,13 +33,10 @@ Pauses pauses_of(const RuleInput& input, const PortView& view) {
   const double by_port = share_of(Signal::transmit_pause_seconds);
   const double by_switch = share_of(Signal::receive_pause_seconds);
   const double share = std::max(by_port, by_switch);
-  // Vendors count storms of either direction, so the pause times decide.
-  const bool outgoing = view.pasted ? view.rise(Signal::transmit_pause_seconds).amount >=
-                                          view.rise(Signal::receive_pause_seconds).amount
-                                    : by_port >= by_switch;
-  return {
-      outgoing, share,
-      view.rise(Signal::pause_storms).recent || (share > 0 && share >= input.thresholds.pause_storm_share)};
+  // A card counts a storm when it gives up on its own pauses.
+  const bool counted = view.rise(Signal::pause_storms).recent;
+  return {counted || by_port >= by_switch, share,
+          counted || (share > 0 && share >= input.thresholds.pause_storm_share)};
 }
 
 Finding& raise_pauses(Findings& findings, Cause cause, Severity severity, const PortView& view,
@@ -52,6 +49,7 @@ Finding& raise_pauses(Findings& findings, Cause cause, Severity severity, const 
                           : fmt::format("{} {} {} of the time.", view.name,
                                         pauses.outgoing ? "pauses the switch" : "is paused by the switch",
                                         format_share(pauses.share)));
+  finding.blamed = pauses.outgoing ? Blame::host : Blame::fabric;
   add_pasted_counters(finding, view, Signal::pause_storms);
   if (!view.pasted)
     finding.evidence.push_back(
@@ -104,6 +102,7 @@ void pause_frames(const PortView& view, Findings& findings) {
     Finding& finding = raise(findings, Cause::congestion, Severity::info, view.id(),
                              fmt::format("{} {} {}.", view.name, verb, format_rise(frames, "pause frames")));
     add_pasted_counters(finding, view, signal);
+    if (signal == Signal::transmit_pause_frames) finding.blamed = Blame::host;
     finding.advice = fmt::format("Flow control is working. {}", advice);
   };
   judge(Signal::receive_pause_frames, "received",
@@ -130,7 +129,9 @@ void congestion(const RuleInput& input, const PortView& view, Findings& findings
 void pause_storm(const RuleInput& input, const PortView& view, Findings& findings) {
   const Pauses pauses = pauses_of(input, view);
   if (!pauses.storm) return;
-  raise_pauses(findings, Cause::pause_storm, Severity::critical, view, pauses).advice =
+  // Draining a victim cures nothing, and a storm has many.
+  const Severity severity = pauses.outgoing ? Severity::critical : Severity::warning;
+  raise_pauses(findings, Cause::pause_storm, severity, view, pauses).advice =
       pauses.outgoing ? "This host has stopped taking data, and its pauses spread through the fabric. Drain "
                         "it, look in the kernel log, and turn on the switch's PFC watchdog."
                       : "The cause is beyond this port: follow the pause counters from switch to switch to "

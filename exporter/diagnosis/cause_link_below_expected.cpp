@@ -29,15 +29,13 @@ std::optional<ReferenceRate> faster_than_link(const RuleInput& input, const Port
   std::optional<Bandwidth> usual;
   const PortView* sibling = nullptr;
   for (const PortView& other : input.ports) {
-    if (!other.port.active() || other.port.link_layer != view.port.link_layer ||
-        other.device.board_id != view.device.board_id || other.device.hca_type != view.device.hca_type ||
-        other.device.driver != view.device.driver)
-      continue;
+    if (!other.port.active() || !other.is_like(view)) continue;
     ++alike;
     if (!faster(other.port.rate)) continue;
     ++outrun_by;
     usual = std::min(usual.value_or(*other.port.rate), *other.port.rate);
-    if (other.device.card == view.device.card || !view.device.board_id.empty()) sibling = &other;
+    if (other.device.card == view.device.card || !view.device.board_id.empty() || !view.device.model.empty())
+      sibling = &other;
   }
   if (2 * outrun_by > alike)
     return ReferenceRate{*usual, Severity::warning,

@@ -5,9 +5,17 @@ namespace rdmawatch::diagnosis::rules {
 // A flapping port may well be down just now, so this looks at every port.
 void link_flapping(const RuleInput& input, Findings& findings) {
   for (const PortView& view : input.ports) {
-    const Rise downs = view.history.link_downs();
-    if (input.unused(view.id()) || !downs.recent || downs.amount < input.thresholds.flaps) continue;
-    const std::string within = view.pasted ? "" : " within " + format_duration(input.thresholds.flap_window);
+    const Thresholds& limits = input.thresholds;
+    const Rise quick = view.history.link_downs(limits.flap_window);
+    const Rise slow = view.history.link_downs(limits.slow_flap_window);
+    const bool quickly = quick.recent && quick.amount >= limits.flaps;
+    const bool slowly = slow.amount >= limits.slow_flaps &&
+                        view.history.link_downs(kQuietFlapWindows * limits.flap_window).amount > 0;
+    if (input.unused(view.id()) || (!quickly && !slowly)) continue;
+    const Rise& downs = quickly ? quick : slow;
+    const std::string within =
+        view.pasted ? ""
+                    : " within " + format_duration(quickly ? limits.flap_window : limits.slow_flap_window);
     Finding& finding = raise(
         findings, Cause::link_flapping, Severity::warning, view.id(),
         fmt::format("The link of {} went down {} times{}.", view.name, format_count(downs.amount), within));

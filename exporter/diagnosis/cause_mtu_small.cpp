@@ -14,6 +14,7 @@ void mtu_small(const RuleInput& input, const PortView& view, Findings& findings)
   finding.evidence.push_back(fmt::format("The extra headers cost {}.", format_share(1 - *ceiling / *best)));
   if (view.port.link_layer != LinkLayer::ethernet) {
     finding.advice = "Raise the MTU in the subnet manager's configuration.";
+    finding.blamed = Blame::fabric;
     return;
   }
   if (view.port.netdev && view.port.netdev->mtu)

@@ -1,8 +1,9 @@
 #include "exporter/diagnosis/rules.h"
 
 namespace rdmawatch::diagnosis::rules {
+namespace {
 
-void pcie_errors(const RuleInput& input, const CardView& card, Findings& findings) {
+void judge_pcie_errors(const RuleInput& input, const CardView& card, Findings& findings) {
   struct Source {
     Severity severity;
     std::string text;
@@ -10,7 +11,7 @@ void pcie_errors(const RuleInput& input, const CardView& card, Findings& finding
   std::vector<Source> sources;
   std::vector<std::string> addresses;
   const double limit = input.thresholds.pcie_errors_per_minute;
-  for (const PortView* view : card.active) {
+  for (const PortView* view : card.in_use) {
     for (const AerRise& aer : view->device_history.aer()) {
       if (std::ranges::find(addresses, aer.address) != addresses.end()) continue;
       addresses.push_back(aer.address);
@@ -31,11 +32,18 @@ void pcie_errors(const RuleInput& input, const CardView& card, Findings& finding
   for (const Source& source : sources) {
     if (&source != &worst) finding.evidence.push_back(fmt::format("Also, {}.", source.text));
   }
-  add_pasted_counters(finding, *card.active.front(), Signal::pcie_signal_errors);
-  if (const auto& pcie = card.active.front()->device.pcie) describe_links(*pcie, finding);
+  add_pasted_counters(finding, *card.in_use.front(), Signal::pcie_signal_errors);
+  if (const auto& pcie = card.in_use.front()->device.pcie) describe_links(*pcie, finding);
   finding.advice =
       "Reseat the card and its riser, then try another slot to tell the card from the board. The kernel log "
       "names each kind of error.";
+}
+
+}  // namespace
+
+// A fatal error takes the ports down with it, so this looks at every card.
+void pcie_errors(const RuleInput& input, Findings& findings) {
+  for (const CardView& card : input.cards) judge_pcie_errors(input, card, findings);
 }
 
 }  // namespace rdmawatch::diagnosis::rules

@@ -5,14 +5,48 @@
 namespace rdmawatch::diagnosis::rules {
 namespace {
 
-void rdma_path_dead(const PortView& view, const PathHealth& judged, Findings& findings) {
+std::string_view path_advice(const PortView& view) {
+  return view.port.link_layer == LinkLayer::ethernet
+             ? "Check routes, VLANs and any filter on UDP port 4791."
+             : "Check partition keys and the subnet manager's routes.";
+}
+
+Finding& raise_dead_path(const PortView& view, std::string_view peer, Severity severity, Findings& findings) {
+  Finding& finding = raise(
+      findings, Cause::peer_unreachable, severity, view.id(),
+      fmt::format("The RDMA path from {} to {} fails, although the control channel works.", view.name, peer));
+  finding.peer = peer;
+  return finding;
+}
+
+// A port whose namesake has never answered may be a front end's, or manage a GPU's switch. It is taken for a
+// dead rail only if a like port does reach a peer.
+void never_reached(const RuleInput& input, const PortView& view, Findings& findings) {
+  const bool routable = view.port.link_layer != LinkLayer::ethernet ||
+                        (view.port.netdev && !view.port.netdev->addresses.empty());
+  const auto like = std::ranges::find_if(input.ports, [&view](const PortView& other) {
+    return other.is_like(view) && other.port.rate == view.port.rate &&
+           other.health.count(Health::dead) < std::ssize(other.health.peers);
+  });
+  if (!routable || like == input.ports.end()) return;
+  for (const ProbeSeries& series : view.series) {
+    if (series.key.probe != Probe::latency || series.last.reason != Reason::no_path) continue;
+    Finding& finding = raise_dead_path(view, series.key.peer, Severity::warning, findings);
+    finding.evidence.push_back(fmt::format("It has never worked, while {} does reach a peer.", like->name));
+    finding.advice =
+        fmt::format("{} If the two ports are not meant to meet, give each its `fabric` in the configuration.",
+                    path_advice(view));
+  }
+}
+
+void rdma_path_dead(const RuleInput& input, const PortView& view, const PathHealth& judged,
+                    Findings& findings) {
   const PathComparison& all = view.health;
   const bool every = all.every_peer(Health::dead);
-  Finding& finding =
-      raise(findings, Cause::peer_unreachable, every ? Severity::critical : Severity::warning, view.id(),
-            fmt::format("The RDMA path from {} to {} fails, although the control channel works.", view.name,
-                        judged.path->peer));
-  finding.peer = judged.path->peer;
+  const bool meant_to_work = judged.path->has_worked || input.expectations.is_configured(view.id());
+  Finding& finding = raise_dead_path(
+      view, judged.path->peer, every && meant_to_work ? Severity::critical : Severity::warning, findings);
+  if (all.peers.size() > 1) finding.blamed = every ? Blame::link : Blame::peer;
   finding.evidence.push_back(describe_result(judged.probe, *judged.path));
   if (all.peers.size() > 1)
     finding.evidence.push_back(fmt::format("{} of this port's {} peers cannot be reached.",
@@ -22,13 +56,12 @@ void rdma_path_dead(const PortView& view, const PathHealth& judged, Findings& fi
                                every ? "Every peer fails, so start at this port and its switch port."
                                : all.peers.size() > 1 ? "Other peers answer, so start at that peer."
                                                       : "The fault may be at either end or between.",
-                               view.port.link_layer == LinkLayer::ethernet
-                                   ? "Check routes, VLANs and any filter on UDP port 4791."
-                                   : "Check partition keys and the subnet manager's routes.");
+                               path_advice(view));
 }
 
 // One channel serves every port, so this concerns the peer as a whole.
 void control_channels(const RuleInput& input, Findings& findings) {
+  const bool every = std::ranges::none_of(input.snapshot.peers.chosen, &PeerState::reachable);
   const auto unreachable = [&](std::string_view peer, std::string evidence) {
     findings.push_back(
         {Cause::peer_unreachable,
@@ -39,7 +72,8 @@ void control_channels(const RuleInput& input, Findings& findings) {
          fmt::format("The control channel to {} fails, so the RDMA path to it is untested.", peer),
          {std::move(evidence)},
          "Check that rdmawatch runs there with the same secret and a compatible version, and that "
-         "no firewall blocks its TCP port."});
+         "no firewall blocks its TCP port.",
+         every ? Blame::unknown : Blame::peer});
   };
   for (const PeerState& peer : input.snapshot.peers.chosen) {
     // Without a problem it has not been asked yet.
@@ -64,9 +98,11 @@ void control_channels(const RuleInput& input, Findings& findings) {
 
 void peer_unreachable(const RuleInput& input, Findings& findings) {
   for (const PortView& view : input.ports) {
+    if (input.unused(view.id())) continue;
     for (const PathHealth& judged : view.health.peers) {
-      if (judged.health == Health::dead && !input.unused(view.id())) rdma_path_dead(view, judged, findings);
+      if (judged.health == Health::dead) rdma_path_dead(input, view, judged, findings);
     }
+    never_reached(input, view, findings);
   }
   control_channels(input, findings);
 }

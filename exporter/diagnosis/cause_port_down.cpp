@@ -31,18 +31,43 @@ void listed_but_down(const RuleInput& input, const PortView& view, Findings& fin
   if (view.port.link_layer == LinkLayer::infiniband && *view.port.state > 1) {
     finding.evidence.emplace_back("The physical link is up, but the port has not been made active.");
     advice = "Check that a subnet manager runs and reaches this port (`sminfo`).";
+    finding.blamed = Blame::fabric;
   } else if (netdev && netdev->admin_up == false) {
     finding.evidence.push_back(fmt::format("{} is administratively down.", netdev->name));
     advice = "Bring the interface up with `ip link set`, and find out what took it down.";
+    finding.blamed = Blame::host;
+  } else if (view.port.physical_state == 5 &&
+             (view.port.link_layer == LinkLayer::infiniband || !netdev || netdev->carrier != false)) {
+    finding.evidence.emplace_back("The physical link is up, so the cable is not the cause.");
+    advice = view.port.link_layer == LinkLayer::infiniband
+                 ? "On a virtual function, have its host give it GUIDs and let it follow the link "
+                   "(`ip link set PF vf N state auto`), and turn on virtualization in the subnet manager."
+                 : "On a virtual function, have its host let it follow the link "
+                   "(`ip link set PF vf N state auto`).";
+    finding.blamed = Blame::host;
   } else if (view.port.link_layer == LinkLayer::infiniband && view.port.physical_state == 3) {
     finding.evidence.emplace_back("The port is disabled.");
     advice =
         "Enable it with `ibportstate`, or reseat the cable: a card disables a port whose module it rejects.";
   } else if (!view.pasted) {
-    finding.evidence.push_back(netdev ? fmt::format("{} has no carrier.", netdev->name)
-                                      : "There is no physical link.");
+    finding.evidence.push_back(netdev && netdev->carrier != true
+                                   ? fmt::format("{} has no carrier.", netdev->name)
+                                   : "There is no physical link.");
   }
   finding.advice = view.pasted ? std::string(advice) : fmt::format("{} {}", advice, kIfUnused);
+}
+
+// One that left before it was ever seen has no known name or ports.
+std::vector<std::string> unknown_cards_elsewhere(const RuleInput& input) {
+  std::vector<std::string> addresses;
+  for (const host::HiddenFunction& function : input.snapshot.host.whole.hidden) {
+    const auto is_it = [&function](const auto& known) {
+      return known.second.last().pci_address == function.address;
+    };
+    if (!function.virtual_function && std::ranges::none_of(input.history.devices(), is_it))
+      addresses.push_back(function.address);
+  }
+  return addresses;
 }
 
 void missing_devices(const RuleInput& input, Findings& findings) {
@@ -53,6 +78,7 @@ void missing_devices(const RuleInput& input, Findings& findings) {
   const auto missing = [&](const PortId& id, std::string_view reason) -> Finding& {
     Finding& finding = raise(findings, Cause::port_down, Severity::critical, id,
                              fmt::format("{} is missing, although {}.", id.name(), reason));
+    finding.blamed = Blame::host;
     finding.evidence.emplace_back("The kernel does not list it, or a device filter leaves it out.");
     finding.advice = fmt::format(
         "Look in the kernel log for a firmware or PCIe failure, and check that `lspci` lists the card and "
@@ -62,7 +88,7 @@ void missing_devices(const RuleInput& input, Findings& findings) {
   };
   std::set<PortId> named;
   for (const auto& [name, device] : input.history.devices()) {
-    if (state_of(name)) continue;
+    if (state_of(name) || input.is_elsewhere(device.last())) continue;
     for (const auto& [number, port] : device.ports()) {
       const PortId id{name, number};
       const std::string& last_name = device.last().name;
@@ -78,7 +104,12 @@ void missing_devices(const RuleInput& input, Findings& findings) {
     if (const DeviceState* state = state_of(id.device)) {
       if (!state->reading || !state->fresh) continue;
       const auto& ports = state->reading->ports;
-      if (std::ranges::find(ports, id.port, &host::PortReading::number) != ports.end()) continue;
+      if (ports.empty() || std::ranges::find(ports, id.port, &host::PortReading::number) != ports.end())
+        continue;
+    } else if (const auto known = input.history.devices().find(id.device);
+               known != input.history.devices().end() ? input.is_elsewhere(known->second.last())
+                                                      : !unknown_cards_elsewhere(input).empty()) {
+      continue;
     }
     if (named.insert(id).second) missing(id, "the configuration expects it to be up");
   }
@@ -89,20 +120,33 @@ void too_few_ports(const RuleInput& input, Findings& findings) {
   if (!input.expectations.ports) return;
   std::vector<std::string> up;
   std::vector<std::string> down;
+  long unknown = std::ssize(unknown_cards_elsewhere(input));  // these may well be up
+  bool has_no_link = false;
+  for (const auto& [name, device] : input.history.devices()) {
+    if (input.is_elsewhere(device.last())) unknown += std::ssize(device.ports());
+  }
   for (const DeviceState& state : input.snapshot.host.devices) {
     if (!state.reading) return;
     if (state.reading->listed_only) continue;
-    for (const host::PortReading& port : state.reading->ports)
-      (port.active() ? up : down).push_back(PortId{state.name, port.number}.name());
+    unknown += state.reading->ports.empty() ? 1 : 0;
+    for (const host::PortReading& port : state.reading->ports) {
+      unknown += port.state ? 0 : 1;
+      if (port.state) (port.active() ? up : down).push_back(PortId{state.name, port.number}.name());
+      has_no_link |= port.state == 1;
+    }
   }
   const int wanted = *input.expectations.ports;
-  if (std::ssize(up) + std::ranges::count(findings, Cause::port_down, &Finding::cause) >= wanted) return;
+  if (std::ssize(up) + unknown + std::ranges::count(findings, Cause::port_down, &Finding::cause) >= wanted)
+    return;
   Finding& finding = findings.emplace_back(Finding{Cause::port_down, Severity::critical});
   finding.summary = fmt::format("{} {} up, where {} should be.", up.size(),
                                 up.size() == 1 ? "port is" : "ports are", wanted);
+  // Ports that have a link, and are not active, wait for a subnet manager.
+  const bool all_there = std::ssize(up) + std::ssize(down) + unknown >= wanted;
+  finding.blamed = !all_there ? Blame::host : has_no_link ? Blame::link : Blame::fabric;
   if (!up.empty()) finding.evidence.push_back(fmt::format("Up: {}.", fmt::join(up, ", ")));
   if (!down.empty()) finding.evidence.push_back(fmt::format("Down: {}.", fmt::join(down, ", ")));
-  if (std::ssize(up) + std::ssize(down) < wanted)
+  if (!all_there)
     finding.evidence.push_back(
         fmt::format("RDMA ports on this host, up or down: {}.", up.size() + down.size()));
   finding.advice =
@@ -116,8 +160,32 @@ void port_down(const RuleInput& input, Findings& findings) {
   for (const PortView& view : input.ports) {
     if (!input.unused(view.id())) listed_but_down(input, view, findings);
   }
+  if (!input.snapshot.host.all_listed) return;
   missing_devices(input, findings);
   too_few_ports(input, findings);
+}
+
+void in_use_elsewhere(const RuleInput& input, Findings& findings) {
+  const auto elsewhere = [&findings](std::string device, std::optional<int> port, std::string_view subject,
+                                     std::string_view addresses) {
+    findings.push_back(
+        {Cause::in_use_elsewhere,
+         Severity::info,
+         std::move(device),
+         port,
+         {},
+         fmt::format("{} in use in another network namespace, and not watched from here.", subject),
+         {fmt::format("Still bound to the driver: {}.", addresses)},
+         "Nothing is broken. It comes back when the pod that has it ends."});
+  };
+  for (const auto& [name, device] : input.history.devices()) {
+    if (!input.is_elsewhere(device.last())) continue;
+    for (const auto& [number, port] : device.ports())
+      elsewhere(name, number, PortId{name, number}.name() + " is", device.last().pci_address);
+  }
+  if (const auto others = unknown_cards_elsewhere(input); !others.empty())
+    elsewhere({}, {}, others.size() == 1 ? "A device is" : fmt::format("{} devices are", others.size()),
+              fmt::to_string(fmt::join(others, ", ")));
 }
 
 }  // namespace rdmawatch::diagnosis::rules

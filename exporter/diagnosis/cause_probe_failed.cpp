@@ -18,6 +18,7 @@ void probe_failed(const RuleInput& /*input*/, const PortView& view, Findings& fi
               fmt::format("On {} the {} {}.", view.name, format_probe(*worst, path),
                           corrupt ? "delivered wrong data" : "failed"));
     if (!path.loopback()) finding.peer = path.peer;
+    finding.blamed = path.loopback() ? Blame::host : Blame::unknown;
     finding.evidence.push_back(describe_result(*worst, path));
     if (corrupt) {
       finding.advice =

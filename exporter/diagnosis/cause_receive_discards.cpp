@@ -25,6 +25,7 @@ void receive_discards(const RuleInput& input, const PortView& view, Findings& fi
   } else {
     finding.evidence.emplace_back("Nothing points at the host: discards alone do not show that it is slow.");
   }
+  if (!first.empty()) finding.blamed = Blame::host;
   finding.advice = fmt::format("{}{}", first, flow_control_advice(input, view));
 }
 

@@ -5,8 +5,9 @@ namespace diagnosis {
 
 // Each is defined in a cause_*.cpp.
 namespace rules {
-HostRule port_down, link_flapping, peer_unreachable, device_stalled;
-CardRule pcie_link_degraded, pcie_bound, pcie_shared, pcie_errors, pcie_stalled;
+HostRule port_down, link_flapping, pcie_errors, peer_unreachable, device_stalled, not_watched, not_probed,
+    in_use_elsewhere;
+CardRule pcie_link_degraded, pcie_bound, pcie_shared, pcie_stalled;
 PortRule link_below_expected, mtu_small, physical_errors, receive_discards, packet_loss, congestion,
     pause_storm, large_transfer_collapse, below_ceiling, probe_failed, interrupts_misplaced,
     counter_saturated;
@@ -20,56 +21,81 @@ using enum Cause;
 // clang-format off
 constexpr CauseSpec kCauses[] = {
   {.cause = port_down, .name = "port_down", .rule = rules::port_down,
+   .blame = Blame::link, .once_over = Severity::warning,
    .alerts = "RdmaPortDown",
    .supersedes = {Scope::port, {peer_unreachable, large_transfer_collapse, below_ceiling}},
    .hides = {Scope::port, {link_flapping, link_below_expected, physical_errors, receive_discards,
                            packet_loss, congestion, pause_storm, probe_failed}}},
   {.cause = link_flapping, .name = "link_flapping", .rule = rules::link_flapping,
+   .blame = Blame::link,
    .alerts = "RdmaLinkFlapping", .hides = {Scope::port, {packet_loss, below_ceiling}}},
   {.cause = link_below_expected, .name = "link_below_expected", .rule = rules::link_below_expected,
+   .blame = Blame::link, .once_over = Severity::info,
    .alerts = "RdmaLinkSlow", .hides = {Scope::port, {below_ceiling}}},
-  {.cause = mtu_small, .name = "mtu_small", .rule = rules::mtu_small},
+  {.cause = mtu_small, .name = "mtu_small", .rule = rules::mtu_small,
+   .blame = Blame::host},
   {.cause = pcie_link_degraded, .name = "pcie_link_degraded", .rule = rules::pcie_link_degraded,
+   .blame = Blame::host, .once_over = Severity::info,
    .alerts = "RdmaPcieLinkDegraded", .hides = {Scope::card, {pcie_bound, below_ceiling}}},
   {.cause = pcie_bound, .name = "pcie_bound", .rule = rules::pcie_bound,
+   .blame = Blame::host,
    .alerts = "RdmaTrafficPcieBound RdmaProbePcieBound"},
-  {.cause = pcie_shared, .name = "pcie_shared", .rule = rules::pcie_shared},
+  {.cause = pcie_shared, .name = "pcie_shared", .rule = rules::pcie_shared,
+   .blame = Blame::host},
   {.cause = pcie_errors, .name = "pcie_errors", .rule = rules::pcie_errors,
+   .blame = Blame::host,
    .alerts = "RdmaPcieCorrectedErrors RdmaPcieUncorrectedError RdmaPcieFatalError",
    .explains_slowness = Scope::card},
   {.cause = pcie_stalled, .name = "pcie_stalled", .rule = rules::pcie_stalled,
+   .blame = Blame::host,
    .alerts = "RdmaPcieStalled", .explains_slowness = Scope::card, .hides = {Scope::card, {pcie_bound}}},
   {.cause = physical_errors, .name = "physical_errors", .rule = rules::physical_errors,
+   .blame = Blame::link,
    .alerts = "RdmaPhysicalErrors", .explains_slowness = Scope::port,
    .hides = {Scope::port, {packet_loss}}},
   {.cause = receive_discards, .name = "receive_discards", .rule = rules::receive_discards,
    .alerts = "RdmaReceiveDiscards", .explains_slowness = Scope::port,
    .hides = {Scope::port, {packet_loss}}},
   {.cause = packet_loss, .name = "packet_loss", .rule = rules::packet_loss,
+   .blame = Blame::fabric,
    .alerts = "RdmaPacketLoss", .explains_slowness = Scope::port},
   {.cause = congestion, .name = "congestion", .rule = rules::congestion,
+   .blame = Blame::fabric,
    .alerts = "RdmaEcnMarks RdmaCnpThrottling RdmaTransmitWait RdmaPaused",
    .explains_slowness = Scope::port},
   {.cause = pause_storm, .name = "pause_storm", .rule = rules::pause_storm,
+   .blame = Blame::fabric,
    .alerts = "RdmaPauseStorm", .explains_slowness = Scope::port,
    .supersedes = {Scope::port, {congestion}},
    .hides = {Scope::port, {receive_discards, packet_loss, large_transfer_collapse, peer_unreachable,
                            probe_failed}}},
   {.cause = large_transfer_collapse, .name = "large_transfer_collapse", .rule = rules::large_transfer_collapse,
+   .blame = Blame::fabric,
    .alerts = "RdmaLargeTransferCollapse", .explains_slowness = Scope::path,
    .hides = {Scope::port, {receive_discards, packet_loss, below_ceiling}}},
   {.cause = below_ceiling, .name = "below_ceiling", .rule = rules::below_ceiling,
    .alerts = "RdmaUnexplainedSlowness"},
   {.cause = peer_unreachable, .name = "peer_unreachable", .rule = rules::peer_unreachable,
-   .alerts = "RdmaPeerUnreachable", .supersedes = {Scope::path, {large_transfer_collapse, below_ceiling}}},
+   .once_over = Severity::warning,
+   .alerts = "RdmaPeerUnreachable RdmaRailUnreachable",
+   .supersedes = {Scope::path, {large_transfer_collapse, below_ceiling}}},
   {.cause = probe_failed, .name = "probe_failed", .rule = rules::probe_failed,
    .alerts = "RdmaProbeFailing RdmaDataCorruption"},
-  {.cause = interrupts_misplaced, .name = "interrupts_misplaced", .rule = rules::interrupts_misplaced},
-  {.cause = counter_saturated, .name = "counter_saturated", .rule = rules::counter_saturated},
+  {.cause = interrupts_misplaced, .name = "interrupts_misplaced", .rule = rules::interrupts_misplaced,
+   .blame = Blame::host},
+  {.cause = counter_saturated, .name = "counter_saturated", .rule = rules::counter_saturated,
+   .blame = Blame::host},
   {.cause = device_stalled, .name = "device_stalled", .rule = rules::device_stalled,
+   .blame = Blame::host, .once_over = Severity::warning,
    .alerts = "RdmaDeviceStalled",
    .hides = {Scope::card, {port_down, large_transfer_collapse, below_ceiling, peer_unreachable,
-                           probe_failed}}},
+                           probe_failed, not_watched}}},
+  {.cause = not_watched, .name = "not_watched", .rule = rules::not_watched,
+   .held = false, .alerts = "RdmaNotWatched"},
+  {.cause = not_probed, .name = "not_probed", .rule = rules::not_probed,
+   .held = false, .alerts = "RdmaPortUnprobed"},
+  {.cause = in_use_elsewhere, .name = "in_use_elsewhere", .rule = rules::in_use_elsewhere,
+   .blame = Blame::host, .held = false, .supersedes = {Scope::port, {port_down}}},
 };
 // clang-format on
 
@@ -115,6 +141,13 @@ std::optional<Scope> slowness_explained_by(const Finding& finding) {
 }  // namespace diagnosis
 
 std::string_view name_of(Cause cause) { return diagnosis::spec_of(cause).name; }
+
+Blame Finding::blame() const { return blamed.value_or(diagnosis::spec_of(cause).blame); }
+
+std::string_view name_of(Blame blame) {
+  constexpr std::array<std::string_view, 5> kNames{"unknown", "host", "link", "fabric", "peer"};
+  return kNames.at(static_cast<std::size_t>(blame));
+}
 
 std::string_view name_of(Severity severity) {
   constexpr std::array<std::string_view, 3> kNames{"info", "warning", "critical"};

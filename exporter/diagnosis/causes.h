@@ -36,6 +36,10 @@ struct CauseSpec {
   Cause cause;
   std::string_view name;  // in labels and JSON
   std::variant<HostRule*, CardRule*, PortRule*> rule;
+  Blame blame = Blame::unknown;  // unless its rule knows better
+  // For a state that can be seen to have ended: the most that its finding then is, for the rest of its hold.
+  Severity once_over = Severity::critical;
+  bool held = true;         // false for what only describes the present
   std::string_view alerts;  // those that stand for it, with spaces between
 
   // Each of these three also makes its alerts inhibit those of the effect, unless the scope is a path:

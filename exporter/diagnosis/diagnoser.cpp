@@ -55,10 +55,29 @@ Status status_of(const Snapshot& snapshot, const Findings& findings) {
   const Severity worst = findings.empty() ? Severity::info : findings.front().severity;
   if (worst == Severity::critical) return Status::critical;
   if (worst == Severity::warning) return Status::warning;
-  const auto& devices = snapshot.host.devices;
-  const bool all_read = std::ranges::all_of(
-      devices, [](const DeviceState& device) { return device.reading && !device.waits_for_rtnl(); });
-  return devices.empty() || !all_read ? Status::unknown : Status::ok;
+  return snapshot.host.devices.empty() || std::ranges::any_of(findings, &Finding::blind) ? Status::unknown
+                                                                                         : Status::ok;
+}
+
+// Whether what the finding is about was seen again. A port that cannot be read has not come back up.
+bool was_seen_again(const Finding& finding, const Findings& raised) {
+  return std::ranges::none_of(raised, [&finding](const Finding& other) {
+    return (other.cause == Cause::not_watched || other.cause == Cause::device_stalled) &&
+           (finding.device.empty() || other.device.empty() || other.device == finding.device);
+  });
+}
+
+// Nobody should be drained or paged for an outage that is over, though the report still tells of it.
+void remark_on_age(Finding& finding, const Findings& raised, Duration hold) {
+  const Severity most = spec_of(finding.cause).once_over;
+  const bool over =
+      finding.age > Duration::zero() && finding.severity > most && was_seen_again(finding, raised);
+  if (over) finding.severity = most;
+  // Counters move in steps, so a short silence is not worth a remark.
+  if (over || finding.age >= std::chrono::seconds(10))
+    finding.evidence.push_back(fmt::format("{}Last seen {:.0f} s ago; it clears after {} without evidence.",
+                                           over ? "It is over. " : "", to_seconds(finding.age),
+                                           format_duration(hold)));
 }
 
 auto key_of(const Finding& finding) {
@@ -77,18 +96,15 @@ Diagnosis Diagnoser::update(const Snapshot& snapshot, const Expectations& expect
   for (CardView& card : input.cards) diagnosis.cards.push_back(std::move(card.assessment));
   std::erase_if(held_, [&](const auto& entry) {
     const Held& held = entry.second;
-    return snapshot.taken - held.seen >= thresholds.hold ||
+    return !spec_of(held.finding.cause).held || snapshot.taken - held.seen >= thresholds.hold ||
            std::ranges::any_of(
                raised, [&](const Finding& finding) { return supersedes(finding, held.finding, diagnosis); });
   });
-  hold(std::move(raised), snapshot.taken);
+  hold(raised, snapshot.taken);
   for (const auto& [key, held] : held_) {
     Finding& finding = diagnosis.findings.emplace_back(held.finding);
-    // Counters move in steps, so a short silence is not worth a remark.
-    const auto quiet = std::chrono::floor<std::chrono::seconds>(snapshot.taken - held.seen);
-    if (quiet >= std::chrono::seconds(10))
-      finding.evidence.push_back(fmt::format("Last seen {} s ago; it clears after {} without evidence.",
-                                             quiet.count(), format_duration(thresholds.hold)));
+    finding.age = snapshot.taken - held.seen;
+    remark_on_age(finding, raised, thresholds.hold);
   }
   fold_explained(input, diagnosis);
   std::ranges::sort(diagnosis.findings, [](const Finding& a, const Finding& b) {
@@ -127,15 +143,16 @@ void Diagnoser::follow_renames(const History::Renames& renames) {
   }
 }
 
-void Diagnoser::hold(Findings raised, TimePoint now) {
+void Diagnoser::hold(const Findings& raised, TimePoint now) {
   std::set<Key> taken;
-  for (Finding& finding : raised) {
+  for (const Finding& finding : raised) {
     Key key = key_of(finding);
     if (!taken.insert(key).second) continue;
     // The worse form is held like any finding, so that an alert does not flip between severities.
     const auto old = held_.find(key);
-    if (old == held_.end() || old->second.finding.severity <= finding.severity)
-      held_.insert_or_assign(std::move(key), Held{std::move(finding), now});
+    if (old == held_.end() ||
+        std::min(old->second.finding.severity, spec_of(finding.cause).once_over) <= finding.severity)
+      held_.insert_or_assign(std::move(key), Held{finding, now});
   }
 }
 

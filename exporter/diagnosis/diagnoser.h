@@ -26,7 +26,7 @@ class Diagnoser {
   };
 
   void follow_renames(const History::Renames& renames);
-  void hold(Findings raised, TimePoint now);
+  void hold(const Findings& raised, TimePoint now);
   void log_changes(const std::vector<Finding>& findings);
 
   History history_;

@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "probes/base/clock.h"
+
 namespace rdmawatch {
 
 // Each cause has a row in causes.cpp, and a section of the same name in docs/diagnosis.md.
@@ -30,14 +32,21 @@ enum class Cause {
   interrupts_misplaced,
   counter_saturated,
   device_stalled,
+  not_watched,
+  not_probed,
+  in_use_elsewhere,
   count
 };
 
 enum class Severity { info, warning, critical };
 
+// Whose problem it is. A link is this port, its cable, or the switch port at its other end.
+enum class Blame { unknown, host, link, fabric, peer };
+
 // The names used in labels and JSON.
 std::string_view name_of(Cause cause);
 std::string_view name_of(Severity severity);
+std::string_view name_of(Blame blame);
 
 struct Finding {
   Cause cause = Cause::port_down;
@@ -47,7 +56,12 @@ struct Finding {
   std::string peer;         // empty unless it concerns one
   std::string summary;      // one sentence, with the numbers in it
   std::vector<std::string> evidence;
-  std::string advice;  // what to do next
+  std::string advice;           // what to do next
+  std::optional<Blame> blamed;  // absent: as its cause's row says
+  bool blind = false;           // something could not be seen or tested, so the status is not ok
+  Duration age{};               // since a rule last raised it
+
+  Blame blame() const;
 };
 
 using Findings = std::vector<Finding>;

@@ -16,7 +16,8 @@ inline nlohmann::ordered_json finding_json(const Finding& finding) {
           {"peer", finding.peer},
           {"summary", finding.summary},
           {"evidence", finding.evidence},
-          {"advice", finding.advice}};
+          {"advice", finding.advice},
+          {"blame", name_of(finding.blame())}};
 }
 
 }  // namespace rdmawatch

@@ -58,7 +58,9 @@ void PortHistory::record(const host::PortReading& port, TimePoint taken, const T
     if (down.counted + down.seen > 0) downs_.push_back(down);
     if (down.counted > 0 || active != active_ || (port.rate && rate_ && port.rate != rate_)) changed_ = taken;
   }
-  while (!downs_.empty() && taken - downs_.front().at > thresholds.flap_window) downs_.pop_front();
+  while (!downs_.empty() &&
+         taken - downs_.front().at > std::max(thresholds.flap_window, thresholds.slow_flap_window))
+    downs_.pop_front();
 
   taken_ = taken;
   signals_ = port.signals;
@@ -79,9 +81,10 @@ std::optional<Rise> PortHistory::rise(Signal signal) const {
   return window_.rise(static_cast<std::size_t>(signal));
 }
 
-Rise PortHistory::link_downs() const {
+Rise PortHistory::link_downs(Duration stretch) const {
   Down sum;
   for (const Down& down : downs_) {
+    if (*taken_ - down.at > stretch) continue;
     sum.counted += down.counted;
     sum.seen += down.seen;
   }

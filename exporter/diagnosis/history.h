@@ -50,8 +50,8 @@ class PortHistory {
 
   // Absent if the port does not count it, or has been read only once.
   std::optional<Rise> rise(host::Signal signal) const;
-  // Counted by the hardware or seen by us, whichever is more. `seconds` is not set.
-  Rise link_downs() const;
+  // In this last stretch: counted by the hardware or seen by us, whichever is more. `seconds` is not set.
+  Rise link_downs(Duration stretch) const;
   bool seen_up() const { return seen_up_; }
   std::optional<Bandwidth> best_rate() const { return best_rate_; }
   // When the state or the rate was last seen to change.

@@ -7,6 +7,12 @@ namespace {
 
 bool got_no_answer(const ProbeResult* result) { return result && result->got_no_answer(); }
 
+// A full buffer drops only from long bursts. Loss at random hits small transfers too, and large ones harder.
+Health collapsed_or_lossy(const ProbeResult& witness) {
+  const bool lost = witness.counters.loss > 0.0 || (witness.remote && witness.remote->counters.loss > 0.0);
+  return lost ? Health::lossy : Health::collapsed;
+}
+
 // Compares a result with the smaller probes of its own round, which ran just before it. If one of those
 // has run again since, a new round is under way and the two cannot be compared.
 PathHealth judge_result(const Thresholds& thresholds, const Path& path, Probe probe) {
@@ -24,7 +30,7 @@ PathHealth judge_result(const Thresholds& thresholds, const Path& path, Probe pr
     }
   }
   if (got_no_answer(&result) && !path.loopback()) {
-    if (witness) return {&path, Health::collapsed, probe, *witness};
+    if (witness) return {&path, collapsed_or_lossy(*path[*witness]), probe, *witness};
     return {&path, overtaken ? Health::unknown : Health::dead, probe};
   }
   if (!result.figures) return {&path};
@@ -34,7 +40,7 @@ PathHealth judge_result(const Thresholds& thresholds, const Path& path, Probe pr
   if (const ProbeResult* small = path[Probe::read_small];
       probe == Probe::read && !path.loopback() && small && small->figures &&
       result.figures->bandwidth < small->figures->bandwidth * thresholds.collapse_share)
-    return {&path, witness == Probe::read_small ? Health::collapsed : Health::unknown, probe,
+    return {&path, witness == Probe::read_small ? collapsed_or_lossy(*small) : Health::unknown, probe,
             Probe::read_small};
   return {&path, share ? Health::slow : Health::unknown, probe};
 }
@@ -87,7 +93,10 @@ std::string format_probe(Probe probe, const Path& path) {
 
 std::string describe_result(Probe probe, const Path& path) {
   const ProbeResult& result = *path[probe];
-  const std::string start = "The " + format_probe(probe, path);
+  const Duration age = path.now - result.ended;
+  const std::string start =
+      fmt::format("{} {}", age >= std::chrono::minutes(1) ? format_age(age) + " ago the" : "The",
+                  format_probe(probe, path));
   if (!result.figures)
     return fmt::format("{} failed: {}{}{}.", start, name_of(result.reason), result.detail.empty() ? "" : ", ",
                        result.detail);

@@ -13,13 +13,16 @@ namespace rdmawatch::diagnosis {
 // The results that can be judged between one port and one peer, or in loopback.
 struct Path {
   std::string_view peer;
+  TimePoint now;
+  bool has_worked = false;
   std::array<const ProbeResult*, static_cast<std::size_t>(Probe::end)> results{};
 
   const ProbeResult* operator[](Probe probe) const { return results.at(static_cast<std::size_t>(probe)); }
   bool loopback() const { return peer == kLoopback; }
 };
 
-enum class Health { unknown, fine, slow, collapsed, dead };
+// `lossy` looks like a collapse, but small transfers lose packets too.
+enum class Health { unknown, fine, slow, lossy, collapsed, dead };
 
 struct PathHealth {
   const Path* path = nullptr;

@@ -1,6 +1,7 @@
 #include "exporter/diagnosis/rule_input.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "probes/ceiling/small_messages.h"
 
@@ -29,10 +30,17 @@ void sort_results(const RuleInput& input, PortView& view) {
   const auto own =
       std::ranges::equal_range(input.snapshot.probes, view.id(), {},
                                [](const ProbeSeries& series) -> const PortId& { return series.key.port; });
+  view.series = own;
+  const ProbeSeries* ping = nullptr;  // of the same path
   for (const ProbeSeries& series : own) {
     if (!series.last_run) continue;
+    if (series.key.probe == Probe::latency) ping = &series;
     const TimePoint ended = series.last_run->ended;
-    if (ended < view.history.changed() || ended < input.history.recovered(view.id(), series.key.peer) ||
+    const bool before_outage = series.last_run->figures && ping != nullptr &&
+                               ping->key.peer == series.key.peer && ping->last_run->got_no_answer() &&
+                               ended < ping->last_run->ended;
+    if (before_outage || ended < view.history.changed() ||
+        ended < input.history.recovered(view.id(), series.key.peer) ||
         input.snapshot.taken - ended > input.thresholds.probe_age) {
       view.assessment.outdated.push_back(series.key);
       continue;
@@ -40,7 +48,9 @@ void sort_results(const RuleInput& input, PortView& view) {
     if (const auto reached = share_of_expected(*series.last_run);
         reached && *reached < least_share(input.thresholds, series.key.peer))
       view.assessment.slow.push_back(series.key);
-    if (paths.empty() || paths.back().peer != series.key.peer) paths.push_back({series.key.peer});
+    if (paths.empty() || paths.back().peer != series.key.peer)
+      paths.push_back({series.key.peer, input.snapshot.taken});
+    paths.back().has_worked |= series.has_succeeded();
     paths.back().results.at(static_cast<std::size_t>(series.key.probe)) = &*series.last_run;
   }
 }
@@ -130,6 +140,19 @@ double PortView::packets_sent() const {
   return packets(*this, Signal::transmit_packets, Signal::transmit_bytes);
 }
 
+bool PortView::is_like(const PortView& other) const {
+  const auto kind_of = [](const PortView& view) {
+    const host::DeviceReading& card = view.device;
+    return std::tie(view.port.link_layer, card.driver, card.board_id, card.hca_type, card.model);
+  };
+  return kind_of(*this) == kind_of(other);
+}
+
+bool RuleInput::is_elsewhere(const host::DeviceReading& device) const {
+  return std::ranges::count(snapshot.host.whole.hidden, device.pci_address, &host::HiddenFunction::address) >
+         0;
+}
+
 bool CardView::has_path() const {
   return std::ranges::all_of(
       active, [](const PortView* view) { return view->device.pcie && !view->device.pcie->links.empty(); });
@@ -173,6 +196,7 @@ RuleInput::RuleInput(const Snapshot& now, const History& past, const Expectation
     std::vector<std::string>& devices = card->assessment.devices;
     if (devices.empty() || devices.back() != view.id().device) devices.push_back(view.id().device);
     if (view.port.active() && !unused(view.id())) card->active.push_back(&view);
+    if (view.history.seen_up() && !unused(view.id())) card->in_use.push_back(&view);
   }
   for (CardView& card : cards) assess(card);
 }

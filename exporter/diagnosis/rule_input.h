@@ -20,6 +20,7 @@ struct PortView {
   PortAssessment assessment;
   std::vector<Path> paths;
   PathComparison health;
+  std::span<const ProbeSeries> series;  // all its probes, whether or not they have run
 
   const PortId& id() const { return assessment.id; }
   // Absent if the port does not count it. A pasted rise has no `seconds`, and so no rate.
@@ -28,12 +29,15 @@ struct PortView {
   Rise rise(host::Signal signal) const { return counted(signal).value_or(Rise{}); }
   double packets_received() const;
   double packets_sent() const;
+  // The same model of card, on the same kind of link.
+  bool is_like(const PortView& other) const;
 };
 
 struct CardView {
   std::string name;  // in sentences
   CardAssessment assessment;
   std::vector<const PortView*> active;  // into RuleInput::ports
+  std::vector<const PortView*> in_use;  // those, and the ones that were up before
 
   bool has_path() const;
   // The functions of a card report the same link, so this is the highest of their counts, not the sum.
@@ -57,6 +61,8 @@ class RuleInput {
 
   // The operator has said that this port is not in use.
   bool unused(const PortId& id) const { return expectations.up_of(id) == false; }
+  // The device's function is still bound, and the device is in another network namespace.
+  bool is_elsewhere(const host::DeviceReading& device) const;
 };
 
 // The port's ceilings if its device had this PCIe path, or it had this MTU.

@@ -62,7 +62,10 @@ void describe_links(const host::PcieReading& pcie, Finding& finding) {
 }
 
 std::string_view flow_control_advice(LinkLayer layer) {
-  if (layer != LinkLayer::ethernet)
+  if (layer == LinkLayer::unknown)
+    return "This fabric does its own flow control. Check that applications post enough receives, then ask "
+           "its operator.";
+  if (layer == LinkLayer::infiniband)
     return "InfiniBand does not drop for lack of buffers unless a port stalls: look for physical errors and "
            "discards along the path (`ibqueryerrors`).";
   return "Turn on flow control (PFC for the priority in use, or global pause) on both hosts and every switch "
@@ -79,9 +82,10 @@ std::string flow_control_advice(const RuleInput& input, const PortView& view) {
         "Whether PFC is on could not be read. Check flow control (PFC and ECN) at both ends, and {}.",
         kSwitches);
   // The traffic class holds the DSCP in its upper six bits.
-  const int priority = netdev->dscp_priority
-                           ? netdev->dscp_priority->at((input.expectations.traffic_class >> 2) & 63) & 7
-                           : input.expectations.service_level & 7;
+  const int priority =
+      netdev->dscp_priority
+          ? netdev->dscp_priority->at((input.expectations.traffic_class_of(view.id()) >> 2) & 63) & 7
+          : input.expectations.service_level_of(view.id()) & 7;
   std::vector<int> lossless;
   for (int each = 0; each < 8; ++each) {
     if ((*netdev->pfc_priorities >> each) & 1) lossless.push_back(each);

@@ -18,6 +18,9 @@ struct Thresholds {
   Duration stall = std::chrono::seconds(5);       // a firmware query takes milliseconds
   Duration flap_window = std::chrono::minutes(10);
   double flaps = 2;
+  Duration slow_flap_window = std::chrono::hours(2);
+  double slow_flaps = 4;  // more than a switch's upgrade and a reseated cable make
+  Duration unprobed = std::chrono::hours(48);
   double rate_share = 0.95;  // FDR is sold as 56 Gb/s and carries 54.5
   double mtu_share = 0.95;   // RoCE at MTU 1024 reaches 94.4% of what it would at 4096
   double pcie_share = 0.93;  // closer than this, the formulas cannot tell which one limits
@@ -35,6 +38,9 @@ struct Thresholds {
   double loopback_share = kLoopbackShare;
   double interrupt_share = 0.9;  // drivers spread vectors over every CPU, so half are remote by default
 };
+
+// A link that flaps slowly counts as mended once it has held for this many of flap_window.
+inline constexpr int kQuietFlapWindows = 3;
 
 // A share of a trickle is noise, so under these rates nothing counts as congestion.
 inline constexpr double kLeastMarksPerSecond = 100;

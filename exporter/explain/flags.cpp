@@ -60,10 +60,6 @@ Result<std::uint64_t> parse_message_size(std::string_view text) {
   return size;
 }
 
-Result<Bandwidth> parse_link_rate(std::string_view text) {
-  return ceiling::parse_link(text).map([](const ceiling::LinkType& link) { return link.rate; });
-}
-
 // "20Mpps", "20 M/s", "500k msg/s".
 std::optional<double> messages_per_second(std::string_view text) {
   std::string folded = lower(text);
@@ -114,7 +110,7 @@ Result<Flags> parse_flags(const Options& options) {
   RDMAWATCH_TRY(take("--mrrs", options.mrrs, flags.mrrs, parse_packet_size));
   RDMAWATCH_TRY(take("--op", options.op, flags.operation, parse_operation));
   RDMAWATCH_TRY(take("--size", options.size, flags.size, parse_message_size));
-  RDMAWATCH_TRY(take("--expect-rate", options.expect_rate, flags.expect_rate, parse_link_rate));
+  RDMAWATCH_TRY(take("--expect-rate", options.expect_rate, flags.expect_rate, ceiling::parse_link_rate));
   RDMAWATCH_TRY(take("--measured", options.measured, flags.measured,
                      [&flags](std::string_view text) { return parse_measured(text, flags.size); }));
   for (const std::string& device : options.devices) {

@@ -10,6 +10,8 @@ constexpr Metric kDiagnosis[] = {
   {"rdmawatch_status", gauge, "", "0 ok, 1 warning, 2 critical, 3 unknown: what check would exit with."},
   {"rdmawatch_finding", gauge, "device? port? cause severity peer",
    "1 while a finding holds. It has no port if it concerns a card, and no device if it concerns the host or a peer."},
+  {"rdmawatch_finding_blame", gauge, "device? port? cause severity peer blame",
+   "1 for each finding. `blame` is host, link, fabric, peer or unknown."},
   {"rdmawatch_ceiling_bytes_per_second", gauge, "device port limit",
    "Expected one-way payload rate of this port alone, as limited by the wire or by pcie."},
   {"rdmawatch_port_configured_rate_bytes_per_second", gauge, "device port", "The rate that the port is expected to have."},
@@ -58,10 +60,12 @@ std::span<const Metric> diagnosis_metrics() { return kDiagnosis; }
 void write_diagnosis(const diagnosis::Diagnosis& diagnosis, Samples& out) {
   out.add(metric("status"), {}, static_cast<int>(diagnosis.status));
   for (const Finding& finding : diagnosis.findings) {
-    out.add(metric("finding"),
-            {finding.device, finding.port ? std::to_string(*finding.port) : "", name_of(finding.cause),
-             name_of(finding.severity), finding.peer},
-            1);
+    const std::string port = finding.port ? std::to_string(*finding.port) : "";
+    const std::string_view cause = name_of(finding.cause);
+    const std::string_view severity = name_of(finding.severity);
+    out.add(metric("finding"), {finding.device, port, cause, severity, finding.peer}, 1);
+    out.add(metric("finding_blame"),
+            {finding.device, port, cause, severity, finding.peer, name_of(finding.blame())}, 1);
   }
   for (const diagnosis::PortAssessment& port : diagnosis.ports) write_port(port, out);
   for (const PortId& id : diagnosis.unused)

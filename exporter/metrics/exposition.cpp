@@ -5,8 +5,10 @@
 #include <sys/stat.h>
 
 #include <ctime>
+#include <system_error>
 
 #include "exporter/metrics/sections.h"
+#include "probes/base/log.h"
 #include "probes/host/catalog.h"
 #include "probes/host/folder.h"
 #include "probes/host/signal_metrics.h"
@@ -161,7 +163,12 @@ Samples samples_of(const Snapshot& snapshot, const diagnosis::Diagnosis& diagnos
     write_counters(*device.reading, out);
     if (options.node_exporter_names) write_node_exporter(*device.reading, out);
   }
-  write_process(out);
+  // The scrape that shows a shortage of files must not fail of it.
+  try {
+    write_process(out);
+  } catch (const std::system_error& shortage) {
+    log::debug(shortage.what());
+  }
   return out;
 }
 

@@ -31,7 +31,8 @@ std::vector<prometheus::ClientMetric::Label> take_labels(const Metric& metric, s
     const std::string_view value = values.substr(0, values.find(Samples::kLabelEnd));
     values.remove_prefix(value.size() + 1);
     if (!name.ends_with('?') || !value.empty())
-      labels.push_back({std::string(name.substr(0, name.find('?'))), printable(value)});
+      labels.push_back({std::string(name.substr(0, name.find('?'))),
+                        name.starts_with("device") ? printable_name(value) : printable(value)});
   }
   return labels;
 }

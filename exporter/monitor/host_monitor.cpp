@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <system_error>
 
 #include "exporter/monitor/source_threads.h"
 #include "probes/host/identity.h"
@@ -51,7 +52,7 @@ void HostMonitor::reconfigure(host::ReadOptions options) {
   std::erase_if(devices_, [&](const auto& entry) {
     const auto& subject = entry.second.subject;
     if (subject && now.options().sysfs == before->options().sysfs && now.selects(entry.first) &&
-        !host::is_only_identified(now, host::identify(now, entry.first))) {
+        !(entry.second.newest && host::is_only_identified(now, *entry.second.newest))) {
       return false;
     }
     if (subject) threads_->retire(*subject);
@@ -69,7 +70,7 @@ HostState HostMonitor::read(Depth depth, Duration deadline) {
   if (depth != Depth::full) return gather(names, depth, deadline, lock);
 
   const TimePoint since = clock_.now();
-  const TimePoint give_up = real_now() + deadline;
+  TimePoint give_up = real_now() + deadline;
   for (std::size_t source = 0; source < threads_->sources.size(); ++source) {
     if (threads_->sources[source].scope == host::Scope::host &&
         whole_->assembly.is_due(source, *threads_->host, depth, since)) {
@@ -77,6 +78,7 @@ HostState HostMonitor::read(Depth depth, Duration deadline) {
     }
   }
   HostState state = gather(names, depth, deadline, lock);
+  state.all_listed = all_listed_;
   await(*whole_, 0, depth, deadline, give_up, lock);
   state.whole = whole_->assembly.host_reading(*threads_->host, since);
   log_silence(state, deadline);
@@ -99,7 +101,7 @@ HostState HostMonitor::gather(const std::vector<std::string>& names, Depth depth
     std::uint64_t read = 0;  // the first that will do
   };
   const TimePoint since = clock_.now();
-  const TimePoint give_up = real_now() + deadline;
+  TimePoint give_up = real_now() + deadline;
   std::vector<Request> requests;
   for (const std::string& name : names) {
     const auto device = devices_.find(name);
@@ -136,19 +138,30 @@ HostState HostMonitor::gather(const std::vector<std::string>& names, Depth depth
 }
 
 void HostMonitor::await(Subject& subject, std::uint64_t read, Depth depth, Duration deadline,
-                        TimePoint give_up, Lock& lock) const {
+                        TimePoint& give_up, Lock& lock) const {
+  constexpr Duration kOverslept = std::chrono::milliseconds(500);
   const auto is_coming = [deadline](const ReadTask& task) {
-    const auto& busy_since = task.pending() ? task.queue->busy_since : std::nullopt;
-    return task.pending() && (!busy_since || real_now() - *busy_since < deadline);
+    return task.pending() && (!task.queue->overdue || real_now() - *task.queue->busy_since < deadline);
   };
-  subject.answered.wait_until(lock, give_up, [&] {
+  const auto is_settled = [&] {
     if (subject.removed) return true;
     if (subject.tasks[0].finished < read) return !is_coming(subject.tasks[0]);
     for (std::size_t source = 1; source < subject.tasks.size(); ++source) {
       if (depth >= threads_->sources[source].least_depth && is_coming(subject.tasks[source])) return false;
     }
     return true;
-  });
+  };
+  while (!subject.answered.wait_until(lock, give_up, is_settled)) {
+    // The whole process was stopped, so the readers have not had their time.
+    if (real_now() - give_up > kOverslept) {
+      give_up = real_now() + deadline;
+      continue;
+    }
+    for (const ReadTask& task : subject.tasks) {
+      if (task.pending() && task.queue->busy_since) task.queue->overdue = true;
+    }
+    return;
+  }
 }
 
 DeviceState HostMonitor::state_of(const std::string& name, const Device& device, bool fresh) const {
@@ -200,8 +213,21 @@ void HostMonitor::log_silence(const HostState& state, Duration deadline) {
 }
 
 void HostMonitor::list() {
-  const auto listing = threads_->host->devices();
-  const auto entries = listing.value_or(std::vector<host::DeviceEntry>());
+  // Not being able to look is no sign that a device has gone.
+  all_listed_ = false;
+  try {
+    if (const auto listing = threads_->host->devices()) {
+      follow(*listing);
+    } else {
+      threads_->problems.report("devices", "unreadable", listing.error());
+    }
+  } catch (const std::system_error& shortage) {
+    threads_->problems.report("devices", "shortage",
+                              fmt::format("cannot list the devices: {}", shortage.what()));
+  }
+}
+
+void HostMonitor::follow(const std::vector<host::DeviceEntry>& entries) {
   std::erase_if(devices_, [&](const auto& known) {
     const auto& [name, device] = known;
     const auto entry = std::ranges::lower_bound(entries, name, {}, &host::DeviceEntry::name);
@@ -215,10 +241,8 @@ void HostMonitor::list() {
   for (const host::DeviceEntry& entry : entries) {
     if (!devices_.contains(entry.name)) add(entry);
   }
-  listed_ = true;
-  if (!listing) {
-    threads_->problems.report("devices", "unreadable", listing.error());
-  } else if (entries.empty()) {
+  listed_ = all_listed_ = true;
+  if (entries.empty()) {
     const host::ReadOptions& options = threads_->host->options();
     const bool filtered = !options.device_include.empty() || !options.device_exclude.empty();
     threads_->problems.report(
@@ -233,7 +257,8 @@ void HostMonitor::list() {
 void HostMonitor::add(const host::DeviceEntry& entry) {
   const host::Host& host = *threads_->host;
   host::DeviceReading identified = host::identify(host, entry.name);
-  Device& device = devices_[entry.name] = {entry.incarnation, host::lasting_id(host, identified)};
+  std::string lasting_id = host::lasting_id(host, identified);
+  Device& device = devices_[entry.name] = {entry.incarnation, std::move(lasting_id)};
   if (host::is_only_identified(host, identified)) {
     identified.taken = clock_.now();
     device.newest = std::make_shared<host::DeviceReading>(std::move(identified));

@@ -46,9 +46,10 @@ class HostMonitor {
   using Lock = std::unique_lock<std::mutex>;
 
   void list();
+  void follow(const std::vector<host::DeviceEntry>& entries);
   void add(const host::DeviceEntry& entry);
   HostState gather(const std::vector<std::string>& names, host::Depth depth, Duration deadline, Lock& lock);
-  void await(Subject& subject, std::uint64_t read, host::Depth depth, Duration deadline, TimePoint give_up,
+  void await(Subject& subject, std::uint64_t read, host::Depth depth, Duration deadline, TimePoint& give_up,
              Lock& lock) const;
   DeviceState state_of(const std::string& name, const Device& device, bool fresh) const;
   void log_silence(const HostState& state, Duration deadline);
@@ -57,7 +58,8 @@ class HostMonitor {
   std::shared_ptr<SourceThreads> threads_;  // its mutex guards the rest
   std::shared_ptr<Subject> whole_;
   std::map<std::string, Device> devices_;
-  bool listed_ = false;
+  bool listed_ = false;      // ever
+  bool all_listed_ = false;  // last time
 };
 
 }  // namespace rdmawatch::monitor

@@ -60,6 +60,7 @@ void SourceThreads::serve(ReadQueue& queue) {
     queue.busy_since = system_clock().now();
     run(subject, source, lock);
     queue.busy_since.reset();
+    queue.overdue = false;
     subject->answered.notify_all();
     wake(lock);
   }

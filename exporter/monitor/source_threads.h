@@ -19,6 +19,8 @@ struct ReadQueue {
   std::deque<std::pair<std::shared_ptr<Subject>, std::size_t>> waiting;  // with the source
   std::condition_variable asked;
   std::optional<TimePoint> busy_since;  // in real time
+  // Its read has outlasted a whole wait. Its age alone would not do: the process may have been stopped.
+  bool overdue = false;
   bool closed = false;
 };
 

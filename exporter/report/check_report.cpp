@@ -6,7 +6,6 @@
 
 #include "exporter/report/document.h"
 #include "exporter/report/report.h"
-#include "probes/base/json_limits.h"
 #include "probes/base/text.h"
 
 namespace rdmawatch::report {
@@ -27,6 +26,7 @@ enum Column {
   share,
   round_trip,
   messages,
+  age,
   columns
 };
 using Row = std::array<std::string, columns>;
@@ -92,6 +92,12 @@ void fill(Row& row, const PeerProbes& probes) {
   row[share] = share_text(large);
   row[round_trip] = figure(latency, latency["round_trip_seconds"].duration());
   row[messages] = figure(rate, rate["messages_per_second"].message_rate());
+  // Jobs hold back all but the latency probe, so a row's figures can be far apart.
+  const auto age_of = [](const Node& probe) {
+    return probe["result"].text() == "skipped" ? std::nullopt : probe["age_seconds"].number();
+  };
+  const Node oldest = std::ranges::max({large, latency, rate}, {}, age_of);
+  if (age_of(oldest)) row[age] = oldest["age_seconds"].age();
 }
 
 std::vector<Row> rows_of(const std::vector<Node>& ports) {
@@ -117,8 +123,8 @@ std::vector<Row> rows_of(const std::vector<Node>& ports) {
 void table(std::string& out, std::vector<Row> rows) {
   if (rows.empty()) return;
   std::array<std::size_t, columns> widths{};
-  const Row head{"PORT",     "LINK",     "PCIE",  "LIMIT",      "PEER",
-                 "EXPECTED", "MEASURED", "SHARE", "ROUND TRIP", "MESSAGES"};
+  const Row head{"PORT",     "LINK",  "PCIE",       "LIMIT",    "PEER", "EXPECTED",
+                 "MEASURED", "SHARE", "ROUND TRIP", "MESSAGES", "AGE"};
   for (const Row& row : rows) {
     for (std::size_t i = 0; i < columns; ++i) {
       if (!row[i].empty())
@@ -164,6 +170,7 @@ void notes(std::string& out, const Node& status) {
       wrap(out, "Note: ",
            fmt::format("No port of {} matches one of ours, so it was not probed.", other["name"].text()));
   }
+  for (const std::string& caveat : caveats(status)) wrap(out, "Note: ", caveat);
   if (assumed)
     wrap(out, "Note: ", "PCIe ceilings assume a payload size of 256 bytes; reading it needs CAP_SYS_ADMIN.");
   wrap(out, "Note: ", idle_note(status));
@@ -177,6 +184,7 @@ void findings(std::string& out, const std::vector<Node>& group, bool colour) {
     wrap(out, "  ", each["summary"].text());
     for (const Node& line : evidence_to_show(group, each)) wrap(out, "  - ", line.text());
   }
+  wrap(out, "  Blame: ", node["blame"].text());
   wrap(out, "  Next: ", node["advice"].text());
   out += '\n';
 }
@@ -184,15 +192,10 @@ void findings(std::string& out, const std::vector<Node>& group, bool colour) {
 }  // namespace
 
 Result<CheckReport> check_report(std::string_view status_json, bool colour) {
-  // Ten times what 8 ports with 64 peers each would need.
-  constexpr std::size_t kMostValues = 500'000;
-  const auto document =
-      check_json_limits(status_json, kMostValues).and_then([=] { return Node::parse(status_json); });
-  if (!document) return error("the status cannot be read: " + document.error());
+  const auto document = read_status(status_json);
+  RDMAWATCH_TRY(document);
   const Node& status = *document;
   const std::string word = status["status"].text();
-  if (word.empty() || !status["ports"].is_list() || !status["findings"].is_list())
-    return error(R"(this is not rdmawatch's status: it lacks "status", "ports" or "findings")");
 
   CheckReport report;
   for (const Status known : {Status::ok, Status::warning, Status::critical}) {

@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "exporter/snapshot/probe_results.h"
+#include "probes/base/json_limits.h"
 #include "probes/base/text.h"
 
 namespace rdmawatch::report {
@@ -65,9 +66,21 @@ std::string Node::duration() const {
   return number() ? format_duration(from_seconds(std::min(*number(), 1e9))) : "";
 }
 
+std::string Node::age() const { return number() ? format_age(from_seconds(std::min(*number(), 1e9))) : ""; }
+
 std::string Node::percent() const { return number() ? fmt::format("{:.0f}%", *number() * 100) : ""; }
 
 std::string Node::integer() const { return number() ? fmt::format("{:.0f}", *number()) : ""; }
+
+Result<Node> read_status(std::string_view json) {
+  // Ten times what 8 ports with 64 peers each would need.
+  constexpr std::size_t kMostValues = 500'000;
+  auto status = check_json_limits(json, kMostValues).and_then([=] { return Node::parse(json); });
+  if (!status) return error("the status cannot be read: " + status.error());
+  if ((*status)["status"].text().empty() || !(*status)["ports"].is_list() || !(*status)["findings"].is_list())
+    return error(R"(this is not rdmawatch's status: it lacks "status", "ports" or "findings")");
+  return status;
+}
 
 std::string port_name(const Node& port_or_finding) {
   const std::string number = port_or_finding["port"].integer();
@@ -107,6 +120,23 @@ std::string count_findings(const Node& status) {
                      fmt::join(parts, ", "));
 }
 
+std::vector<std::string> caveats(const Node& status) {
+  std::vector<std::string> lines;
+  for (const Node& port : status["ports"].items()) {
+    if (std::ranges::any_of(port["probes"].items(),
+                            [](const Node& probe) { return probe["above_bound"].flag() == true; }))
+      lines.push_back(port_name(port) +
+                      " measured more than its link can carry: it is a bond, or its rate is stated too low.");
+  }
+  const auto hidden = std::ranges::count_if(status["hidden_functions"].items(), [](const Node& function) {
+    return function["virtual"].flag() == true;
+  });
+  if (hidden > 0)
+    lines.push_back(fmt::format(
+        "Virtual functions that pods or virtual machines have, and that are not watched: {}.", hidden));
+  return lines;
+}
+
 std::string idle_note(const Node& status) {
   const std::vector<Node> ports = status["ports"].items();
   std::string silent;
@@ -124,10 +154,11 @@ std::string idle_note(const Node& status) {
 
 std::vector<std::vector<Node>> group_findings(const Node& status) {
   std::vector<std::vector<Node>> groups;
-  std::map<std::array<std::string, 3>, std::size_t> places;
+  std::map<std::array<std::string, 4>, std::size_t> places;
   for (const Node& finding : status["findings"].items()) {
-    const auto [place, added] = places.try_emplace(
-        {finding["severity"].text(), finding["cause"].text(), finding["advice"].text()}, groups.size());
+    const auto [place, added] = places.try_emplace({finding["severity"].text(), finding["cause"].text(),
+                                                    finding["advice"].text(), finding["blame"].text()},
+                                                   groups.size());
     if (added) groups.emplace_back();
     groups[place->second].push_back(finding);
   }

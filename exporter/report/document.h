@@ -29,12 +29,16 @@ class Node {
   std::string bandwidth() const;
   std::string message_rate() const;
   std::string duration() const;
+  std::string age() const;
   std::string percent() const;
   std::string integer() const;
 
  private:
   std::shared_ptr<const nlohmann::json> value_;  // null if missing; keeps the whole document alive
 };
+
+// Refuses what is not a status, or is too large. It may be hostile, or from another version.
+Result<Node> read_status(std::string_view json);
 
 // Wording that the page and the `check` report share.
 
@@ -43,6 +47,8 @@ std::string link_text(const Node& port);             // "FDR", "100GbE", "down"
 std::string limit_text(const Node& port);            // "wire", "PCIe"
 std::string share_text(const Node& probe);           // "84%", ">100%"
 std::string count_findings(const Node& status);      // "1 critical, 2 info"
+// What the figures leave out, or should not be trusted in.
+std::vector<std::string> caveats(const Node& status);
 // Why there is nothing to show, if there is nothing.
 std::string idle_note(const Node& status);
 

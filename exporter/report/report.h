@@ -4,6 +4,8 @@
 #include <string_view>
 
 #include "exporter/diagnosis/diagnosis.h"
+#include "exporter/diagnosis/thresholds.h"
+#include "exporter/snapshot/expectations.h"
 #include "exporter/snapshot/snapshot.h"
 #include "probes/base/result.h"
 
@@ -14,6 +16,10 @@ std::string status_json(const Snapshot& snapshot, const diagnosis::Diagnosis& di
 
 // Has no script and no outside assets. Its styles are inline: `style-src 'unsafe-inline'` is all it needs.
 std::string status_page(const Snapshot& snapshot, const diagnosis::Diagnosis& diagnosis);
+
+// Another process's status, with the findings that these expectations of its ports add.
+Result<std::string> with_expectations(const std::string& status_json, const Expectations& expectations,
+                                      const diagnosis::Thresholds& thresholds);
 
 struct CheckReport {
   std::string text;

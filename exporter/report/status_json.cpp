@@ -42,6 +42,7 @@ void put_figures(Json& json, Probe probe, const ProbeResult& result) {
   json["messages_per_second"] = figures.messages_per_second;
   put(json, "expected_bytes_per_second", figures.expected);
   put(json, "share_of_expected", diagnosis::share_of_expected(result));
+  if (figures.above_bound) json["above_bound"] = true;
 }
 
 // Describes the last run, and beside it a later attempt that was skipped.
@@ -136,6 +137,8 @@ Json port_json(const Snapshot& snapshot, const Diagnosis& diagnosis, const Devic
                const host::PortReading& port) {
   const PortId id{device.name, port.number};
   Json json{{"device", id.device}, {"port", id.port}, {"answering", device.fresh}};
+  json["age_seconds"] = std::max(0.0, std::round(to_seconds(snapshot.taken - device.reading->taken)));
+  if (diagnosis.unused.contains(id)) json["unused"] = true;
   if (device.fresh) put_link(json, *device.reading, port);
   if (port.link_layer != LinkLayer::unknown)
     json["link_layer"] = port.link_layer == LinkLayer::ethernet ? "Ethernet" : "InfiniBand";
@@ -195,7 +198,11 @@ std::string status_json(const Snapshot& snapshot, const Diagnosis& diagnosis) {
       {"cards", Json::array()},
       {"silent_devices", Json::array()},
       {"peers", peers_json(snapshot.peers)}};
-  for (const Finding& finding : diagnosis.findings) json["findings"].push_back(finding_json(finding));
+  for (const Finding& finding : diagnosis.findings)
+    json["findings"].emplace_back(finding_json(finding))["age_seconds"] = std::round(to_seconds(finding.age));
+  for (const host::HiddenFunction& function : snapshot.host.whole.hidden)
+    json["hidden_functions"].push_back(
+        {{"address", function.address}, {"virtual", function.virtual_function}});
   for (const DeviceState& device : snapshot.host.devices) {
     if (!device.fresh) json["silent_devices"].push_back(device.name);
     if (!device.reading || device.reading->listed_only) continue;

@@ -80,8 +80,9 @@ Html finding_card(const std::vector<Node>& group) {
     body += html("<p class=summary>{}</p><ul>{}</ul>", each["summary"], evidence);
   }
   const Node& node = group.front();
-  const std::string subject = group.size() > 1 ? fmt::format("{} findings", group.size())
-                                               : joined({port_name(node), node["peer"].text()});
+  const std::string subject = joined({group.size() > 1 ? fmt::format("{} findings", group.size())
+                                                       : joined({port_name(node), node["peer"].text()}),
+                                      labelled("blame:", node["blame"].text())});
   return html(
       "<article class=\"finding {0}\"><header><span class=badge>{0}</span><code>{1}</code>"
       "<span class=\"end dim\">{2}</span></header>{3}<p><b>Next:</b> {4}</p></article>\n",
@@ -108,10 +109,11 @@ std::vector<Bar> bars_of(const Node& port) {
          {std::pair{"write", "Write"}, {"read", "Read"}, {"all_ports", "All ports"}}) {
       const Node probe = peer.current(name);
       const std::string share = share_text(probe);
-      bars.push_back({fmt::format("{}, {}", label, peer.peer), probe["bytes_per_second"],
-                      probe["slow"].flag() == true ? "warning" : "",
-                      share.empty() ? "" : share + " of expected",
-                      probe["expected_bytes_per_second"].number()});
+      bars.push_back(
+          {fmt::format("{}, {}", label, peer.peer), probe["bytes_per_second"],
+           probe["slow"].flag() == true ? "warning" : "",
+           joined({share.empty() ? "" : share + " of expected", probe["age_seconds"].age() + " ago"}),
+           probe["expected_bytes_per_second"].number()});
     }
   }
   const auto traffic = [&](const char* label, const char* rate, const char* share) {
@@ -160,9 +162,7 @@ Html probe_cell(const PeerProbes& peer, std::string_view name) {
   std::string_view style;
   if (result == "failed" || probe["slow"].flag() == true) style = "toned warning";
   if (result == "skipped" || probe["outdated"].flag() == true) style = "dim";
-  const double age = probe["age_seconds"].number().value_or(0);
-  Html remarks = html("<br><small>{}</small>",
-                      age < 120 ? fmt::format("{:.0f} s ago", age) : fmt::format("{:.0f} min ago", age / 60));
+  Html remarks = html("<br><small>{} ago</small>", probe["age_seconds"].age());
   for (const std::string& remark :
        {probe["reason"].text(), labelled("then skipped:", probe["since_skipped"].text()),
         std::string(probe["outdated"].flag() == true ? "outdated" : "")}) {
@@ -291,6 +291,7 @@ std::string status_page(const Snapshot& snapshot, const diagnosis::Diagnosis& di
   body += html("<h2>Ports</h2>\n");
   if (const std::string note = idle_note(status); !note.empty())
     body += html("<article>{}</article>\n", note);
+  for (const std::string& caveat : caveats(status)) body += html("<article>{}</article>\n", caveat);
   for (const Node& port : status["ports"].items()) body += port_card(port, status);
   body += html("<h2>Peers</h2>\n{}", peers(status["peers"]));
   // Links are relative, so that they work behind a proxy's prefix.

@@ -32,16 +32,20 @@ class Answering final : public peer::PortOwner {
 
   peer::Description describe() override { return context_->describe(); }
 
-  Attempt<std::unique_ptr<peer::Grant>> admit(const std::vector<PortId>& ports, bool bulk,
-                                              Duration lease) override {
+  Attempt<std::unique_ptr<peer::Grant>> admit(const std::vector<PortId>& ports,
+                                              const peer::OpenRequest& request) override {
     const auto settings = context_->settings.get();
     if (!settings->enabled) return fail(Reason::declined, "probes are turned off");
     auto views = find_active(context_->dependencies.readings.latest(), ports);
     RDMAWATCH_TRY(views);
-    if (!bulk) return std::make_unique<PortGrant>(context_, std::move(*views), nullptr);
+    RDMAWATCH_TRY(check_bonds(*views, true));
+    if (!request.bulk) return std::make_unique<PortGrant>(context_, std::move(*views), nullptr);
     if (!settings->peers.bulk) return fail(Reason::declined, "bulk peer probes are turned off");
-    RDMAWATCH_TRY(context_->admission.check_budget_to_answer(ports));
-    auto permit = context_->admission.admit(ports, peer::kTurnWait, lease, {});
+    BulkAdmission& admission = context_->admission;
+    const Occasion occasion = request.on_demand == true ? Occasion::on_demand : Occasion::scheduled;
+    RDMAWATCH_TRY(occasion == Occasion::on_demand ? admission.check_budget(ports, occasion)
+                                                  : admission.check_budget_to_answer(ports));
+    auto permit = admission.admit(ports, peer::kTurnWait, request.lease, {}, occasion);
     RDMAWATCH_TRY(permit);
     return std::make_unique<PortGrant>(context_, std::move(*views), std::move(*permit));
   }

@@ -1,5 +1,7 @@
 #include "exporter/schedule/attempt.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "exporter/schedule/plan.h"
@@ -26,6 +28,15 @@ Attempt<void> check_undisturbed(const peer::Interference& near, const peer::Inte
   return {};
 }
 
+// A thread that keeps losing its CPU leaves the card idle, which would pass for a slow link.
+Attempt<void> check_fed(const traffic::Measurement& measurement) {
+  constexpr double kMostStarved = 0.1;
+  const double share = to_seconds(measurement.starved) / to_seconds(measurement.elapsed);
+  if (share <= kMostStarved) return {};
+  return fail(Reason::cpu_busy,
+              fmt::format("the probe waited for a CPU {:.0f}% of the time", std::min(share, 1.0) * 100));
+}
+
 class Runner {
  public:
   Runner(ProbeContext& context, const Job& job, const std::stop_token& stop)
@@ -40,18 +51,21 @@ class Runner {
     auto views = find_active(context_.dependencies.readings.latest(), job_.ports);
     RDMAWATCH_TRY(views);
     ports_ = std::move(*views);
+    RDMAWATCH_TRY(check_bonds(ports_, job_.peer != nullptr));
     // Soft-RoCE is so slow that a full window would wait longer than a retransmission's time-out.
     if (ports_.front().device->software && is_large(job_.probe)) workload_ = shallow(workload_);
     auto outcome = job_.peer != nullptr ? run_with_peer() : run_in_loopback();
-    const auto near = permit_
-                          ? permit_->finish(outcome ? outcome->run.efforts : std::vector<traffic::Effort>())
-                          : peer::Interference{};
+    peer::Interference near;
+    if (permit_)
+      near = outcome ? permit_->finish(outcome->run.efforts, outcome->run.ended) : permit_->finish({});
     RDMAWATCH_TRY(outcome);
     // Other traffic can slow or starve a probe, but it neither damages data nor makes a verb fail.
     const auto& measurement = outcome->run.measurement;
     const Reason reason = measurement ? Reason::none : measurement.error().reason;
     if (reason != Reason::data_mismatch && reason != Reason::verbs_error)
       RDMAWATCH_TRY(check_undisturbed(near, outcome->interference.value_or(peer::Interference{})));
+    // Soft-RoCE's own work takes this thread's CPU.
+    if (measurement && bulk() && !ports_.front().device->software) RDMAWATCH_TRY(check_fed(*measurement));
     return conclude(*outcome, near);
   }
 
@@ -78,7 +92,8 @@ class Runner {
   Attempt<peer::RemoteRun> run_with_peer() {
     const Peer& peer = *job_.peer;
     if (peer.failure) return tl::unexpected(*peer.failure);
-    peer::SessionPlan plan{.workload = workload_, .timing = timing_, .bulk = bulk()};
+    peer::SessionPlan plan{
+        .workload = workload_, .timing = timing_, .bulk = bulk(), .on_demand = settings_->on_demand};
     for (const PortView& port : ports_)
       plan.pairs.push_back({port.placement(settings_->path_of(port.id())), peer.counterparts.at(port.id())});
     if (bulk()) RDMAWATCH_TRY(context_.admission.check_idle(job_.ports));
@@ -90,14 +105,16 @@ class Runner {
     return (*session)->run();
   }
 
-  std::optional<Bandwidth> expected(const peer::RemoteRun& outcome) const {
+  std::optional<Bandwidth> expected(
+      const peer::RemoteRun& outcome,
+      const std::function<ceiling::Capacity(ceiling::Capacity)>& adjust = std::identity()) const {
     if (!is_large(job_.probe)) return std::nullopt;
     std::vector<ceiling::Capacity> own;
     own.reserve(ports_.size());
     for (const PortView& port : ports_)
       own.push_back(
           port.capacity(settings_->expectations.rate_of(port.id()), outcome.run.measurement->path_mtu));
-    const ceiling::Capacity near = ceiling::together(own);
+    const ceiling::Capacity near = adjust(ceiling::together(own));
     if (job_.peer == nullptr) return ceiling::expected_loopback(near);
     // Two local ports may lead to one remote port, whose wire then counts once.
     std::map<PortId, ceiling::Capacity> distinct;
@@ -107,7 +124,7 @@ class Runner {
     std::vector<ceiling::Capacity> theirs;
     theirs.reserve(distinct.size());
     for (const auto& [port, capacity] : distinct) theirs.push_back(capacity);
-    const ceiling::Capacity far = ceiling::together(theirs);
+    const ceiling::Capacity far = adjust(ceiling::together(theirs));
     return workload_.operation == traffic::Operation::read ? ceiling::expected_between(far, near)
                                                            : ceiling::expected_between(near, far);
   }
@@ -121,6 +138,8 @@ class Runner {
                  .messages_per_second = measurement->messages_per_second(),
                  .expected = expected(outcome),
                  .path_mtu = measurement->path_mtu};
+      const auto bound = job_.peer != nullptr ? expected(outcome, ceiling::bound_of) : std::nullopt;
+      figures->above_bound = bound && figures->bandwidth > *bound;
     } else if (measurement) {
       trial.round_trips = measurement->round_trips;
       std::ranges::sort(trial.round_trips);

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "probes/base/text.h"
+#include "probes/host/quirks.h"
 
 namespace rdmawatch::schedule {
 namespace {
@@ -33,7 +34,7 @@ void BulkAdmission::observe(const HostState& host) {
              return device.reading && device.reading->card == card.first;
            });
   });
-  std::erase_if(budgets_, [&host](const auto& budget) { return !find_port(host, budget.first); });
+  std::erase_if(budgets_, [&host](const auto& budget) { return !find_port(host, budget.first.first); });
 }
 
 void BulkAdmission::count_use(const HostState& host) {
@@ -45,25 +46,35 @@ void BulkAdmission::count_use(const HostState& host) {
   }
 }
 
-BulkAdmission::Budget* BulkAdmission::budget_of(const PortId& port) {
+BulkAdmission::Budget* BulkAdmission::budget_of(const PortId& port, Occasion occasion) {
+  // A check of a healthy port takes a tenth of a second, and of a crawling one several.
+  constexpr double kCheckShare = 0.01;
+  constexpr double kCheckSeconds = 60;
   const auto settings = settings_.get();
-  const auto share = settings->budget_share();
+  auto share = settings->budget_share();
   if (!share) return nullptr;
   const TimePoint now = clock_.now();
   // Room for a whole round's burst, however short the interval.
-  const double most = *share * to_seconds(std::max(settings->interval, kDefaultInterval));
-  Budget& budget = budgets_.try_emplace(port, Budget{most, now}).first->second;
+  double most = *share * to_seconds(std::max(settings->interval, kDefaultInterval));
+  if (occasion == Occasion::on_demand) {
+    share = std::max(*share, kCheckShare);
+    most = std::max(most, kCheckSeconds);
+  }
+  Budget& budget = budgets_.try_emplace({port, occasion}, Budget{most, now}).first->second;
   budget.seconds = std::min(most, budget.seconds + *share * to_seconds(now - budget.updated));
   budget.updated = now;
   return &budget;
 }
 
-Attempt<void> BulkAdmission::check_budget(std::span<const PortId> ports) {
+Attempt<void> BulkAdmission::check_budget(std::span<const PortId> ports, Occasion occasion) {
   const std::scoped_lock lock(mutex_);
   for (const PortId& port : ports) {
-    if (const Budget* budget = budget_of(port); budget != nullptr && budget->seconds <= 0) {
-      return fail(Reason::budget_spent,
-                  port.name() + ": probes have had their share of its time (probe.budget)");
+    if (const Budget* budget = budget_of(port, occasion); budget != nullptr && budget->seconds <= 0) {
+      return fail(
+          Reason::budget_spent,
+          port.name() + (occasion == Occasion::scheduled
+                             ? ": probes have had their share of its time (probe.budget)"
+                             : ": checks have had their share of its time; try again in some minutes"));
     }
   }
   return {};
@@ -76,7 +87,7 @@ Attempt<void> BulkAdmission::check_budget_to_answer(std::span<const PortId> port
   Attempt<void> within = check_budget(ports);
   const std::scoped_lock lock(mutex_);
   for (const PortId& port : ports) {
-    Budget* budget = budget_of(port);
+    Budget* budget = budget_of(port, Occasion::scheduled);
     if (budget == nullptr) continue;
     if (within) {
       budget->spare_answers = kSpareAnswers;
@@ -107,7 +118,8 @@ Attempt<void> BulkAdmission::check_idle(std::span<const PortId> ports) {
 }
 
 Attempt<std::unique_ptr<BulkPermit>> BulkAdmission::admit(const std::vector<PortId>& ports, Duration wait,
-                                                          Duration lease, const std::stop_token& stop) {
+                                                          Duration lease, const std::stop_token& stop,
+                                                          Occasion occasion) {
   RDMAWATCH_TRY(check_idle(ports));
   auto held = lock_.acquire(wait, lease, stop);
   if (stop.stop_requested()) return fail(Reason::stopped, "told to stop");
@@ -118,7 +130,15 @@ Attempt<std::unique_ptr<BulkPermit>> BulkAdmission::admit(const std::vector<Port
   const auto views = find_active(host, ports);
   RDMAWATCH_TRY(views);
   std::set<std::string> cards;
-  for (const PortView& view : *views) cards.insert(view.device->card);
+  TimePoint counted_by;
+  for (const PortView& view : *views) {
+    cards.insert(view.device->card);
+    permit->counter_lag_ = std::max(permit->counter_lag_, host::counter_lag(*view.device));
+    const std::scoped_lock lock(mutex_);
+    counted_by = std::max(counted_by, cards_[view.device->card].counted_by);
+  }
+  permit->occasion_ = occasion;
+  if (counted_by > clock_.now()) clock_.sleep_for(counted_by - clock_.now(), stop);
   for (const DeviceState& device : host.devices) {
     if (device.reading && cards.contains(device.reading->card) && !device.reading->ports.empty()) {
       permit->devices_.push_back(device.name);
@@ -173,7 +193,20 @@ std::optional<std::string> BulkPermit::disturbance(const HostState& before, cons
   return std::nullopt;
 }
 
-peer::Interference BulkPermit::finish(std::span<const traffic::Effort> efforts) {
+// Other cards need not wait for this one's counters, so the turn ends first.
+void BulkPermit::await_counters(TimePoint ended) {
+  if (counter_lag_ == Duration::zero()) return;
+  {
+    const std::scoped_lock lock(admission_.mutex_);
+    for (const std::string& card : cards_) admission_.cards_[card].counted_by = ended + counter_lag_;
+  }
+  lock_.reset();
+  admission_.clock_.sleep_for(std::max(ended + counter_lag_ - admission_.clock_.now(), Duration::zero()), {});
+}
+
+peer::Interference BulkPermit::finish(std::span<const traffic::Effort> efforts,
+                                      std::optional<TimePoint> ended) {
+  if (!efforts.empty()) await_counters(ended.value_or(admission_.clock_.now()));
   HostState after = admission_.readings_.read_now(devices_);
   peer::Interference interference;
   for (const PortId& port : ports_) {
@@ -186,6 +219,7 @@ peer::Interference BulkPermit::finish(std::span<const traffic::Effort> efforts) 
   auto why = disturbance(before_, after, efforts);
   interference.during = why.has_value();
   if (interference.during) {
+    await_counters(admission_.clock_.now());
     admission_.clock_.sleep_for(std::chrono::milliseconds(200), {});
     HostState later = admission_.readings_.read_now(devices_);
     why = disturbance(after, later, {});
@@ -203,7 +237,7 @@ peer::Interference BulkPermit::finish(std::span<const traffic::Effort> efforts) 
     if (why) card.use.mark_busy(admission_.clock_.now(), *why);
   }
   for (std::size_t index = 0; index < efforts.size(); ++index) {
-    if (BulkAdmission::Budget* budget = admission_.budget_of(ports_[index]))
+    if (BulkAdmission::Budget* budget = admission_.budget_of(ports_[index], occasion_))
       budget->seconds -= to_seconds(efforts[index].time);
   }
   lock_.reset();

@@ -11,18 +11,23 @@ namespace rdmawatch::schedule {
 
 class BulkAdmission;
 
+// An operator's check has a budget apart from the periodic rounds, which may have spent theirs.
+enum class Occasion { scheduled, on_demand };
+
 // The host's one turn at bulk traffic. It must not outlive its admission.
 class BulkPermit {
  public:
   BulkPermit(const BulkPermit&) = delete;
   ~BulkPermit();
 
-  // Reads the card again, charges the ports' budgets and ends the turn. `efforts` follow the ports.
-  peer::Interference finish(std::span<const traffic::Effort> efforts);
+  // Reads the card again, charges the ports' budgets and ends the turn. `efforts` follow the ports, and
+  // the traffic `ended` then, or just now.
+  peer::Interference finish(std::span<const traffic::Effort> efforts, std::optional<TimePoint> ended = {});
 
  private:
   friend class BulkAdmission;
   BulkPermit(BulkAdmission& admission, std::vector<PortId> ports, std::shared_ptr<void> lock);
+  void await_counters(TimePoint ended);
   std::optional<std::string> disturbance(const HostState& before, const HostState& after,
                                          std::span<const traffic::Effort> efforts) const;
 
@@ -32,6 +37,8 @@ class BulkPermit {
   std::set<std::string> cards_;  // set while the turn lasts
   std::vector<std::string> devices_;
   HostState before_;
+  Occasion occasion_ = Occasion::scheduled;
+  Duration counter_lag_{};
 };
 
 // Decides when bulk traffic, sent or answered, can do no harm. Thread-safe.
@@ -44,20 +51,22 @@ class BulkAdmission {
 
   // Probes may overdraw a port's budget, since their length is not known in advance; the debt then holds
   // back later ones.
-  Attempt<void> check_budget(std::span<const PortId> ports);
+  Attempt<void> check_budget(std::span<const PortId> ports, Occasion occasion = Occasion::scheduled);
   // The same for one probe of a peer's round. A round that began within the budget may be finished, or a
   // slow result, which is the one that overdraws it, could never be repeated and so never be reported.
   Attempt<void> check_budget_to_answer(std::span<const PortId> ports);
   // The ports are up, no job has asked for silence, and their cards have been quiet. Reads no device.
   Attempt<void> check_idle(std::span<const PortId> ports);
   Attempt<std::unique_ptr<BulkPermit>> admit(const std::vector<PortId>& ports, Duration wait, Duration lease,
-                                             const std::stop_token& stop);
+                                             const std::stop_token& stop,
+                                             Occasion occasion = Occasion::scheduled);
 
  private:
   friend class BulkPermit;
   struct CardState {
     CardUse use;
     int permits = 0;
+    TimePoint counted_by;  // when its counters will hold the last probe
   };
   struct Budget {
     double seconds = 0;
@@ -67,7 +76,7 @@ class BulkAdmission {
   };
 
   // The caller holds the mutex.
-  Budget* budget_of(const PortId& port);
+  Budget* budget_of(const PortId& port, Occasion occasion);
   void count_use(const HostState& host);
 
   const Current<Settings>& settings_;
@@ -76,7 +85,7 @@ class BulkAdmission {
   BulkLock lock_;
   std::mutex mutex_;
   std::map<std::string, CardState> cards_;
-  std::map<PortId, Budget> budgets_;
+  std::map<std::pair<PortId, Occasion>, Budget> budgets_;
 };
 
 }  // namespace rdmawatch::schedule

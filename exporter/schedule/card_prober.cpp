@@ -9,7 +9,9 @@ namespace {
 
 // A fall to under this share of the last figure is checked before it can trip an alert.
 constexpr double kSuspiciousFall = 0.85;
-constexpr int kTriesForATurn = 3;
+constexpr int kTriesWhileBusy = 3;
+
+bool may_pass(Reason reason) { return reason == Reason::host_busy || reason == Reason::cpu_busy; }
 
 // A peer that has never answered has no known ports. Its latency probe is what reports that.
 bool serves(const Peer& peer, const std::vector<PortId>& ports, bool bulk) {
@@ -98,6 +100,16 @@ void CardProber::run_probes(const Task& task, const Peer* peer, const Attempt<vo
            spec_of(probe).whole_card == (task.second.size() > 1);
   });
   Attempt<void> open = allowed;
+  // Each try at a path that is not there costs seconds, and counts as loss.
+  if (const auto port = unproven_port({Probe::latency, task.second, peer})) {
+    const auto last = context_->results.last({*port, peer->state.name, Probe::latency});
+    if (last && last->reason == Reason::no_path) {
+      if (task.first == Kind::bulk)
+        open = fail(last->reason, last->detail);
+      else if (context_->dependencies.clock.now() - last->ended < 2 * context_->settings.get()->interval)
+        return;
+    }
+  }
   const auto measure = [&](const Job& job) {
     return open ? confirmed(job, stop) : trial_of(*context_, job, open.error());
   };
@@ -108,7 +120,8 @@ void CardProber::run_probes(const Task& task, const Peer* peer, const Attempt<vo
     }
     // Where the smallest messages get nowhere, each further probe would only hold the turn for seconds.
     const ProbeResult& result = trial.result();
-    if (job.probe == probes.front() && (result.got_no_answer() || result.reason == Reason::control_channel))
+    if (job.probe == probes.front() && (result.got_no_answer() || result.reason == Reason::control_channel ||
+                                        (open && result.reason == Reason::no_path)))
       open = fail(result.reason, "not tried, since 32-byte writes failed: " + result.detail);
   };
   for (const Probe probe : probes) {
@@ -140,12 +153,25 @@ std::optional<Job> CardProber::witness_against(const Job& job, const ProbeResult
   return job.probe == Probe::read && has_fallen(result, small.key()) ? std::optional(small) : std::nullopt;
 }
 
+std::optional<PortId> CardProber::unproven_port(const Job& job) const {
+  if (job.peer == nullptr) return std::nullopt;
+  const auto settings = context_->settings.get();
+  for (const PortId& port : job.ports) {
+    const auto worked = [&](Probe probe) {
+      return context_->results.has_succeeded({port, job.peer->state.name, probe});
+    };
+    if (job.peer->guessed.contains(port) && !settings->expectations.is_configured(port) &&
+        std::ranges::none_of(all_probes(), worked))
+      return port;
+  }
+  return std::nullopt;
+}
+
 Trial CardProber::confirmed(const Job& job, const std::stop_token& stop) {
   const Clock& clock = context_->dependencies.clock;
   const auto once = [&] {
     Trial trial;
-    for (int tries = 0; tries == 0 || (tries < kTriesForATurn && trial.result().reason == Reason::host_busy);
-         ++tries) {
+    for (int tries = 0; tries == 0 || (tries < kTriesWhileBusy && may_pass(trial.result().reason)); ++tries) {
       activity_.set({job.ports.front().device, clock.now(),
                      clock.now() + longest_attempt(job, *context_->settings.get())});
       trial = attempt(*context_, job, stop);
@@ -154,6 +180,10 @@ Trial CardProber::confirmed(const Job& job, const std::stop_token& stop) {
     return trial;
   };
   Trial first = once();
+  if (first.result().got_no_answer() && unproven_port(job))
+    return trial_of(
+        *context_, job,
+        {Reason::no_path, "the peer's port of the same name has never answered: " + first.result().detail});
   // Wrong data is a fault even once.
   if (!looks_bad(job, first.result()) || first.result().reason == Reason::data_mismatch) return first;
   Trial second = once();
@@ -178,10 +208,12 @@ bool CardProber::looks_bad(const Job& job, const ProbeResult& result) const {
          (result.figures->expected && measured < *result.figures->expected * share);
 }
 
-std::optional<StuckProbe> CardProber::stuck() const {
+std::optional<StuckProbe> CardProber::stuck() {
   const auto activity = activity_.get();
   const TimePoint now = context_->dependencies.clock.now();
   if (now <= activity->deadline) return std::nullopt;
+  if (found_overdue_ <= activity->deadline) found_overdue_ = now;
+  if (now - *found_overdue_ < std::chrono::seconds(1)) return std::nullopt;
   return StuckProbe{activity->device, now - activity->since};
 }
 

@@ -18,8 +18,9 @@ class CardProber {
   // Runs everything once, with every chosen peer.
   void run_all(const std::stop_token& stop, Progress progress);
 
-  // Set while a probe has outlived every deadline. Any thread may ask.
-  std::optional<StuckProbe> stuck() const;
+  // Set while a probe has outlived every deadline. Ask from one thread. The first time is not
+  // enough, since the whole process may have been stopped.
+  std::optional<StuckProbe> stuck();
 
  private:
   enum class Kind { latency, bulk };
@@ -40,6 +41,8 @@ class CardProber {
   void run_task(const Task& task, std::optional<std::uint64_t> round, const std::stop_token& stop);
   void run_probes(const Task& task, const Peer* peer, const Attempt<void>& allowed,
                   const std::stop_token& stop);
+  // The port of this job whose path to the peer was only guessed at, and has never worked.
+  std::optional<PortId> unproven_port(const Job& job) const;
   Trial confirmed(const Job& job, const std::stop_token& stop);
   bool looks_bad(const Job& job, const ProbeResult& result) const;
   bool has_fallen(const ProbeResult& result, const ProbeKey& from) const;
@@ -52,6 +55,7 @@ class CardProber {
   std::map<Task, Slot> slots_;
   Progress progress_;
   Current<Activity> activity_{{}};
+  std::optional<TimePoint> found_overdue_;
 };
 
 }  // namespace rdmawatch::schedule

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "probes/base/file.h"
 #include "probes/base/text.h"
 
 namespace rdmawatch::schedule {
@@ -26,6 +27,8 @@ void match_ports(Peer& peer, const peer::Description& self) {
   for (const peer::PortDescription& port : self.ports) {
     const auto remote = peer::match_port(port, self, *peer.description);
     if (remote) peer.counterparts[port.id] = remote->id;
+    if (remote && port.fabric.empty() && port.rail.empty() && !peer::share_a_subnet(port, *remote))
+      peer.guessed.insert(port.id);
     if (port.active) ++(remote ? peer.state.matched_ports : peer.state.unmatched_ports);
   }
 }
@@ -147,7 +150,8 @@ void Mesh::refresh(const peer::Description& self, const PeerSettings& settings, 
     find_self(self.node);
   }
   View next{.peers = choose(self, settings, stop)};
-  if (stop.stop_requested()) return;
+  // Then every peer would seem to have gone.
+  if (stop.stop_requested() || is_out_of_files()) return;
   make_names_distinct(next.peers);
   next.overview = {.enabled = true,
                    .listed = static_cast<int>(ring_.members().size() - selves_.size()),

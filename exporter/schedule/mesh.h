@@ -15,6 +15,8 @@ struct Peer {
   std::optional<peer::Description> description;  // the last that it gave
   std::optional<Failure> failure;                // of the last attempt to ask
   std::map<PortId, PortId> counterparts;         // local port to remote port
+  // Those whose counterpart is only a namesake, with no subnet or setting to show for it.
+  std::set<PortId> guessed;
 };
 
 // How the mesh reaches the outside.

@@ -29,4 +29,16 @@ Attempt<std::vector<PortView>> find_active(const HostState& host, std::span<cons
   return ports;
 }
 
+Attempt<void> check_bonds(std::span<const PortView> ports, bool with_peer) {
+  for (const PortView& view : ports) {
+    const host::BondRole role = view.port->netdev ? view.port->netdev->bond_role : host::BondRole::none;
+    if (role == host::BondRole::standby)
+      return fail(Reason::unsupported, view.id().name() + ": it stands by in a bond, and so has no GID");
+    if (role == host::BondRole::shared && with_peer)
+      return fail(Reason::unsupported,
+                  view.id().name() + ": its bond is no RoCE LAG, so packets may reach another device");
+  }
+  return {};
+}
+
 }  // namespace rdmawatch::schedule

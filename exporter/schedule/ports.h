@@ -24,4 +24,7 @@ std::optional<PortView> find_port(const HostState& host, const PortId& id);
 // Each of `ids`, or why one of them cannot be used.
 Attempt<std::vector<PortView>> find_active(const HostState& host, std::span<const PortId> ids);
 
+// Refuses ports whose place in a bond would make a healthy path look dead.
+Attempt<void> check_bonds(std::span<const PortView> ports, bool with_peer);
+
 }  // namespace rdmawatch::schedule

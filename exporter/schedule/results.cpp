@@ -9,8 +9,8 @@ namespace {
 
 // The other skips are the schedule working as it should, or are reported as findings.
 bool needs_the_operator(Reason reason) {
-  return outcome_of(reason) == Outcome::failed || reason == Reason::unsupported ||
-         reason == Reason::no_permission || reason == Reason::memlock_limit || reason == Reason::no_address;
+  return outcome_of(reason) == Outcome::failed || is_set_up_fault(reason) || reason == Reason::unsupported ||
+         reason == Reason::no_address;
 }
 
 std::string path_name(const ProbeKey& key) { return fmt::format("{} to {}", key.port.name(), key.peer); }
@@ -19,8 +19,8 @@ std::string path_name(const ProbeKey& key) { return fmt::format("{} to {}", key.
 
 void Results::record(const ProbeKey& key, const ProbeResult& result, std::span<const Duration> round_trips) {
   const std::scoped_lock lock(mutex_);
-  ProbeSeries& series = series_[key];
-  series.key = key;
+  ProbeSeries& series =
+      series_.try_emplace(key, ProbeSeries{.key = key, .first_tried = result.ended}).first->second;
   ++series.runs.at(static_cast<std::size_t>(result.outcome()));
   series.last = result;
   if (result.outcome() != Outcome::skipped) series.last_run = result;
@@ -53,6 +53,18 @@ void Results::tell(const ProbeKey& key, const ProbeResult& result) {
 bool Results::has(const ProbeKey& key) const {
   const std::scoped_lock lock(mutex_);
   return series_.contains(key);
+}
+
+bool Results::has_succeeded(const ProbeKey& key) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = series_.find(key);
+  return found != series_.end() && found->second.has_succeeded();
+}
+
+std::optional<ProbeResult> Results::last(const ProbeKey& key) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = series_.find(key);
+  return found != series_.end() ? std::optional(found->second.last) : std::nullopt;
 }
 
 std::optional<Figures> Results::last_figures(const ProbeKey& key) const {

@@ -15,6 +15,8 @@ class Results {
  public:
   void record(const ProbeKey& key, const ProbeResult& result, std::span<const Duration> round_trips = {});
   bool has(const ProbeKey& key) const;
+  bool has_succeeded(const ProbeKey& key) const;
+  std::optional<ProbeResult> last(const ProbeKey& key) const;
   std::optional<Figures> last_figures(const ProbeKey& key) const;
 
   // Drops the series that `keep` rejects, and returns the others.

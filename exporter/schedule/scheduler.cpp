@@ -90,6 +90,8 @@ void Scheduler::complete(Snapshot& snapshot) {
            (!peer->description || peer->counterparts.contains(key.port));
   });
   snapshot.peers = mesh->overview;
+  snapshot.probes_enabled = settings->enabled;
+  snapshot.on_demand = settings->on_demand;
   for (const auto& [name, card] : cards_) {
     if (auto stuck = card.prober->stuck()) snapshot.stuck_probes.push_back(std::move(*stuck));
   }

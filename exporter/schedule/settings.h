@@ -39,6 +39,7 @@ struct PeerSettings {
 struct Settings {
   std::string node;
   bool enabled = true;
+  bool on_demand = false;  // one round, for `check`
   Duration interval = kDefaultInterval;
   std::optional<Duration> duration;
   std::optional<double> budget;

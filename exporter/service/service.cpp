@@ -27,15 +27,19 @@ Service::Service(const config::Config& config, verbs::Library& library, Clock& c
     : clock_(clock), observer_(config, library, clock), watcher_(observer_, clock) {}
 
 Result<Service*> Service::start(const config::Config& config, verbs::Library& library, Clock& clock) {
-  std::unique_ptr<Service> service(new Service(config, library, clock));
-  Service* const self = service.get();
-  if (!config.probing.peers.secret_file.empty()) {
-    RDMAWATCH_TRY(service->start_responder(library));
-    service->start_thread("peers", [self](const std::stop_token& stop) { self->keep_peers(stop); });
+  // Not freed even if it fails to start, since some of its threads may have.
+  const bool with_peers = !config.probing.peers.secret_file.empty();
+  auto* const self = new Service(config, library, clock);
+  // The readers' threads come first. If there are too few for them, the next one fails too, and ends the
+  // start.
+  self->watcher_.begin();
+  if (with_peers) {
+    RDMAWATCH_TRY(self->start_responder(library));
+    self->start_thread("peers", [self](const std::stop_token& stop) { self->keep_peers(stop); });
   }
-  service->start_thread("watch", [self](const std::stop_token& stop) { self->watcher_.run(stop); });
-  service->start_thread("use", [self](const std::stop_token& stop) { self->follow_use(stop); });
-  return service.release();
+  self->start_thread("watch", [self](const std::stop_token& stop) { self->watcher_.run(stop); });
+  self->start_thread("use", [self](const std::stop_token& stop) { self->follow_use(stop); });
+  return self;
 }
 
 void Service::start_thread(const char* name, std::function<void(const std::stop_token&)> body) {
@@ -47,13 +51,9 @@ Result<void> Service::start_responder(verbs::Library& library) {
   RDMAWATCH_TRY(context->keyring->load(config()->probing.peers.secret_file));
   responder_ =
       std::make_unique<peer::Responder>(schedule::answering_for(context), context->keyring, library, clock_);
-  auto server = http::Server::start({config()->peer_address, peer::kLargestMessage},
-                                    [this](const http::Request& request) {
-                                      // Until then it would describe a host with no ports, and peers would
-                                      // drop their series.
-                                      while (!ready() && healthy()) clock_.sleep_for(20ms, {});
-                                      return responder_->handle(request);
-                                    });
+  auto server =
+      http::Server::start({config()->peer_address, peer::kLargestMessage},
+                          [this](const http::Request& request) { return responder_->handle(request); });
   if (!server) return error(server.error() + "; choose another with --peer.listen-address");
   peer_server_ = std::move(*server);
   log::info("answering peers on " + peer_server_->address().text());
@@ -83,7 +83,7 @@ void Service::keep_peers(const std::stop_token& stop) {
   std::shared_ptr<const schedule::Settings> used;
   for (TimePoint due; !stop.stop_requested(); clock_.sleep_for(500ms, stop)) {
     const auto settings = context.settings.get();
-    if (!ready() || (settings == used && clock_.now() < due)) continue;
+    if (settings == used && clock_.now() < due) continue;
     // A mounted Secret changes without a signal.
     if (const auto loaded = context.keyring->load(settings->peers.secret_file); !loaded) {
       problems_.report("secret", loaded.error(), loaded.error() + "; keeping the last secret");

@@ -14,6 +14,7 @@ namespace rdmawatch::service {
 class Service {
  public:
   // It lives until the process ends: a thread that is stuck in a driver may wake at any time.
+  // Throws std::system_error if it cannot have its threads.
   static Result<Service*> start(const config::Config& config, verbs::Library& library, Clock& clock);
 
   Watcher::Seen observe() { return watcher_.for_scrape(); }

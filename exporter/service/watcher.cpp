@@ -1,6 +1,7 @@
 #include "exporter/service/watcher.h"
 
 #include <algorithm>
+#include <system_error>
 
 namespace rdmawatch::service {
 
@@ -16,21 +17,36 @@ bool Watcher::is_due() const {
   return clock_.now() - finished_ >= (scraped_ == number_ ? pace * 3 / 2 : pace);
 }
 
+void Watcher::observe(std::unique_lock<std::mutex>& lock) {
+  const std::uint64_t number = ++begun_;
+  const TimePoint begun = clock_.now();
+  lock.unlock();
+  auto seen = std::make_shared<const Observation>(observer_.observe());
+  try {
+    observer_.scheduler().follow(seen->snapshot.host);
+    problems_.resolve("probes", "every card is probed again");
+  } catch (const std::system_error& failure) {
+    problems_.report(
+        "probes", "threads",
+        std::string("cannot start a probing thread: ") + failure.what() + "; raise the limit on tasks");
+  }
+  lock.lock();
+  last_ = std::move(seen);
+  number_ = number;
+  last_begun_ = begun;
+  finished_ = clock_.now();
+  ended_.notify_all();
+}
+
+void Watcher::begin() {
+  std::unique_lock lock(mutex_);
+  observe(lock);
+}
+
 void Watcher::run(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   while (!stop.stop_requested()) {
-    if (!asked_.wait_for(lock, stop, 1s, [this] { return is_due(); }) || stop.stop_requested()) continue;
-    const std::uint64_t number = ++begun_;
-    const TimePoint begun = clock_.now();
-    lock.unlock();
-    auto seen = std::make_shared<const Observation>(observer_.observe());
-    observer_.scheduler().follow(seen->snapshot.host);
-    lock.lock();
-    last_ = std::move(seen);
-    number_ = number;
-    last_begun_ = begun;
-    finished_ = clock_.now();
-    ended_.notify_all();
+    if (asked_.wait_for(lock, stop, 1s, [this] { return is_due(); }) && !stop.stop_requested()) observe(lock);
   }
 }
 

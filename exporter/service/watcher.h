@@ -14,7 +14,8 @@ class Watcher {
 
   Watcher(Observer& observer, Clock& clock) : observer_(observer), clock_(clock), finished_(clock.now()) {}
 
-  // The thread's body.
+  // Makes the first observation on the calling thread. Then another may run().
+  void begin();
   void run(const std::stop_token& stop);
 
   // One that was begun within the last second, or else the next to end. Null if that takes far too long.
@@ -29,6 +30,7 @@ class Watcher {
 
  private:
   bool is_due() const;
+  void observe(std::unique_lock<std::mutex>& lock);
   Seen await(std::uint64_t number, std::unique_lock<std::mutex>& lock);
 
   Observer& observer_;
@@ -43,6 +45,7 @@ class Watcher {
   Seen last_;
   TimePoint last_begun_;
   TimePoint finished_;
+  log::Problems problems_;
 };
 
 }  // namespace rdmawatch::service

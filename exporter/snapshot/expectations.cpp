@@ -23,4 +23,16 @@ std::optional<bool> Expectations::up_of(const PortId& id) const {
   return last_stated(by_port, id, &PortExpectation::up, {});
 }
 
+bool Expectations::is_configured(const PortId& id) const {
+  return up_of(id) == true || last_stated(by_port, id, &PortExpectation::in_fabric, {}) == true;
+}
+
+int Expectations::traffic_class_of(const PortId& id) const {
+  return last_stated(by_port, id, &PortExpectation::traffic_class, {}).value_or(traffic_class);
+}
+
+int Expectations::service_level_of(const PortId& id) const {
+  return last_stated(by_port, id, &PortExpectation::service_level, {}).value_or(service_level);
+}
+
 }  // namespace rdmawatch

@@ -13,7 +13,10 @@ struct PortExpectation {
   std::string device;
   std::optional<int> port;  // absent: every port of the device
   std::optional<Bandwidth> rate;
-  std::optional<bool> up;  // false: the port is unused, and never a fault
+  std::optional<bool> up;         // false: the port is unused, and never a fault
+  std::optional<bool> in_fabric;  // it has a `fabric` or a `rail`
+  std::optional<int> traffic_class;
+  std::optional<int> service_level;
 };
 
 // What the operator says that this host should have.
@@ -26,6 +29,10 @@ struct Expectations {
 
   std::optional<Bandwidth> rate_of(const PortId& id) const;
   std::optional<bool> up_of(const PortId& id) const;
+  // Whether the operator has said that the port is meant to reach its peers.
+  bool is_configured(const PortId& id) const;
+  int traffic_class_of(const PortId& id) const;
+  int service_level_of(const PortId& id) const;
 };
 
 }  // namespace rdmawatch

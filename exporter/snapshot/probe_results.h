@@ -35,6 +35,7 @@ struct Figures {
   std::optional<Duration> median_round_trip;  // latency only, which has neither of the above
   std::optional<Bandwidth> expected;          // large transfers only; allows for direction and both ends
   int path_mtu = 0;
+  bool above_bound = false;  // more than the path can carry, so the figure or a port's rate is wrong
 };
 
 struct RemoteEnd {
@@ -71,6 +72,9 @@ struct ProbeSeries {
   ProbeResult last;                     // whatever its outcome
   std::optional<ProbeResult> last_run;  // the last that was not skipped
   RoundTrips round_trips;               // latency only
+  TimePoint first_tried;
+
+  bool has_succeeded() const { return runs[static_cast<std::size_t>(Outcome::success)] > 0; }
 };
 
 }  // namespace rdmawatch

@@ -26,6 +26,7 @@ struct DeviceState {
 struct HostState {
   std::vector<DeviceState> devices;  // by name
   host::HostReading whole;
+  bool all_listed = true;  // if not, there may be more devices
 };
 
 // One of the peers that this node probes.
@@ -60,6 +61,8 @@ struct Snapshot {
   std::vector<ProbeSeries> probes;  // by key
   std::vector<StuckProbe> stuck_probes;
   PeerOverview peers;
+  bool probes_enabled = false;
+  bool on_demand = false;  // of one `check`, which has watched and probed all that it is going to
 };
 
 }  // namespace rdmawatch

@@ -6,11 +6,30 @@
 
 #include <array>
 #include <cerrno>
+#include <system_error>
 
 #include "probes/base/text.h"
 #include "probes/base/units.h"
 
 namespace rdmawatch {
+
+bool is_shortage(int number) { return number == EMFILE || number == ENFILE; }
+
+Fd opened(int number) {
+  if (number < 0 && is_shortage(errno))
+    throw std::system_error(errno, std::generic_category(), "raise the limit on open files");
+  return Fd(number);
+}
+
+bool is_out_of_files() {
+  // A request needs a socket, and libcurl a pair of its own.
+  std::array<Fd, 3> files;
+  for (Fd& file : files) {
+    file = Fd(::open("/", O_PATH | O_CLOEXEC));
+    if (!file && is_shortage(errno)) return true;
+  }
+  return false;
+}
 
 Result<std::string> read_user_file(const std::string& path, std::size_t limit) {
   const auto unreadable = [&path] {

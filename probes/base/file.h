@@ -31,6 +31,14 @@ class Fd {
   int number_ = -1;
 };
 
+// Whether this errno means that the process has run out of something, and so says nothing of a device or
+// peer.
+bool is_shortage(int number);
+// Owns what open() or socket() returned. Throws std::system_error on a shortage, or it would pass for a file
+// that is not there, and so for a card that has gone.
+Fd opened(int number);
+bool is_out_of_files();
+
 // A file that a user wrote, through utf8_text(). Stops reading once past `limit` bytes.
 Result<std::string> read_user_file(const std::string& path, std::size_t limit);
 

@@ -1,9 +1,13 @@
 #include "probes/base/log.h"
 
+#include <poll.h>
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
+#include <unistd.h>
+
 #include <atomic>
+#include <utility>
 
 #include "probes/base/text.h"
 
@@ -17,6 +21,8 @@ struct Logger {
   Logger() { output.set_pattern(kTextPattern, spdlog::pattern_time_type::utc); }
   spdlog::logger output{"rdmawatch", std::make_shared<spdlog::sinks::stderr_sink_mt>()};
   std::atomic<Format> format = Format::text;
+  std::mutex mutex;
+  std::uint64_t dropped = 0;
 };
 
 Logger& logger() {
@@ -25,15 +31,31 @@ Logger& logger() {
   return *instance;
 }
 
+// A reader of the log that has stopped must not stop scrapes, or the answer to SIGTERM.
+bool has_room(bool patient) {
+  pollfd output{STDERR_FILENO, POLLOUT, 0};
+  return ::poll(&output, 1, patient ? 100 : 0) != 0;
+}
+
 void write(spdlog::level::level_enum level, std::string_view message) {
-  if (!logger().output.should_log(level)) return;
-  const bool json = logger().format == Format::json;
+  // A pipe that has room takes 4 KiB without waiting, and escaping can double this.
+  constexpr std::size_t kLongest = 1900;
+  Logger& log = logger();
+  if (!log.output.should_log(level)) return;
+  const bool json = log.format == Format::json;
   std::string line;
-  for (const char letter : printable(message)) {
+  for (const char letter : printable(printable(message).substr(0, kLongest))) {
     if (json && (letter == '"' || letter == '\\')) line += '\\';
     line += letter;
   }
-  logger().output.log(level, spdlog::string_view_t(line));
+  const std::scoped_lock lock(log.mutex);
+  if (log.dropped > 0 && has_room(false))
+    log.output.error("{} lines were dropped, since nothing read the log", std::exchange(log.dropped, 0));
+  if (log.dropped == 0 && has_room(true)) {
+    log.output.log(level, spdlog::string_view_t(line));
+  } else {
+    ++log.dropped;
+  }
 }
 
 }  // namespace

@@ -7,10 +7,11 @@ namespace rdmawatch {
 namespace {
 
 constexpr auto kReasons = std::to_array<std::string_view>(
-    {"none",          "port_down",   "port_busy",       "disturbed",        "inhibited",
-     "budget_spent",  "host_busy",   "declined",        "unsupported",      "no_permission",
-     "memlock_limit", "no_address",  "stopped",         "retries_exceeded", "timeout",
-     "data_mismatch", "verbs_error", "control_channel", "authentication",   "protocol"});
+    {"none",          "port_down",    "port_busy",       "disturbed",        "inhibited",
+     "budget_spent",  "host_busy",    "declined",        "unsupported",      "no_permission",
+     "memlock_limit", "no_address",   "no_driver",       "not_granted",      "no_path",
+     "cpu_busy",      "no_resources", "stopped",         "retries_exceeded", "timeout",
+     "data_mismatch", "verbs_error",  "control_channel", "authentication",   "protocol"});
 static_assert(kReasons.size() == static_cast<std::size_t>(Reason::protocol) + 1);
 
 }  // namespace
@@ -18,6 +19,11 @@ static_assert(kReasons.size() == static_cast<std::size_t>(Reason::protocol) + 1)
 Outcome outcome_of(Reason reason) {
   if (reason == Reason::none) return Outcome::success;
   return reason < Reason::retries_exceeded ? Outcome::skipped : Outcome::failed;
+}
+
+bool is_set_up_fault(Reason reason) {
+  using enum Reason;
+  return reason == no_permission || reason == memlock_limit || reason == no_driver || reason == no_resources;
 }
 
 std::string_view name_of(Outcome outcome) {

@@ -25,6 +25,11 @@ enum class Reason {
   no_permission,
   memlock_limit,
   no_address,
+  no_driver,
+  not_granted,
+  no_path,
+  cpu_busy,
+  no_resources,
   stopped,
   // Failed.
   retries_exceeded,
@@ -37,6 +42,8 @@ enum class Reason {
 };
 
 Outcome outcome_of(Reason reason);
+// Whether no probe will run until someone changes how this process is set up.
+bool is_set_up_fault(Reason reason);
 // The names used in labels, JSON and the peer protocol.
 std::string_view name_of(Outcome outcome);
 std::string_view name_of(Reason reason);

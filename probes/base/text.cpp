@@ -2,6 +2,7 @@
 
 #include <utf8proc.h>
 
+#include <array>
 #include <cmath>
 #include <system_error>
 
@@ -62,6 +63,18 @@ std::string printable(std::string_view text) {
   while (!text.empty()) {
     const std::size_t length = printable_length(text);
     result += length > 0 ? text.substr(0, length) : "\ufffd";
+    text.remove_prefix(length > 0 ? length : 1);
+  }
+  return result;
+}
+
+std::string printable_name(std::string_view text) {
+  constexpr std::string_view kMark = "\ufffd";
+  std::string result;
+  while (!text.empty()) {
+    const std::size_t length = text.starts_with(kMark) ? 0 : printable_length(text);
+    const std::array byte{static_cast<unsigned char>(text.front())};
+    result += length > 0 ? std::string(text.substr(0, length)) : std::string(kMark) + to_hex(byte);
     text.remove_prefix(length > 0 ? length : 1);
   }
   return result;

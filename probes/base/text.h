@@ -25,6 +25,9 @@ Result<std::string> utf8_text(std::string bytes);
 // log line. Each bad byte becomes U+FFFD.
 std::string printable(std::string_view text);
 
+// The same, but each bad byte is followed by its value, so that names that differ still do.
+std::string printable_name(std::string_view text);
+
 // Printable, shortened and in quotes, for naming a value in a message.
 std::string quote(std::string_view text);
 

@@ -116,6 +116,14 @@ std::string format_duration(Duration duration) {
   return duration == Duration::zero() ? "0 s" : fmt::format("{} ns", duration.count());
 }
 
+std::string format_age(Duration age) {
+  using namespace std::chrono;
+  if (age < minutes(2)) return fmt::format("{} s", floor<seconds>(age).count());
+  if (age < hours(2)) return fmt::format("{} min", floor<minutes>(age).count());
+  if (age < days(2)) return fmt::format("{} h", floor<hours>(age).count());
+  return fmt::format("{} days", floor<days>(age).count());
+}
+
 std::string format_size(std::uint64_t bytes) {
   static constexpr std::array<std::string_view, 4> kUnits{"B", "KiB", "MiB", "GiB"};
   std::size_t unit = 0;

@@ -41,6 +41,7 @@ Result<std::uint64_t> parse_size(std::string_view text);
 std::string format_bandwidth(Bandwidth rate);        // "52.47 Gb/s", "19.90 Mb/s"
 std::string format_message_rate(double per_second);  // "20.4 M/s"
 std::string format_duration(Duration duration);      // "1.5 us", "20 ms", "5 min"
+std::string format_age(Duration age);                // rounded down: "40 s", "12 min", "5 h", "3 days"
 std::string format_size(std::uint64_t bytes);        // "32 B", "128 KiB"
 
 }  // namespace rdmawatch

@@ -4,6 +4,7 @@
 #include <yaml-cpp/eventhandler.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 #include <set>
 #include <sstream>
 
@@ -149,13 +150,29 @@ Result<void> check_punctuation(std::string_view text, const YamlLimits& limits) 
   return {};
 }
 
+// JSON writes a character past U+FFFF as two escapes, which yaml-cpp refuses. `text` is valid JSON.
+std::string without_surrogates(std::string_view text) {
+  constexpr std::size_t kPair = 12;
+  std::string plain;
+  for (std::size_t at = 0; (at = text.find('\\')) != std::string_view::npos;) {
+    const auto code = text[at + 1] == 'u' ? parse_integer<int>(text.substr(at + 2, 4), 16) : std::nullopt;
+    const bool pair = code >= 0xd800 && code < 0xdc00;
+    plain += text.substr(0, pair ? at : at + 2);
+    if (pair)
+      plain += nlohmann::json::parse(fmt::format("\"{}\"", text.substr(at, kPair))).get<std::string>();
+    text.remove_prefix(at + (pair ? kPair : 2));
+  }
+  return plain += text;
+}
+
 }  // namespace
 
 Result<YAML::Node> load_yaml(const std::string& path, const YamlLimits& limits) {
-  const auto text = read_user_file(path, limits.bytes);
+  auto text = read_user_file(path, limits.bytes);
   RDMAWATCH_TRY(text);
   if (const auto clean = check_pasting(*text); !clean) return error(quote(path) + ' ' + clean.error());
   if (const auto few = check_punctuation(*text, limits); !few) return error(quote(path) + ' ' + few.error());
+  if (nlohmann::json::accept(*text)) *text = without_surrogates(*text);
   try {
     std::istringstream stream(*text);
     YAML::Parser parser(stream);

@@ -100,6 +100,16 @@ Capacity capacity_of(const host::DeviceReading& device, const host::PortReading&
   return capacity;
 }
 
+Capacity bound_of(Capacity expected) {
+  constexpr double kWire = 1.02;
+  constexpr double kPcie = 1.25;
+  if (expected.wire) expected.wire = *expected.wire * kWire;
+  for (auto* pcie : {&expected.pcie_send, &expected.pcie_receive, &expected.pcie_both}) {
+    if (*pcie) *pcie = **pcie * kPcie;
+  }
+  return expected;
+}
+
 Capacity together(std::span<const Capacity> ports) {
   Capacity card;
   for (const Capacity& port : ports) {

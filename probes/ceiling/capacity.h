@@ -26,6 +26,10 @@ std::optional<Bandwidth> line_rate(const host::DeviceReading& device, const host
 Capacity capacity_of(const host::DeviceReading& device, const host::PortReading& port,
                      std::optional<Bandwidth> configured, std::optional<int> path_mtu = std::nullopt);
 
+// Rates that no right measurement can pass. They leave room for rounding, and for a PCIe payload size that
+// was only assumed.
+Capacity bound_of(Capacity expected);
+
 // Ports of one card at once: their wires add up, and they share the PCIe link.
 Capacity together(std::span<const Capacity> ports);
 

@@ -76,7 +76,12 @@ Result<LinkType> parse_link(std::string_view text) {
   if (const auto rate = parse_bandwidth(ethernet ? rest : text)) {
     return LinkType{ethernet ? LinkLayer::ethernet : LinkLayer::unknown, *rate};
   }
-  return error(fmt::format("{} is not a link; write it like FDR, EDR, HDR100, NDR or 100GbE", quote(text)));
+  return error(
+      fmt::format("{} is not a link; write it like FDR, EDR, HDR100, NDR, 100GbE or 400Gb/s", quote(text)));
+}
+
+Result<Bandwidth> parse_link_rate(std::string_view text) {
+  return parse_link(text).map([](const LinkType& link) { return link.rate; });
 }
 
 std::string link_name(const LinkType& link) {

@@ -20,6 +20,7 @@ struct LinkType {
 
 // "FDR", "HDR100", "2X NDR", "100GbE", "100Gb/s", in any letter case.
 Result<LinkType> parse_link(std::string_view text);
+Result<Bandwidth> parse_link_rate(std::string_view text);
 // "FDR" or "100GbE"; the rate itself if four InfiniBand lanes do not make it. HDR100 has the rate of EDR.
 std::string link_name(const LinkType& link);
 

@@ -128,7 +128,7 @@ constexpr CounterSpec kHardware[] = {
   Row("rx_cnp_pkts", "Congestion notifications received.", cnp_handled),
   // efa
   Row("rx_drops", "Inbound packets dropped.", receive_discards),
-  Row("retrans_pkts", "Packets sent again.", loss),
+  Row("retrans_pkts", "Packets sent again, which is routine on EFA."),
   Row("retrans_timeout_events", "Retransmission timeouts."),
   // irdma
   Row("ip4InOctets", "IPv4 bytes received.", receive_bytes, 2).as("ip4_in_bytes"),
@@ -193,7 +193,7 @@ constexpr CounterSpec kEthtool[] = {
       .as("tx_global_pause_seconds", kMicrosecond),
   Row("rx_pause_ctrl_phy", "Pause frames received.", receive_pause_frames),
   Row("tx_pause_ctrl_phy", "Pause frames sent.", transmit_pause_frames),
-  Row("tx_pause_storm_warning_events", "Times the card paused for long.", pause_storms),
+  Row("tx_pause_storm_warning_events", "Times the card paused for long, which is only informative."),
   Row("tx_pause_storm_error_events", "Times the card paused for so long that it gave up.", pause_storms),
   Row("rx_crc_errors_phy", "Frames with a bad checksum.", physical_errors),
   Row("rx_symbol_err_phy", "Frames with a coding error.", physical_errors),
@@ -232,7 +232,7 @@ constexpr CounterSpec kEthtool[] = {
       .as("pfc_pri_rx_seconds", kMicrosecond),
   Row("pfc_pri#_tx_duration_us", "Time spent pausing the other end, by priority.", transmit_pause_seconds)
       .as("pfc_pri_tx_seconds", kMicrosecond),
-  Row("continuous_pause_events", "Times the port was paused without a break.", pause_storms),
+  Row("continuous_pause_events", "Times the other end paused the port without a break."),
   Row("rx_fcs_err_frames", "Frames with a bad checksum.", physical_errors),
   Row("rx_pcs_symbol_err", "Symbol errors that FEC did not correct.", physical_errors),
   Row("rx_fec_uncorrectable_blocks", "Blocks that FEC could not correct.", physical_errors),

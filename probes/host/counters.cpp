@@ -28,6 +28,8 @@ bool takes_longest(Signal signal) {
 
 bool is_traffic(Signal signal) { return signal <= Signal::wire_transmit_bytes; }
 
+bool is_pcie(Signal signal) { return signal == Signal::pcie_stalls || signal == Signal::pcie_signal_errors; }
+
 bool is_wanted(const CounterSpec* spec, Depth depth) {
   using enum Signal;
   if (depth == Depth::full) return true;
@@ -121,6 +123,9 @@ Signals SignalTotals::of(std::span<const SignalTally* const> tallies) {
     auto& views = views_[signal];
     const auto leader = [&views] { return std::ranges::max_element(views, {}, &View::total)->total; };
     const std::optional<double> before = leader();
+    // Starting one view again would hand the lead to another, whose old total would then pass for new events.
+    const bool all_reset =
+        std::ranges::all_of(views, [](const View& view) { return !view.total || view.reset; });
     std::array<SignalTally::View, kViews> now;
     for (std::size_t index = 0; index < kViews; ++index) {
       for (const SignalTally* tally : tallies) {
@@ -134,7 +139,7 @@ Signals SignalTotals::of(std::span<const SignalTally* const> tallies) {
       if (!view.total) {
         view = {before.value_or(now[index].sum)};
       } else {
-        view = {view.reset && now[index].not_reset == 0 ? now[index].sum : *view.total + view.rise};
+        view = {all_reset && now[index].not_reset == 0 ? now[index].sum : *view.total + view.rise};
       }
     }
     // The view that has counted most speaks for the signal. While it is unreadable, none does.
@@ -202,7 +207,8 @@ void CounterBank::commit(TimePoint now, const Output& output) {
     const Counter& counter = tracked.counter;
     const CounterSpec* spec = counter.spec;
     if (output.signals != nullptr && spec != nullptr && spec->signal &&
-        (spec->driver.empty() || spec->driver == output.driver)) {
+        (spec->driver.empty() || spec->driver == output.driver) &&
+        (!output.pcie_signals_only || is_pcie(*spec->signal))) {
       output.signals->add(*spec, step);
     }
     if (step.saturated && output.saturated != nullptr) output.saturated->push_back(name);

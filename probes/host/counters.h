@@ -92,6 +92,7 @@ class CounterBank {
     SignalTally* signals = nullptr;
     std::vector<Counter>* counters = nullptr;
     std::vector<std::string>* saturated = nullptr;
+    bool pcie_signals_only = false;
   };
   void commit(TimePoint now, const Output& output);
 

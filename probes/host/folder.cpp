@@ -20,7 +20,7 @@ namespace {
 constexpr std::size_t kPage = 4096;
 
 Fd open_in(int folder, const char* name, int flags = 0) {
-  return folder < 0 ? Fd() : Fd(::openat(folder, name, O_RDONLY | O_CLOEXEC | O_NOCTTY | flags));
+  return folder < 0 ? Fd() : opened(::openat(folder, name, O_RDONLY | O_CLOEXEC | O_NOCTTY | flags));
 }
 
 ssize_t read_some(const Fd& file, char* into, std::size_t size) {
@@ -74,7 +74,7 @@ struct Folder::Kept {
 Folder::Folder(std::string path, Recorder* recorder)
     : path_(std::move(path)),
       recorder_(recorder),
-      fd_(::open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)),
+      fd_(opened(::open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC))),
       failure_(fd_ ? 0 : errno) {
   if (fd_ && recorder_ != nullptr) recorder_->entry(path_);
 }
@@ -83,7 +83,7 @@ Folder::Folder(std::string path, Recorder* recorder, Kept* kept, int failure)
     : path_(std::move(path)), recorder_(recorder), kept_(kept), failure_(failure) {}
 
 int Folder::directory() const {
-  if (!fd_ && failure_ == 0) fd_ = Fd(::open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!fd_ && failure_ == 0) fd_ = opened(::open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   return fd_.get();
 }
 
@@ -189,7 +189,7 @@ std::vector<Folder::Entry> Folder::entries(std::string_view prefix) const {
 
 const std::vector<Folder::Entry>& Folder::all_entries() const {
   auto& listing = kept_ != nullptr ? kept_->listing : listing_;
-  // An empty list may only mean that the process was out of files.
+  // A device that is half registered has folders that are still to be filled.
   if (!listing || listing->empty()) listing = entries();
   return *listing;
 }

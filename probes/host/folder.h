@@ -26,7 +26,7 @@ class Recorder {
   virtual void kernel_answer(const std::string& name, std::string_view content) = 0;
 };
 
-// A held directory. If it is missing, so is everything in it.
+// A held directory. If it is missing, so is everything in it. Any call may throw as opened() does.
 class Folder {
  public:
   struct Entry {

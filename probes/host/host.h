@@ -13,6 +13,8 @@ namespace rdmawatch::host {
 struct DeviceEntry {
   std::string name;
   std::uint64_t incarnation = 0;  // differs once the device has been removed and added again
+
+  bool operator==(const DeviceEntry&) const = default;
 };
 
 // What the readers of one host's devices share. Thread-safe, and never calls into a driver.

@@ -52,7 +52,8 @@ class Reply {
 
 class Interface {
  public:
-  explicit Interface(const std::string& name) : socket_(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0)) {
+  explicit Interface(const std::string& name)
+      : socket_(opened(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0))) {
     name.copy(request_.ifr_name, IFNAMSIZ - 1);
   }
 

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "probes/host/pcie.h"
+
 namespace rdmawatch::host {
 namespace {
 
@@ -26,7 +28,43 @@ std::vector<std::string> neighbours(const Host& host, const std::string& name, s
   return names;
 }
 
+// In a RoCE LAG the card's other functions give up their RDMA devices. In any other bond each keeps its own.
+bool belongs_to(const Host& host, const std::string& member, const DeviceReading& device,
+                const PortReading& port) {
+  const Folder netdev = host.sysfs("class/net/" + member);
+  const PciPlace place = find_pci_place(netdev, host.recorder());
+  if (device.software || device.pci_address.empty() || place.function.empty()) return true;
+  if (place.address() == device.pci_address)
+    return device.ports.size() == 1 ||
+           netdev.integer("dev_port").value_or(port.number - 1) == port.number - 1;
+  return place.card() == device.card &&
+         Folder(place.function + "/infiniband", host.recorder()).entries().empty();
+}
+
 }  // namespace
+
+std::vector<std::string> cables_of(const Host& host, const DeviceReading& device, const PortReading& port) {
+  std::vector<std::string> cables;
+  for (const auto& [member, cabled] : stack_of(host, port.netdev->name, "lower_")) {
+    if (cabled) cables.push_back(member);
+  }
+  if (cables.size() > 1)
+    std::erase_if(cables, [&](const std::string& member) { return !belongs_to(host, member, device, port); });
+  return cables;
+}
+
+BondRole bond_role_of(const Host& host, const DeviceReading& device, const PortReading& port) {
+  if (device.software || port.link_layer != LinkLayer::ethernet) return BondRole::none;
+  const Folder netdev = host.sysfs("class/net/" + port.netdev->name);
+  // With no GID to name the bond, the port's netdev is the member.
+  if (netdev.has("bonding_slave"))
+    return netdev.text("bonding_slave/state") == "backup" ? BondRole::standby : BondRole::none;
+  const auto members = neighbours(host, port.netdev->name, "lower_");
+  const auto is_own = [&](const std::string& member) { return belongs_to(host, member, device, port); };
+  const bool alone = members.size() < 2 || std::ranges::all_of(members, is_own) ||
+                     netdev.text("bonding/mode").starts_with("active-backup");
+  return alone ? BondRole::none : BondRole::shared;
+}
 
 std::map<std::string, bool> stack_of(const Host& host, const std::string& name, std::string_view side) {
   std::map<std::string, bool> reached;

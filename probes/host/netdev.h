@@ -18,4 +18,9 @@ std::string find_netdev(const Host& host, OpenFiles& files, const std::string& d
 // ends there.
 std::map<std::string, bool> stack_of(const Host& host, const std::string& name, std::string_view side);
 
+// The netdevs at the bottom of that stack whose cables are this port's. A bond's other members are left out.
+std::vector<std::string> cables_of(const Host& host, const DeviceReading& device, const PortReading& port);
+
+BondRole bond_role_of(const Host& host, const DeviceReading& device, const PortReading& port);
+
 }  // namespace rdmawatch::host

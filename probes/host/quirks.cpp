@@ -44,4 +44,9 @@ bool queries_ports_under_rtnl(const DeviceReading& device) {
   });
 }
 
+Duration counter_lag(const DeviceReading& device) {
+  // Broadcom's firmware writes its statistics to the host once a second, for RoCE and for the port alike.
+  return device.driver.starts_with("bnxt") ? std::chrono::milliseconds(1100) : Duration::zero();
+}
+
 }  // namespace rdmawatch::host

@@ -19,4 +19,7 @@ bool drop_representors(const Folder& device, std::vector<int>& ports);
 // Most Ethernet drivers ask their netdev for its speed, under the RTNL lock, whenever a port's state is read.
 bool queries_ports_under_rtnl(const DeviceReading& device);
 
+// How long after some traffic the device's counters are sure to show it.
+Duration counter_lag(const DeviceReading& device);
+
 }  // namespace rdmawatch::host

@@ -93,6 +93,13 @@ struct LinkSettings {
   std::optional<Bandwidth> fastest_supported;
 };
 
+// A port's place in a bond that the card knows nothing of. In a RoCE LAG the card does the bonding itself.
+enum class BondRole {
+  none,
+  shared,   // the switch may hash a packet to another RDMA device
+  standby,  // it has no GID until it takes over
+};
+
 struct Netdev {
   std::string name;
   std::optional<int> mtu;
@@ -106,6 +113,7 @@ struct Netdev {
   std::optional<Bandwidth> fastest_supported;
   std::string ipoib_mode;  // "datagram" or "connected"
   std::vector<LinkSettings> links;
+  BondRole bond_role = BondRole::none;
 };
 
 struct PortReading {
@@ -190,6 +198,7 @@ struct SourceState {
   bool current = false;
   std::optional<bool> success;     // absent if it had nothing to read
   std::optional<TimePoint> taken;  // absent if it has never answered
+  bool essential = false;          // without it, faults go unseen
 };
 
 struct DeviceReading {
@@ -210,6 +219,14 @@ struct DeviceReading {
   Depth depth = Depth::full;
   TimePoint totals_since;  // Signals can be compared only between readings that agree on this
   std::vector<SourceState> sources;
+  std::string model;  // its PCI vendor, device and subsystem ids; only mlx4 and mlx5 have a board_id
+};
+
+// A PCI function that is bound to a driver, and whose RDMA device is in a pod's namespace or a virtual
+// machine.
+struct HiddenFunction {
+  std::string address;
+  bool virtual_function = false;  // of a card that is itself visible
 };
 
 // What is read once for the whole host.
@@ -219,6 +236,7 @@ struct HostReading {
     std::map<std::string, InterruptReading> by_device;
   };
   Interrupts interrupts;
+  std::vector<HiddenFunction> hidden;
   std::vector<SourceState> sources;
 };
 

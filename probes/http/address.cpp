@@ -27,7 +27,13 @@ std::optional<std::string> canonical_host(std::string_view text) {
   if (host.find(':') == std::string::npos) {
     const bool valid = host.size() <= kLongestName &&
                        host.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789.-_") == std::string::npos;
-    return valid ? std::optional(host) : std::nullopt;
+    // No name ends in a number, so 10.0.0.256 is a mistyped address.
+    const bool numeric =
+        host.find('.') != std::string::npos && parse_integer<std::uint64_t>(split(host, '.').back());
+    in_addr ignored{};
+    const bool whole = numeric ? inet_aton(host.c_str(), &ignored) != 0
+                               : !host.starts_with('.') && host.find("..") == std::string::npos;
+    return valid && whole ? std::optional(host) : std::nullopt;
   }
   sockaddr_in6 address{.sin6_family = AF_INET6};
   if (inet_pton(AF_INET6, host.c_str(), &address.sin6_addr) != 1) return std::nullopt;

@@ -4,9 +4,12 @@
 #include <fmt/format.h>
 #include <sys/socket.h>
 
+#include <condition_variable>
 #include <future>
 #include <mutex>
 #include <span>
+#include <system_error>
+#include <tuple>
 
 #include "probes/base/clock.h"
 #include "probes/base/file.h"
@@ -74,12 +77,18 @@ class CivetServer final : public Server {
     const mg_callbacks callbacks{.begin_request = on_request,
                                  .log_message = on_log,
                                  .external_ssl_ctx = on_tls,
+                                 .init_thread = on_thread,
                                  .init_connection = on_connection};
     context_.reset(mg_start(&callbacks, this, settings.data()));
-    if (!context_) {
-      const std::scoped_lock lock(mutex_);
-      return error(fmt::format("cannot listen on {}: {}", address.text(), first_complaint_));
+    std::unique_lock lock(mutex_);
+    // CivetWeb goes on with fewer workers, and does not notice if the thread that accepts never starts.
+    if (first_complaint_.find(" thread") != std::string::npos ||
+        (context_ && !started_.wait_for(lock, std::chrono::seconds(10), [this] { return accepting_; }))) {
+      // Stopping it would wait for that thread.
+      std::ignore = context_.release();
+      throw std::system_error(EAGAIN, std::generic_category(), "cannot start the listener's threads");
     }
+    if (!context_) return error(fmt::format("cannot listen on {}: {}", address.text(), first_complaint_));
     mg_server_port bound{};
     mg_get_server_ports(context_.get(), 1, &bound);
     options_.address.port = bound.port;
@@ -104,6 +113,16 @@ class CivetServer final : public Server {
   static int on_tls(void** context, void* server) noexcept {
     *context = static_cast<CivetServer*>(server)->options_.tls;
     return 1;
+  }
+
+  static void* on_thread(const mg_context* context, int kind) noexcept {
+    constexpr int kAccepting = 0;
+    if (kind != kAccepting) return nullptr;
+    auto& server = *static_cast<CivetServer*>(mg_get_user_data(context));
+    const std::scoped_lock lock(server.mutex_);
+    server.accepting_ = true;
+    server.started_.notify_all();
+    return nullptr;
   }
 
   static int on_connection(const mg_connection* /*connection*/, void** /*data*/) noexcept {
@@ -176,6 +195,8 @@ class CivetServer final : public Server {
   Handler handler_;
   std::mutex mutex_;
   std::string first_complaint_;
+  std::condition_variable started_;
+  bool accepting_ = false;
   // Last, so that its threads end before what they use.
   std::unique_ptr<mg_context, void (*)(mg_context*)> context_{nullptr, mg_stop};
 };
@@ -198,7 +219,13 @@ Result<std::unique_ptr<Server>> Server::start(const ServerOptions& options, Hand
   static std::once_flag once;
   std::call_once(once, [] { mg_init_library(kHasTls ? MG_FEATURES_TLS : 0); });
   auto server = std::make_unique<CivetServer>(options, std::move(handler));
-  RDMAWATCH_TRY(server->listen());
+  try {
+    RDMAWATCH_TRY(server->listen());
+  } catch (const std::system_error&) {
+    // The threads that did start still use it.
+    std::ignore = server.release();
+    throw;
+  }
   return server;
 }
 

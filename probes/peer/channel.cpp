@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "probes/base/file.h"
 #include "probes/base/text.h"
 
 namespace rdmawatch::peer {
@@ -93,6 +94,8 @@ Attempt<std::string> Channel::call(std::string_view path, std::string body, Dura
   auto response = send();
   // The first request, and the first after a pause or a restart, only fetches a ticket.
   if (response && response->status == 401) response = send();
+  if (!response && is_out_of_files())
+    return fail(Reason::no_resources, "this process is out of files; raise its limit");
   if (!response)
     return fail(stop.stop_requested() ? Reason::stopped : Reason::control_channel, response.error());
   if (!keyring_->is_genuine(*response, request)) return tl::unexpected(from_unsigned_answer(*response));

@@ -25,13 +25,6 @@ bool compatible(const PortDescription& one, const PortDescription& other) {
   return one.link_layer == other.link_layer && one.fabric == other.fabric && one.rail == other.rail;
 }
 
-bool share_a_subnet(const PortDescription& one, const PortDescription& other) {
-  return compatible(one, other) && std::ranges::any_of(one.addresses, [&](const std::string& mine) {
-           const auto subnet = subnet_of(mine);
-           return subnet && std::ranges::find(other.addresses, subnet, subnet_of) != other.addresses.end();
-         });
-}
-
 using Related = bool (*)(const PortDescription&, const PortDescription&);
 
 std::vector<PortDescription> related_to(const PortDescription& port, const Description& node,
@@ -56,6 +49,13 @@ std::optional<PortDescription> counterpart(const PortDescription& port, const De
 }
 
 }  // namespace
+
+bool share_a_subnet(const PortDescription& one, const PortDescription& other) {
+  return compatible(one, other) && std::ranges::any_of(one.addresses, [&](const std::string& mine) {
+           const auto subnet = subnet_of(mine);
+           return subnet && std::ranges::find(other.addresses, subnet, subnet_of) != other.addresses.end();
+         });
+}
 
 std::optional<PortDescription> match_port(const PortDescription& port, const Description& local,
                                           const Description& remote) {

@@ -29,6 +29,8 @@ struct Description {
   std::optional<Features> features;  // the Responder fills it in
 };
 
+bool share_a_subnet(const PortDescription& one, const PortDescription& other);
+
 // The port over there that `port` of this node should probe. Ports that are down take part, so that a
 // dead rail is not paired with its neighbour.
 std::optional<PortDescription> match_port(const PortDescription& port, const Description& local,

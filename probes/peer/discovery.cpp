@@ -8,6 +8,7 @@
 #include "probes/base/file.h"
 #include "probes/base/text.h"
 #include "probes/base/yaml.h"
+#include "probes/http/host_list.h"
 #include "probes/peer/description.h"
 
 namespace rdmawatch::peer {
@@ -43,9 +44,13 @@ Result<void> read_group(const YAML::Node& group, std::vector<Member>& members) {
   const YAML::Node targets = group["targets"];
   if (!targets) return {};
   for (const YAML::Node& target : targets) {
-    auto address = http::parse_address(target.Scalar(), kDefaultPort);
-    if (!address) return error(at_line(target, address.error()));
-    members.push_back({std::move(*address), targets.size() == 1 ? node : "", group_name});
+    auto addresses = http::parse_host_list(target.Scalar(), kDefaultPort);
+    if (!addresses) return error(at_line(target, addresses.error()));
+    if (members.size() + addresses->size() > http::kLongestHostList)
+      return error(at_line(target, fmt::format("the file names over {} hosts", http::kLongestHostList)));
+    const bool alone = targets.size() == 1 && addresses->size() == 1;
+    for (http::Address& address : *addresses)
+      members.push_back({std::move(address), alone ? node : "", group_name});
   }
   return {};
 }

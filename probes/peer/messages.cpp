@@ -110,6 +110,7 @@ void fields(auto& io, OpenRequest& request) {
   io("lease_seconds", request.lease);
   io("offers", request.offers);
   io("load", request.load);
+  io("on_demand", request.on_demand);
 }
 void fields(auto& io, AcceptedOffer& answer) {
   io("target", answer.target);

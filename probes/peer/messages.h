@@ -48,6 +48,7 @@ struct OpenRequest {
   Duration lease{};
   std::vector<Offer> offers;
   std::optional<LoadRequest> load;
+  std::optional<bool> on_demand;  // an operator has asked for it, and no schedule
 };
 
 struct AcceptedOffer {

@@ -177,7 +177,7 @@ Attempt<OpenReply> Responder::open(const OpenRequest& request) {
     session->devices.insert(offer.port.device);
   }
   RDMAWATCH_TRY(session->enrol(counts_, limits_));
-  auto grant = owner_->admit(ports, request.bulk, request.lease);
+  auto grant = owner_->admit(ports, request);
   RDMAWATCH_TRY(grant);
   session->grant = std::move(*grant);
   session->opened = clock_.now();
@@ -253,10 +253,11 @@ void Responder::expire() {
       continue;
     }
     log::debug("a peer left its session open; ending it");
-    // On a thread of its own, because freeing verbs objects can block for ever.
-    const Worker reaper(
-        "reaper", [session = std::move(entry->second)](const std::stop_token&) mutable { session.reset(); });
+    auto session = std::move(entry->second);
     entry = sessions_.erase(entry);
+    // On a thread of its own, because freeing verbs objects can block for ever.
+    const Worker reaper("reaper",
+                        [session = std::move(session)](const std::stop_token&) mutable { session.reset(); });
   }
 }
 

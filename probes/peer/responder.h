@@ -37,8 +37,8 @@ class PortOwner {
  public:
   virtual ~PortOwner() = default;
   virtual Description describe() = 0;
-  virtual Attempt<std::unique_ptr<Grant>> admit(const std::vector<PortId>& ports, bool bulk,
-                                                Duration lease) = 0;
+  virtual Attempt<std::unique_ptr<Grant>> admit(const std::vector<PortId>& ports,
+                                                const OpenRequest& request) = 0;
 };
 
 struct Limits {

@@ -1,5 +1,7 @@
 #include "probes/peer/session.h"
 
+#include <fmt/format.h>
+
 #include "probes/base/log.h"
 #include "probes/traffic/engine.h"
 
@@ -37,6 +39,7 @@ Attempt<void> Session::connect() {
       .layout = traffic::layout_for(plan_.workload),
       .bulk = plan_.bulk,
       .lease = plan_.timing.deadline() + kSetUp + (plan_.bulk ? kTurnWait : Duration::zero())};
+  if (plan_.on_demand) request.on_demand = true;
   if (plan_.load_from) request.load = {*plan_.load_from, plan_.workload, plan_.timing};
   for (const PortPair& pair : plan_.pairs) {
     auto initiator = traffic::Endpoint::create(context_.library, pair.local, traffic::Role::initiator,
@@ -59,6 +62,10 @@ Attempt<void> Session::connect() {
     std::erase_if(near.gids, [&](const verbs::Gid& gid) { return gid.index != answer.caller_gid_index; });
     auto route = verbs::choose_route(near, answer.target.port);
     RDMAWATCH_TRY(route);
+    // As with the cards that manage each node's NVSwitches. The packets would come back to this port.
+    if (!route->global && route->remote_lid == near.lid && route->local.bytes != route->remote.bytes)
+      return fail(Reason::no_path,
+                  fmt::format("both ports have LID {}, so they are on two subnets", near.lid));
     RDMAWATCH_TRY(initiators_[index].connect(answer.target, *route));
   }
   return {};
@@ -81,8 +88,10 @@ RemoteRun Session::run() {
   auto closed = close(result.run.efforts);
   Attempt<traffic::Measurement>& measurement = result.run.measurement;
   if (!closed) {
-    // A peer that died takes its queue pairs along, which is no evidence against the RDMA path.
-    if (measurement || measurement.error().reason != Reason::stopped)
+    // A peer that died takes its queue pairs along, which is no evidence against the RDMA path. It
+    // does not account for a transfer that completed with wrong data.
+    const Reason reason = measurement ? Reason::none : measurement.error().reason;
+    if (reason != Reason::stopped && reason != Reason::data_mismatch)
       measurement = tl::unexpected(closed.error());
     return result;
   }

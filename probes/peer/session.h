@@ -17,6 +17,7 @@ struct SessionPlan {
   bool bulk = true;
   // Set by a load generator, to its host's name. It drives the endpoints on threads of its own.
   std::optional<std::string> load_from;
+  bool on_demand = false;
 };
 
 struct RemoteRun {

@@ -1,8 +1,10 @@
-// The IP addresses of each port's netdev and of its VLANs, by which peers' ports are paired.
+// The IP addresses of each port's netdev and of its VLANs, by which peers' ports are paired, and its
+// place in a bond.
 
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "probes/host/kernel_net.h"
 #include "probes/host/netdev.h"
@@ -30,13 +32,16 @@ std::vector<std::string> addresses_of(const Host& host, const std::string& netde
 class AddressReader final : public SourceReader {
  public:
   ReadResult read(const ReadRequest& request) override {
-    std::map<int, std::vector<std::string>> by_port;
+    std::map<int, std::pair<std::vector<std::string>, BondRole>> by_port;
     for (const PortReading& port : request.device->ports) {
-      if (has_own_netdev(port)) by_port[port.number] = addresses_of(request.host, port.netdev->name);
+      if (!has_own_netdev(port)) continue;
+      by_port[port.number] = {addresses_of(request.host, port.netdev->name),
+                              bond_role_of(request.host, *request.device, port)};
     }
     return {.add_to_device = [by_port = std::move(by_port)](DeviceReading& device) mutable {
       for (PortReading& port : device.ports) {
-        if (has_own_netdev(port)) port.netdev->addresses = by_port[port.number];
+        if (has_own_netdev(port))
+          std::tie(port.netdev->addresses, port.netdev->bond_role) = by_port[port.number];
       }
     }};
   }

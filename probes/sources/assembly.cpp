@@ -40,10 +40,10 @@ void Assembly::take(std::size_t source, ReadResult result, Depth depth, TimePoin
 SourceState Assembly::state_of(std::size_t source, Depth depth, TimePoint since) {
   const Source& row = sources_[source];
   Kept* last = kept(source, depth);
-  if (last == nullptr) return {.name = row.name, .success = false};
+  if (last == nullptr) return {.name = row.name, .success = false, .essential = row.essential};
   const bool unseen = depth == Depth::full ? !std::exchange(last->shown, true) : last->taken >= since;
   const bool current = unseen || since - last->taken < 2 * row.period;
-  return {row.name, current, current ? last->result.success : false, last->taken};
+  return {row.name, current, current ? last->result.success : false, last->taken, row.essential};
 }
 
 std::shared_ptr<const DeviceReading> Assembly::device_reading(const Host& host, Depth depth,

@@ -186,11 +186,10 @@ class EthtoolReader final : public SourceReader {
       known = {known.netdev, {port.state, port.nominal_rate}, request.now, {}, {}, std::move(known.banks)};
     }
     std::vector<LinkSettings> links;
-    for (const auto& [member, cabled] : stack_of(request.host, known.netdev, "lower_")) {
-      if (!cabled) continue;
+    for (const std::string& member : cables_of(request.host, *request.device, port)) {
       if (!known.settings.contains(member)) {
         KernelAnswer settings = ask_or_replay(request.host, member + ".settings", asks_kernel(request.host),
-                                              [&name = member] { return kernel::link_settings(name); });
+                                              [&member] { return kernel::link_settings(member); });
         if (const auto mbps = parse_integer<std::uint32_t>(settings["speed_mbps"]); mbps > 0U)
           known.rate = std::max(known.rate.value_or(Bandwidth()), Bandwidth::from_gbps(*mbps / 1e3));
         known.settings[member] = parse_settings(member, std::move(settings));
@@ -206,20 +205,22 @@ class EthtoolReader final : public SourceReader {
     if (known.netdev != port.netdev->name) known = {port.netdev->name};
     PortEthtool read{known.netdev, port.nominal_rate, {}, links_of(request, port, known)};
     read.rate = known.rate;
-    // IPoIB's Ethernet counters stand still, and a software device's wire is already counted.
-    const bool feeds_signals = port.link_layer != LinkLayer::infiniband && !device.software;
+    // A software device's wire is already counted. Of IPoIB's counters, only those of the card's PCIe link
+    // move.
+    const bool pcie_only = port.link_layer == LinkLayer::infiniband;
     const bool full = request.depth == Depth::full;
-    if (!full && !feeds_signals) return read;
+    if (!full && (pcie_only || device.software)) return read;
     for (LinkSettings& link : read.links) {
       CounterBank& bank =
           known.banks.try_emplace(link.netdev, CounterOrigin::ethtool, link.netdev).first->second;
       const auto outcome = offer_statistics(request.host, device.driver.starts_with("mlx5"), link, bank);
-      // A dump is seldom kept for IPoIB, whose counters say nothing about RDMA.
+      // A dump is seldom kept for IPoIB.
       if (outcome || port.netdev->ipoib_mode.empty() || asks_kernel(request.host)) note(outcome, result);
       bank.commit(request.now, {.driver = device.driver,
                                 .device_was_reset = bank.saw_reset(),
-                                .signals = feeds_signals ? &result.tallies[port.number] : nullptr,
-                                .counters = full ? &result.counters[port.number] : nullptr});
+                                .signals = device.software ? nullptr : &result.tallies[port.number],
+                                .counters = full ? &result.counters[port.number] : nullptr,
+                                .pcie_signals_only = pcie_only});
     }
     return read;
   }

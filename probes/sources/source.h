@@ -101,6 +101,7 @@ struct Source {
   Depth least_depth = Depth::full;  // the briefest reading that needs it
   // All such sources share one thread, or ours would spin against each other for the lock.
   bool needs_rtnl = false;
+  bool essential = false;      // while it cannot be read, the status is not ok
   std::string_view privilege;  // without which it gives less
   SourceCode code;
 

@@ -7,6 +7,7 @@ SourceCode ethtool_source();
 SourceCode address_source();
 SourceCode pcie_source();
 SourceCode interrupt_source();
+SourceCode function_source();
 
 std::span<const Source> all_sources() {
   using namespace std::chrono_literals;
@@ -21,15 +22,17 @@ std::span<const Source> all_sources() {
        .config_key = "collector.ethtool.enabled",
        .least_depth = Depth::probe,
        .needs_rtnl = true,
+       .essential = true,
        .code = ethtool_source()},
       {.name = "addresses",
-       .reads = "the IP addresses of each port's netdev",
+       .reads = "the IP addresses of each port's netdev, and its place in a bond",
        .period = 10s,
        .needs_rtnl = true,
        .code = address_source()},
       {.name = "pcie",
        .reads = "the PCIe path",
        .config_key = "collector.pcie",
+       .essential = true,
        .privilege = "CAP_SYS_ADMIN",
        .code = pcie_source()},
       {.name = "interrupts",
@@ -37,6 +40,10 @@ std::span<const Source> all_sources() {
        .config_key = "collector.interrupts",
        .scope = Scope::host,
        .code = interrupt_source()},
+      {.name = "functions",
+       .reads = "which PCI functions have their RDMA device elsewhere",
+       .scope = Scope::host,
+       .code = function_source()},
   };
   return *table;
 }

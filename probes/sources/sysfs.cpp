@@ -80,6 +80,11 @@ class SysfsReader final : public SourceReader {
     description_.firmware = printable(own.text("fw_ver"));
     description_.board_id = printable(own.text("board_id"));
     description_.hca_type = printable(own.text("hca_type"));
+    const Folder function(path_ + "/device", host().recorder());
+    for (const char* file : {"vendor", "device", "subsystem_device"}) {
+      if (const auto id = function.integer(file))
+        description_.model += fmt::format("{}{:04x}", description_.model.empty() ? "" : ":", *id);
+    }
     described_ = request_->now;
   }
 
@@ -200,6 +205,7 @@ using enum MetricType;
 
 // clang-format off
 constexpr Metric kPorts[] = {
+  {"rdmawatch_device_model_info", gauge, "device model", "Always 1, for a card with no board_id. `model` is its PCI vendor, device and subsystem ids."},
   {"rdmawatch_unreadable_counters", gauge, "device", "Counter files that were garbled or refused, if any were."},
   {"rdmawatch_port_info", gauge, "device port link_layer speed lanes netdev", "Always 1."},
   {"rdmawatch_port_up", gauge, "device port", "1 if the port is active."},
@@ -247,6 +253,8 @@ void write_port(std::string_view device, const PortReading& reading, Samples& ou
 }
 
 void write_ports(const HostReading& /*host*/, const DeviceReading& device, Samples& out) {
+  if (device.board_id.empty() && !device.model.empty())
+    out.add(port_metric("device_model_info"), {device.name, device.model}, 1);
   if (device.unreadable_counters > 0)
     out.add(port_metric("unreadable_counters"), {device.name}, device.unreadable_counters);
   for (const PortReading& port : device.ports) write_port(device.name, port, out);

@@ -129,6 +129,18 @@ EndpointAddress Endpoint::address() const {
   return address;
 }
 
+Attempt<verbs::Route> Endpoint::route_to_itself() const {
+  if (!port_->loopback_gid) {
+    return fail(Reason::unsupported,
+                port().name() +
+                    ": the kernel cannot loop back through any of its GIDs, as in a VRF; give "
+                    "the interface the link-local IPv6 address of its first GID");
+  }
+  verbs::PortAddress own = port_->address;
+  own.gids = {*port_->loopback_gid};
+  return verbs::choose_route(own, own);
+}
+
 Attempt<void> Endpoint::connect(const EndpointAddress& remote, const verbs::Route& route) {
   if (remote.queue_pairs.size() != pairs_.size()) {
     return fail(Reason::protocol, "the two ends have different numbers of queue pairs");

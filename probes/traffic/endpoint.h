@@ -36,6 +36,7 @@ class Endpoint {
   Attempt<Endpoint> create_target() const;
 
   EndpointAddress address() const;
+  Attempt<verbs::Route> route_to_itself() const;
   // Also posts the whole receive ring, so that the first send finds room.
   Attempt<void> connect(const EndpointAddress& remote, const verbs::Route& route);
   // False if this is an end that data flows to, and not all of it is there.

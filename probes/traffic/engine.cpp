@@ -21,6 +21,8 @@ constexpr std::size_t kMostRoundTrips = 1U << 20U;
 // completions, it is read only every few of them.
 constexpr Duration kQuickPasses = 20us;
 constexpr unsigned kMostUnclockedPasses = 64;
+// No pass of a thread that has its CPU takes this long.
+constexpr Duration kShortestAbsence = 100us;
 
 struct Phase {
   Duration duration;
@@ -49,13 +51,14 @@ class Engine {
   Attempt<Measurement> run(const Phase& phase) {
     const Cost cost_before = cost();
     const std::uint64_t before = completed_;
+    const Duration starved_before = starved_;
     const TimePoint start = clock_.now();
     // Whatever the rate limit, the warm-up fills every slot, so that the data can be checked.
     const std::uint64_t head_start = std::max(queues_.front().posted(), queues_.front().one_lap());
     const bool may_hurry = !workload_.time_each && !workload_.rate;
     TimePoint now = start;
     TimePoint waiting_since = start;
-    last_activity_ = start;
+    last_activity_ = awake_since_ = start;
     unsigned passes = 1;
     for (bool posting = true; posting || completed_ < posted_;) {
       const std::uint64_t known = completed_;
@@ -63,6 +66,7 @@ class Engine {
         allowance_ = head_start + static_cast<std::uint64_t>(to_seconds(now - start) * pace());
       if (const Fault fault = work(posting, passes)) return explain(fault);
       const TimePoint earlier = std::exchange(now, clock_.now());
+      if (may_hurry) count_starvation(std::max(earlier, awake_since_), now, known);
       if (completed_ > known) {
         last_completion_ = now;
         if (workload_.time_each && phase.round_trips != nullptr)
@@ -91,16 +95,19 @@ class Engine {
     const std::uint64_t messages = completed_ - before;
     return Measurement{.messages = messages,
                        .bytes = messages * workload_.size,
+                       .started = start,
                        .elapsed = std::max(last_completion_ - start, Duration(1)),
+                       .starved = starved_ - starved_before,
                        .path_mtu = queues_.front().endpoint().route().mtu,
                        .cost = cost() - cost_before};
   }
 
-  // Only receives, until it is released.
-  Attempt<Measurement> linger() {
+  // Only receives, until `over` says so.
+  template <typename Over>
+  Attempt<Measurement> linger(Over over) {
     const Cost cost_before = cost();
     const TimePoint start = clock_.now();
-    while (control_.release.stop_possible() && !control_.release.stop_requested()) {
+    while (!over()) {
       if (const Fault fault = work(false, kMostUnclockedPasses)) return explain(fault);
       if (const Fault fault = rest(clock_.now(), kLongestSleep)) return explain(fault);
       if (control_.stop.stop_requested()) return explain({Fault::Kind::stopped});
@@ -147,7 +154,9 @@ class Engine {
     if (!idle_ || longest <= Duration::zero()) return {};
     const Duration quiet = now - last_activity_;
     if (workload_.waiting == Waiting::poll) {
-      if (quiet > timing_.spin) clock_.sleep_for(std::min(kNap, longest), {});
+      if (quiet <= timing_.spin) return {};
+      clock_.sleep_for(std::min(kNap, longest), {});
+      awake_since_ = clock_.now();
       return {};
     }
     if (workload_.waiting == Waiting::hybrid && quiet < kHybridSpin) return {};
@@ -158,10 +167,19 @@ class Engine {
     }
     if (armed_now) return {};
     current_->endpoint().library().await_event(channels_, longest);
+    awake_since_ = clock_.now();
     for (std::size_t index = 0; index < queues_.size(); ++index) {
       if (channels_[index].revents != 0) queues_[index].take_event(counted_);
     }
     return {};
+  }
+
+  // What is in flight keeps the adapter busy for a while. Any longer absence of this thread is time lost.
+  void count_starvation(TimePoint since, TimePoint now, std::uint64_t completed) {
+    if (now - since < kShortestAbsence || completed == 0) return;
+    const double in_flight = static_cast<double>(queues_.size()) * workload_.queue_pairs * workload_.depth;
+    const double each = to_seconds(since - started_ - starved_) / static_cast<double>(completed);
+    starved_ += std::max(now - since - from_seconds(in_flight * each), Duration::zero());
   }
 
   std::uint64_t found() const { return counted_.polls - counted_.empty_polls; }
@@ -229,6 +247,8 @@ class Engine {
   TimePoint started_;
   TimePoint last_completion_;  // of a request of ours
   TimePoint last_activity_;    // a receive counts too
+  TimePoint awake_since_;      // its last sleep of its own choice
+  Duration starved_{};
   const EndpointQueues* current_ = nullptr;
   Cost counted_;
   std::uint64_t posted_ = 0;
@@ -238,13 +258,21 @@ class Engine {
   bool active_ = false;          // some pass of the last few found something
 };
 
-Attempt<Measurement> warm_and_measure(Engine& engine, const Workload& workload, const Timing& timing,
+Attempt<Measurement> warm_and_measure(Engine& engine, const Endpoint& endpoint, const Timing& timing,
                                       const RunControl& control) {
+  const Workload& workload = endpoint.workload();
   std::vector<Duration> round_trips;
   if (workload.time_each && control.round_trips == nullptr) {
     round_trips.reserve(timing.duration > Duration::zero() ? kMostRoundTrips : timing.least_transfers);
   }
-  RDMAWATCH_TRY(engine.run({.duration = timing.warmup}));
+  const auto warm_up = engine.run({.duration = timing.warmup});
+  if (control.warmed != nullptr) control.warmed->count_down();
+  RDMAWATCH_TRY(warm_up);
+  if (control.warmed != nullptr) {
+    // Another thread's warm-up may need this one to go on receiving.
+    if (endpoint.receives()) RDMAWATCH_TRY(engine.linger([&control] { return control.warmed->try_wait(); }));
+    control.warmed->wait();
+  }
   auto measurement = engine.run({timing.duration, timing.least_transfers, timing.longest, &round_trips});
   if (measurement) measurement->round_trips = std::move(round_trips);
   return measurement;
@@ -257,12 +285,15 @@ Run run_engine(std::span<const Endpoint* const> endpoints, const Timing& timing,
   Engine engine(endpoints, timing, clock, control);
   const bool posts = endpoints.front()->posts();
   Attempt<Measurement> measurement;
-  if (posts) measurement = warm_and_measure(engine, endpoints.front()->workload(), timing, control);
+  if (posts) measurement = warm_and_measure(engine, *endpoints.front(), timing, control);
   if (control.progress != nullptr && measurement) control.progress->drained = true;
   if (measurement && std::ranges::any_of(endpoints, &Endpoint::receives)) {
-    if (auto received = engine.linger(); !posts || !received) measurement = std::move(received);
+    const auto released = [&control] {
+      return !control.release.stop_possible() || control.release.stop_requested();
+    };
+    if (auto received = engine.linger(released); !posts || !received) measurement = std::move(received);
   }
-  return {std::move(measurement), engine.efforts()};
+  return {std::move(measurement), engine.efforts(), clock.now()};
 }
 
 Run check_data(std::span<const Endpoint* const> endpoints, Run run) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <latch>
 #include <span>
 #include <stop_token>
 
@@ -23,6 +24,7 @@ struct RunControl {
   std::stop_token release;
   Progress* progress = nullptr;
   Histogram* round_trips = nullptr;  // takes them in place of the Measurement, however many there are
+  std::latch* warmed = nullptr;      // threads that share one start their timed parts together
 };
 
 // Drives connected endpoints at once from this thread: a warm-up, then the timed part. Its loop does not

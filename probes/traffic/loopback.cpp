@@ -12,7 +12,7 @@ Attempt<void> add_loop(Loops& loops, verbs::Library& library, const Placement& p
   auto target = initiator->create_target();
   RDMAWATCH_TRY(target);
   const EndpointAddress near = initiator->address();
-  auto route = verbs::choose_route(near.port, near.port);
+  auto route = initiator->route_to_itself();
   RDMAWATCH_TRY(route);
   RDMAWATCH_TRY(target->connect(near, *route));
   RDMAWATCH_TRY(initiator->connect(target->address(), *route));

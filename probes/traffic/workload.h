@@ -101,7 +101,9 @@ struct Cost {
 struct Measurement {
   std::uint64_t messages = 0;
   std::uint64_t bytes = 0;
+  TimePoint started;
   Duration elapsed{};
+  Duration starved{};  // of that, how long the adapter had nothing to do because this thread did not run
   std::vector<Duration> round_trips;
   int path_mtu = 0;
   Cost cost;
@@ -134,6 +136,7 @@ struct Run {
   Attempt<Measurement> measurement;  // the sum over all ports
   // By port, warm-up included, whether or not the run succeeded. Empty if nothing was posted.
   std::vector<Effort> efforts;
+  TimePoint ended;
 };
 
 }  // namespace rdmawatch::traffic

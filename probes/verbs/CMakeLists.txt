@@ -1,1 +1,1 @@
-rdmawatch_library(verbs base PkgConfig::ibverbs PkgConfig::numa)
+rdmawatch_library(verbs host ${CMAKE_DL_LIBS} PkgConfig::ibverbs PkgConfig::numa)

@@ -1,11 +1,16 @@
 #include "probes/verbs/library.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <netinet/in.h>
 #include <sys/resource.h>
 
+#include <bit>
 #include <cstdlib>
+#include <filesystem>
 
+#include "probes/base/file.h"
 #include "probes/base/log.h"
 #include "probes/base/text.h"
 #include "probes/base/units.h"
@@ -13,10 +18,43 @@
 namespace rdmawatch::verbs {
 namespace {
 
+// Only an address of our own can be bound to, and asking so needs no lock of the kernel's. Absent if the
+// kernel will not tie the socket to the netdev, as before Linux 5.7 without privilege.
+std::optional<bool> can_bind(const ibv_gid_entry& entry, bool on_its_netdev) {
+  const auto address = std::bit_cast<in6_addr>(entry.gid);
+  const bool ipv4 = IN6_IS_ADDR_V4MAPPED(&address);
+  const Fd socket = opened(::socket(ipv4 ? AF_INET : AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  if (!socket) return false;
+  const auto index = static_cast<int>(entry.ndev_ifindex);
+  if (on_its_netdev && setsockopt(socket.get(), SOL_SOCKET, SO_BINDTOIFINDEX, &index, sizeof index) != 0)
+    return std::nullopt;
+  const sockaddr_in four{.sin_family = AF_INET, .sin_addr = {address.s6_addr32[3]}};
+  const sockaddr_in6 six{.sin6_family = AF_INET6, .sin6_addr = address, .sin6_scope_id = entry.ndev_ifindex};
+  return (ipv4 ? bind(socket.get(), reinterpret_cast<const sockaddr*>(&four), sizeof four)
+               : bind(socket.get(), reinterpret_cast<const sockaddr*>(&six), sizeof six)) == 0;
+}
+
 class SystemLibrary final : public Library {
  public:
   // Without this, objects of a device that was removed can never be freed.
   SystemLibrary() { setenv("RDMAV_ALLOW_DISASSOC_DESTROY", "1", 0); }
+
+  std::string root() const override { return {}; }
+  // Only the file's name tells: libibverbs.so.1.14.44.0.
+  std::optional<int> release_number() const override {
+    Dl_info library{};
+    if (dladdr(dlsym(RTLD_DEFAULT, "ibv_open_device"), &library) == 0) return std::nullopt;
+    std::error_code ignored;
+    const std::string name = std::filesystem::canonical(library.dli_fname, ignored).filename();
+    const auto parts = split(name, '.');
+    return parts.size() == 6 ? parse_integer<int>(parts[4]) : std::nullopt;
+  }
+  AddressOwner owner_of(const ibv_gid_entry& entry) const override {
+    if (can_bind(entry, false) == true) return AddressOwner::this_namespace;
+    const auto in_vrf = can_bind(entry, true);
+    if (!in_vrf) return AddressOwner::unknown;
+    return *in_vrf ? AddressOwner::vrf_here : AddressOwner::other;
+  }
 
   ibv_device** get_device_list(int* count) override { return ibv_get_device_list(count); }
   ibv_context* open_device(ibv_device* device) override { return ibv_open_device(device); }
@@ -101,6 +139,7 @@ tl::unexpected<Failure> verb_failed(std::string_view where, std::string_view ver
                             "LimitMEMLOCK=infinity in the systemd unit, or the IPC_LOCK capability",
                             what, format_size(memlock.rlim_cur)));
   }
+  if (is_shortage(number)) return fail(Reason::no_resources, what + "; raise the limit on open files");
   // When the node will not open, libibverbs waits for one in /dev/char, and reports how that ended.
   const bool node_closed = verb == "ibv_open_device" && (number == ENOENT || number == ETIMEDOUT);
   switch (node_closed ? EACCES : number) {
@@ -109,7 +148,7 @@ tl::unexpected<Failure> verb_failed(std::string_view where, std::string_view ver
       return fail(Reason::no_permission,
                   what + "; this user needs to read and write /dev/infiniband/uverbs*");
     case ENOSYS:
-      return fail(Reason::unsupported, what + "; load the ib_uverbs kernel module");
+      return fail(Reason::no_driver, what + "; load the ib_uverbs kernel module");
     case EOPNOTSUPP:
       return fail(Reason::unsupported, what);
     case ETIMEDOUT:

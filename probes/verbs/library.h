@@ -12,11 +12,20 @@
 
 namespace rdmawatch::verbs {
 
+// Whose address a RoCE GID is. The table also lists those of every container with a macvlan on the port.
+enum class AddressOwner { unknown, this_namespace, vrf_here, other };
+
 // The set-up calls of libibverbs, with its conventions for errors. Posting and polling are not here:
 // they go straight through the context's own table.
 class Library {
  public:
   virtual ~Library() = default;
+  // Where the /sys and /dev are that libibverbs sees; empty for the real ones.
+  virtual std::string root() const = 0;
+  // Of rdma-core, like 44, if that can be told.
+  virtual std::optional<int> release_number() const = 0;
+  virtual AddressOwner owner_of(const ibv_gid_entry& entry) const = 0;
+
   virtual ibv_device** get_device_list(int* count) = 0;
   virtual ibv_context* open_device(ibv_device* device) = 0;
   virtual int query_device(ibv_context* context, ibv_device_attr* attributes) = 0;

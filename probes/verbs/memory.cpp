@@ -1,5 +1,6 @@
 #include "probes/verbs/memory.h"
 
+#include <fmt/format.h>
 #include <numa.h>
 #include <numaif.h>
 #include <sys/mman.h>
@@ -7,6 +8,8 @@
 #include <mutex>
 
 #include "probes/base/text.h"
+#include "probes/base/units.h"
+#include "probes/host/memory_left.h"
 
 namespace rdmawatch::verbs {
 namespace {
@@ -28,9 +31,22 @@ cpu_set_t cpus_of(int node) {
 
 }  // namespace
 
+Attempt<void> check_memory(std::uint64_t bytes) {
+  // A probe's buffers are smaller, and not worth reading several files for.
+  constexpr std::uint64_t kWorthAsking = 4U << 20U;
+  const auto left = bytes < kWorthAsking ? std::nullopt : host::memory_left();
+  // Page tables and the adapter's own take memory too.
+  if (!left || bytes <= *left / 10 * 9) return {};
+  return fail(Reason::no_resources,
+              fmt::format("this needs {} of memory, and {} is left; lower the size, queue pairs or threads",
+                          format_size(bytes), format_size(*left >> 20U << 20U)));
+}
+
 Attempt<Pages> Pages::map(std::size_t size, std::optional<int> numa_node) {
+  RDMAWATCH_TRY(check_memory(size));
   void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (start == MAP_FAILED) return fail(Reason::verbs_error, "cannot allocate a buffer: " + errno_text(errno));
+  if (start == MAP_FAILED)
+    return fail(Reason::no_resources, "cannot allocate a buffer: " + errno_text(errno));
   constexpr int kMaskBits = 64;
   if (numa_node && *numa_node >= 0 && *numa_node < kMaskBits) {
     // A container may forbid this. The pinned thread's first touch then places the pages.

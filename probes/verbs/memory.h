@@ -11,6 +11,9 @@
 
 namespace rdmawatch::verbs {
 
+// Refuses what would not fit. Pinning it anyway would end in the kernel killing this process, or a job.
+Attempt<void> check_memory(std::uint64_t bytes);
+
 // Fresh zeroed pages of their own, so that registering them exposes nothing else of this process.
 class Pages {
  public:

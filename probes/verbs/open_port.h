@@ -14,6 +14,7 @@ struct OpenPort {
   PathOptions options;
   Handle<ibv_context> context;
   PortAddress address;
+  std::optional<Gid> loopback_gid;
   int partition_index = 0;
   std::uint32_t deepest_queue = 0;
   std::uint32_t most_completions = 0;

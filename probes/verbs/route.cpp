@@ -7,6 +7,9 @@
 #include <bit>
 #include <tuple>
 
+#include "probes/base/bounded.h"
+#include "probes/base/log.h"
+
 namespace rdmawatch::verbs {
 namespace {
 
@@ -47,6 +50,18 @@ std::optional<std::array<std::uint8_t, 16>> parse_gid(const std::string& text) {
   std::array<std::uint8_t, 16> bytes{};
   if (inet_pton(AF_INET6, text.c_str(), bytes.data()) != 1) return std::nullopt;
   return bytes;
+}
+
+Result<int> parse_partition(std::string_view text) {
+  const auto key = bounded::integer(1, 0xffff)(text);
+  if (!key) return error(quote(text) + " is not a P_Key; write it like 0x8001");
+  const auto as_hexadecimal = trim(text).size() == 4 ? parse_integer<int>(trim(text), 16) : std::nullopt;
+  if (as_hexadecimal && *as_hexadecimal != *key) {
+    log::warning(
+        fmt::format("the partition {0} is read as decimal, which is {1:#06x}; for {2:#06x}, write {2:#06x}",
+                    trim(text), *key, *as_hexadecimal));
+  }
+  return *key;
 }
 
 void rank_gids(std::vector<Gid>& gids) { std::ranges::stable_sort(gids, std::greater{}, kind_of); }

@@ -17,6 +17,7 @@ struct Gid {
   std::array<std::uint8_t, 16> bytes{};
   GidType type = GidType::infiniband;
   int index = 0;
+  bool loops_back = true;  // the port can reach itself by it; peers are not told
 
   bool operator==(const Gid&) const = default;
   bool is_ipv4() const;
@@ -43,6 +44,9 @@ struct PathOptions {
   int service_level = 0;
   std::optional<int> partition;  // a P_Key
 };
+
+// Warns of digits that look like a P_Key without its 0x. They stay decimal, as they have always been read.
+Result<int> parse_partition(std::string_view text);
 
 // How one end reaches the other.
 struct Route {

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from deploy import DEPLOY, run
-from harness import BIN, RDMAWATCH, ROOT
+from harness import BIN, RDMAWATCH, ROOT, wait_for
 
 
 def test_the_packaged_configuration_is_valid_with_and_without_its_examples(tmp_path):
@@ -53,10 +53,28 @@ def test_the_health_check_drains_only_for_a_critical_finding(start_exporter, tmp
     exporter = start_exporter(f"--path.sysfs={tmp_path}/sys", "--no-probes", *["--expect-ports=2"] * missing_ports)
     if not running:
         exporter.stop()
-    scontrol, calls = tmp_path / "scontrol", tmp_path / "calls"
+    drain = "update NodeName=node7 State=DRAIN Reason=rdmawatch: port_down\n"
+    assert health_check(exporter, tmp_path, state) == drain * drained
+
+
+def test_the_health_check_does_not_drain_for_the_fabrics_fault(start_exporter, host, tmp_path):
+    exporter = start_exporter("--no-probes", *host)
+    ports = tmp_path / "host/sys/class/infiniband/mlx4_0/ports"
+    (ports / "1/state").write_text("2: INIT\n")
+    assert [(each["severity"], each["blame"]) for each in wait_for(exporter.findings, "port_down")] == [
+        ("critical", "fabric")]
+    assert health_check(exporter, tmp_path) == ""
+    (ports / "2/state").write_text("1: DOWN\n")
+    wait_for(lambda: len(exporter.findings()) == 2, "the other port")
+    assert "DRAIN" in health_check(exporter, tmp_path)
+
+
+def health_check(exporter, folder, state="IDLE"):
+    """What it asks scontrol to do."""
+    scontrol, calls = folder / "scontrol", folder / "calls"
     scontrol.write_text(f'#!/bin/sh\nif [ "$1" = show ]; then echo "  State={state} "; else echo "$@" >{calls}; fi\n')
     scontrol.chmod(0o755)
     calls.touch()
     run(DEPLOY / "slurm/health-check",
-        env={"PATH": f"{tmp_path}:{BIN}", "RDMAWATCH_URL": exporter.address, "SLURMD_NODENAME": "node7"})
-    assert calls.read_text() == "update NodeName=node7 State=DRAIN Reason=rdmawatch: port_down\n" * drained
+        env={"PATH": f"{folder}:{BIN}", "RDMAWATCH_URL": exporter.address, "SLURMD_NODENAME": "node7"})
+    return calls.read_text()

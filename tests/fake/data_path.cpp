@@ -15,7 +15,9 @@ Fabric& fabric_of(ibv_context* context) { return *static_cast<FakeContext*>(cont
 
 bool is_addressed(const FakePair& from, const FakePair& to) {
   const ibv_ah_attr& address = from.receive.ah_attr;
-  if (from.port().link_layer == LinkLayer::infiniband) return address.dlid == to.port().lid;
+  if (from.port().link_layer == LinkLayer::infiniband)
+    return address.dlid == to.port().lid &&
+           (address.is_global == 0 || address.grh.dgid.global.interface_id != 0);
   return std::ranges::any_of(to.port().gids, [&](const verbs::Gid& gid) {
     return gid.index == to.receive.ah_attr.grh.sgid_index &&
            std::memcmp(gid.bytes.data(), address.grh.dgid.raw, gid.bytes.size()) == 0;
@@ -72,6 +74,8 @@ double share_of_rate(const FakePair& pair, std::uint32_t length) {
 }
 
 bool leaves_the_process(const Fabric& fabric, const FakePair& pair) {
+  if (pair.port().link_layer == LinkLayer::infiniband)
+    return fabric.world.copy && pair.receive.ah_attr.dlid != pair.port().lid;
   const ibv_gid& far = pair.receive.ah_attr.grh.dgid;
   return fabric.world.copy && std::ranges::none_of(pair.port().gids, [&](const verbs::Gid& gid) {
            return std::memcmp(gid.bytes.data(), far.raw, gid.bytes.size()) == 0;
@@ -83,7 +87,7 @@ ibv_wc_status transfer_abroad(Fabric& fabric, FakePair& near, const ibv_send_wr&
   std::byte* local = reach(fabric, near, piece.lkey, piece.addr, piece.length, 0);
   if (local == nullptr) return IBV_WC_LOC_PROT_ERR;
   const bool done = !needs_copying(near, piece) ||
-                    fabric.world.copy(near.receive.ah_attr.grh.dgid, request.opcode == IBV_WR_RDMA_READ,
+                    fabric.world.copy(near.port(), near.receive.ah_attr, request.opcode == IBV_WR_RDMA_READ,
                                       {local, piece.length}, request.wr.rdma.remote_addr);
   return done ? IBV_WC_SUCCESS : IBV_WC_RETRY_EXC_ERR;
 }

@@ -103,7 +103,16 @@ bool path_is_valid(const FakePair& pair, const ibv_qp_attr& attributes) {
   return (128 << attributes.path_mtu) <= port.mtu &&
          attributes.max_dest_rd_atomic <= pair.model().read_depth &&
          attributes.ah_attr.port_num == pair.init.port_num &&
-         (port.link_layer == LinkLayer::infiniband || attributes.ah_attr.is_global != 0);
+         ((port.link_layer == LinkLayer::infiniband && !port.needs_global_header) ||
+          attributes.ah_attr.is_global != 0);
+}
+
+// The kernel asks the IP stack for the far end's MAC address, unless a RoCE v1 GID holds it. No neighbour
+// answers for the port's own address, so that takes a route through `lo`.
+bool resolves(const FakePort& port, const ibv_global_route& route) {
+  const auto own = std::ranges::find(port.gids, route.sgid_index, &verbs::Gid::index);
+  return own == port.gids.end() || std::memcmp(own->bytes.data(), route.dgid.raw, own->bytes.size()) != 0 ||
+         !port.owners.contains(own->index) || (own->type == verbs::GidType::roce_v1 && own->is_link_local());
 }
 
 }  // namespace
@@ -124,10 +133,15 @@ FakeVerbs::FakeVerbs(Clock& clock, std::vector<FakeDevice> devices, FakeWorld wo
   for (FakeDevice& model : fabric_->devices) {
     ibv_device& handle = fabric_->handles.emplace_back();
     model.name.copy(handle.name, sizeof handle.name - 1);
+    ("uverbs" + std::to_string(fabric_->handles.size() - 1))
+        .copy(handle.dev_name, sizeof handle.dev_name - 1);
     handle.transport_type = model.transport;
     for (FakePort& port : model.ports) {
       if (port.link_layer != LinkLayer::infiniband || !port.gids.empty()) continue;
       port.gids = {roce_gid(0, "fe80::2:" + std::to_string(port.lid), verbs::GidType::infiniband)};
+      // The kernel lists an unused slot too, since it holds the subnet's prefix.
+      for (int index = 1; index < 8; ++index)
+        port.gids.push_back(roce_gid(index, "fe80::", verbs::GidType::infiniband));
     }
   }
 }
@@ -168,6 +182,12 @@ int FakeVerbs::enter(const std::string& verb) {
   return errno = fabric_->count_call(verb);
 }
 
+verbs::AddressOwner FakeVerbs::owner_of(const ibv_gid_entry& entry) const {
+  const auto& owners = fabric_->devices.at(entry.ndev_ifindex).ports.at(entry.port_num - 1).owners;
+  const auto found = owners.find(static_cast<int>(entry.gid_index));
+  return found == owners.end() ? verbs::AddressOwner::this_namespace : found->second;
+}
+
 ibv_device** FakeVerbs::get_device_list(int* count) {
   if (enter("ibv_get_device_list") != 0) return nullptr;
   *count = static_cast<int>(fabric_->handles.size());
@@ -189,6 +209,8 @@ ibv_context* FakeVerbs::open_device(ibv_device* handle) {
 int FakeVerbs::query_device(ibv_context* context, ibv_device_attr* attributes) {
   attributes->max_qp_rd_atom = attributes->max_qp_init_rd_atom = model_of(context).read_depth;
   attributes->max_qp_wr = 8192;
+  attributes->vendor_id = model_of(context).vendor;
+  attributes->vendor_part_id = model_of(context).part;
   attributes->phys_port_cnt = static_cast<std::uint8_t>(model_of(context).ports.size());
   return enter("ibv_query_device");
 }
@@ -197,13 +219,14 @@ int FakeVerbs::query_port(ibv_context* context, int number, ibv_port_attr* attri
   if (number < 1 || number > std::ssize(model_of(context).ports)) return EINVAL;
   const FakePort& port = model_of(context).ports[number - 1];
   const bool ethernet = port.link_layer == LinkLayer::ethernet;
-  *attributes = {.state = port.active ? IBV_PORT_ACTIVE : IBV_PORT_DOWN,
-                 .active_mtu = static_cast<ibv_mtu>(std::countr_zero(static_cast<unsigned>(port.mtu)) - 7),
-                 .gid_tbl_len = port.gid_table,
-                 .pkey_tbl_len = static_cast<std::uint16_t>(port.partitions.size()),
-                 .lid = ethernet ? std::uint16_t{0} : port.lid,
-                 .link_layer = static_cast<std::uint8_t>(ethernet ? IBV_LINK_LAYER_ETHERNET
-                                                                  : IBV_LINK_LAYER_INFINIBAND)};
+  *attributes = {
+      .state = port.active ? IBV_PORT_ACTIVE : IBV_PORT_DOWN,
+      .active_mtu = static_cast<ibv_mtu>(std::countr_zero(static_cast<unsigned>(port.mtu)) - 7),
+      .gid_tbl_len = port.gid_table,
+      .pkey_tbl_len = static_cast<std::uint16_t>(port.partitions.size()),
+      .lid = ethernet ? std::uint16_t{0} : port.lid,
+      .link_layer = static_cast<std::uint8_t>(ethernet ? IBV_LINK_LAYER_ETHERNET : IBV_LINK_LAYER_INFINIBAND),
+      .flags = static_cast<std::uint8_t>(port.needs_global_header ? IBV_QPF_GRH_REQUIRED : 0)};
   return enter("ibv_query_port");
 }
 
@@ -216,9 +239,11 @@ ssize_t FakeVerbs::query_gid_table(ibv_context* context, ibv_gid_entry* entries,
     ++number;
     for (const verbs::Gid& gid : port.gids) {
       if (count == room) return -EINVAL;
-      entries[count] = {.gid_index = static_cast<std::uint32_t>(gid.index),
-                        .port_num = number,
-                        .gid_type = static_cast<std::uint32_t>(gid.type)};
+      entries[count] = {
+          .gid_index = static_cast<std::uint32_t>(gid.index),
+          .port_num = number,
+          .gid_type = static_cast<std::uint32_t>(gid.type),
+          .ndev_ifindex = static_cast<std::uint32_t>(&model_of(context) - fabric_->devices.data())};
       std::memcpy(entries[count++].gid.raw, gid.bytes.data(), gid.bytes.size());
     }
   }
@@ -288,6 +313,7 @@ int FakeVerbs::modify_qp(ibv_qp* handle, ibv_qp_attr* attributes, int mask) {
   const ibv_qp_state to = attributes->qp_state;
   if (mask != (required_mask(pair.state, to) | IBV_QP_STATE)) return EINVAL;
   if (to == IBV_QPS_RTR && !path_is_valid(pair, *attributes)) return EINVAL;
+  if (to == IBV_QPS_RTR && !resolves(pair.port(), attributes->ah_attr.grh)) return ETIMEDOUT;
   (to == IBV_QPS_INIT ? pair.init : to == IBV_QPS_RTR ? pair.receive : pair.send) = *attributes;
   pair.state = to;
   fabric_->record.transitions.push_back(*attributes);

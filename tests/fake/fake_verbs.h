@@ -26,6 +26,9 @@ struct FakePort {
   std::uint64_t sent_bytes = 0;
   std::uint64_t received_bytes = 0;
   int gid_table = 64;
+  std::map<int, verbs::AddressOwner> owners;  // by GID index; the rest are this namespace's
+  bool needs_global_header = false;           // as on an InfiniBand virtual function
+  std::string network;                        // for a FakeWorld
 };
 
 struct FakeDevice {
@@ -42,6 +45,8 @@ struct FakeDevice {
   bool corrupts = false;
   bool never_completes = false;
   bool sets_errno = true;  // when it refuses an inline size
+  std::uint32_t vendor = 0x15b3;
+  std::uint32_t part = 0x1021;
 };
 
 verbs::Gid roce_gid(int index, const std::string& address, verbs::GidType type = verbs::GidType::roce_v2);
@@ -56,10 +61,12 @@ struct FakeRecord {
   std::uint64_t signaled = 0;
 };
 
-// Joins the RoCE ports of fabrics in several processes. Neither function may call a verb.
+// Joins the ports of fabrics in several processes. Neither function may call a verb.
 struct FakeWorld {
-  // Reads or writes the memory behind a GID that the port does not have. Keys are not checked there.
-  std::function<bool(const ibv_gid& far, bool read, std::span<std::byte> local, std::uint64_t remote)> copy;
+  // Reads or writes the memory behind an address that the port does not have. Keys are not checked there.
+  std::function<bool(const FakePort& near, const ibv_ah_attr& far, bool read, std::span<std::byte> local,
+                     std::uint64_t remote)>
+      copy;
   // Told when a queue pair that has posted is destroyed: its first post and its last completion.
   std::function<void(const ibv_gid& far, TimePoint first, TimePoint last)> used;
 };
@@ -85,6 +92,13 @@ class FakeVerbs final : public verbs::Library {
   FakeRecord record() const;
   int live_objects() const;
 
+  // The nth device has the node uverbsN, which a test may describe under this folder.
+  std::string files = "/nonexistent";
+  std::optional<int> rdma_core = 44;
+
+  std::string root() const override { return files; }
+  std::optional<int> release_number() const override { return rdma_core; }
+  verbs::AddressOwner owner_of(const ibv_gid_entry& entry) const override;
   ibv_device** get_device_list(int* count) override;
   ibv_context* open_device(ibv_device* handle) override;
   int query_device(ibv_context* context, ibv_device_attr* attributes) override;

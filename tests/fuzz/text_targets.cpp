@@ -42,9 +42,10 @@ struct AnyGrant final : Grant {
 
 struct AnyOwner final : PortOwner {
   Description describe() override { return {}; }
-  Attempt<std::unique_ptr<Grant>> admit(const std::vector<PortId>& ports, bool /*bulk*/,
-                                        Duration lease) override {
-    require(!ports.empty() && ports.size() <= Limits().ports && lease >= 0s && lease <= Limits().lease);
+  Attempt<std::unique_ptr<Grant>> admit(const std::vector<PortId>& ports,
+                                        const OpenRequest& request) override {
+    require(!ports.empty() && ports.size() <= Limits().ports && request.lease >= 0s &&
+            request.lease <= Limits().lease);
     return std::make_unique<AnyGrant>(ports);
   }
 };

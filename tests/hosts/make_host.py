@@ -8,9 +8,13 @@ later TICK rewrites the files in place, so a running exporter sees the counters 
 A card's "links" go from the root port down; each is [upper end can do, lower end can do, now].
 A card's "vfs" is a number of virtual functions, and its "interrupts" lists each completion vector
 as [CPU, count]. The host's "cpus" (default 4) are split evenly between two NUMA nodes.
+A device goes to another namespace at the tick "leaves_at". A port may be in a "bond", or have "no_counters".
+A port's "lag_with" names the netdev of the card's second function, which in a RoCE LAG has no device.
+A card that is a "guest" is a virtual function as its virtual machine sees it: with no link, and no bridge above.
 """
 import json
 import os
+import shutil
 import struct
 import sys
 from collections.abc import Iterable, Mapping
@@ -94,7 +98,7 @@ class Host:
         (max_gen, max_width), (gen, width) = (map(int, text.split("x")) for text in (can, now))
         vendor, device, pci_class = (0x8086, 0x2F08, 0x060400)
         if kind == ENDPOINT:
-            vendor, device, pci_class = int(card.get("vendor_id", "0x15b3"), 16), int(card["device_id"], 16), 0x020700
+            vendor, device, pci_class = int(card.get("vendor", "0x15b3"), 16), int(card["device_id"], 16), 0x020700
         errors = self.values(["RxErr", "BadTLP", "BadDLLP", "Rollover", "Timeout"],
                              card.get("aer", {}) if kind == ENDPOINT else {})
         errors["TOTAL_ERR_COR"] = sum(errors.values())
@@ -122,9 +126,12 @@ class Host:
         link(self.sys / "class/net" / port["netdev"], folder)
         if not ethernet:
             write(folder, {"mode": "datagram"})
-            return
+            if "ethtool" not in port:
+                return
+        if "bond" in port:
+            self.bond(folder, port["bond"])
         names = []
-        if card["driver"].startswith("mlx"):
+        if ethernet and card["driver"].startswith("mlx"):
             names += ETHTOOL + [name.format(p) for p in range(8) for name in PER_PRIORITY]
             names += [name.format(p) for p in port.get("pfc", []) for name in PER_PFC_PRIORITY]
             names += [name.format(q) for q in range(63) for name in PER_QUEUE]
@@ -134,12 +141,27 @@ class Host:
             settings = "\n".join(f"{name}: {value}" for name, value in port["settings"].items())
             write(self.root / "ethtool", {port["netdev"] + ".settings": settings})
 
+    def bond(self, member: Path, name: str) -> None:
+        folder = self.sys / "devices/virtual/net" / name
+        write(folder, {"mtu": 9000, "type": 1, "operstate": "up", "flags": "0x1403", "bonding/mode": "802.3ad 4"})
+        write(member, {"bonding_slave/state": "active"})
+        link(self.sys / "class/net" / name, folder)
+        link(folder / f"lower_{member.name}", member)
+        link(member / f"upper_{name}", folder)
+
     def rdma_device(self, function: Path, device: Spec, card: Spec, serial: int) -> None:
         folder = function / "infiniband" / device["name"]
-        write(folder, {"fw_ver": card["firmware"], "board_id": card["board_id"], "node_type": "1: CA",
-                       "hca_type": f"MT{int(card['device_id'], 16)}", "node_guid": f"0002:c903:0000:{serial:04x}"})
-        link(folder / "device", function)
         link(function / "driver", self.sys / "bus/pci/drivers" / card["driver"])
+        if self.tick >= device.get("leaves_at", self.tick + 1):
+            (self.sys / "class/infiniband" / device["name"]).unlink(missing_ok=True)
+            folder.mkdir(parents=True, exist_ok=True)
+            shutil.rmtree(folder)
+            return
+        write(folder, {"fw_ver": card["firmware"], "node_type": "1: CA", "node_guid": f"0002:c903:0000:{serial:04x}",
+                       "hca_type": card.get("hca_type", f"MT{int(card['device_id'], 16)}")})
+        if "board_id" in card:
+            write(folder, {"board_id": card["board_id"]})
+        link(folder / "device", function)
         link(self.sys / "class/infiniband" / device["name"], folder)
         for number, port in enumerate(device["ports"], 1):
             state, physical = STATES[port.get("state", "active")]
@@ -148,13 +170,14 @@ class Host:
                        "lid": "0x0" if port["layer"] == "Ethernet" else hex(serial + number),
                        "gids/0": f"fe80:0000:0000:0000:0002:c903:{number:04x}:{serial:04x}"})
             standard = COUNTERS if card["driver"].startswith("mlx") else []
-            write(at / "counters", self.values(standard, port.get("counters", {})))
             vendors = {"lifespan": 10, **dict.fromkeys(MLX5_COUNTERS, 0)} if card["driver"] == "mlx5_core" else {}
-            write(at / "hw_counters", {**vendors, **self.values([], port.get("hw_counters", {}))})
+            if not port.get("no_counters"):
+                write(at / "counters", self.values(standard, port.get("counters", {})))
+                write(at / "hw_counters", {**vendors, **self.values([], port.get("hw_counters", {}))})
             if "netdev" in port:
                 self.netdev(function, number, port, card)
                 if port["layer"] == "Ethernet":
-                    write(at, {"gid_attrs/ndevs/0": port["netdev"], "gid_attrs/types/0": "RoCE v2"})
+                    write(at, {"gid_attrs/ndevs/0": port.get("bond", port["netdev"]), "gid_attrs/types/0": "RoCE v2"})
 
     def virtual_functions(self, physical: Path, bus: int, card: Spec) -> None:
         parent = card["devices"][0]
@@ -178,7 +201,8 @@ class Host:
         # Sixteen bus numbers for each card, and a new PCI domain when they run out.
         domain, bus = index // 15, 0x10 * (index % 15 + 1)
         parent = self.sys / f"devices/pci{domain:04x}:{bus:02x}"
-        for depth, (upper, lower, now) in enumerate(card["links"]):
+        lower, now = card["links"][-1][1:]
+        for depth, (upper, lower, now) in enumerate([] if card.get("guest") else card["links"]):
             kind = SWITCH_DOWN if depth else ROOT_PORT
             parent = self.pci_function(parent, f"{domain:04x}:{bus:02x}:01.0", kind, upper, now, card)
             bus += 1
@@ -188,7 +212,13 @@ class Host:
         (self.sys / "bus/pci/drivers" / card["driver"]).mkdir(parents=True, exist_ok=True)
         for number, device in enumerate(card["devices"]):
             function = self.pci_function(parent, f"{domain:04x}:{bus:02x}:00.{number}", ENDPOINT, lower, now, card)
+            if card.get("guest"):
+                write(function, {"current_link_speed": "Unknown", "current_link_width": 0})
             self.rdma_device(function, device, card, bus * 8 + number)
+            if "lag_with" in (port := device["ports"][0]):
+                second = self.pci_function(parent, f"{domain:04x}:{bus:02x}:00.1", ENDPOINT, lower, now, card)
+                link(second / "driver", self.sys / "bus/pci/drivers" / card["driver"])
+                self.netdev(second, 1, {**port, "netdev": port["lag_with"]}, card)
             if number == 0:
                 self.completion_vectors(function, card)
                 self.virtual_functions(function, bus, card)

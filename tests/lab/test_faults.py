@@ -21,6 +21,9 @@ def test_each_fault_raises_its_finding_and_clears(lab):
 
     def loss_is_in_the_result():
         wait_for(lambda: guest.metrics().total("probe_loss_events", peer="guest1") > 0, "loss in a result", 90, 1)
+        for _ in range(2):
+            next_run(guest, "read", "guest1")
+            assert "large_transfer_collapse" not in causes()
 
     evidence = {"shallow-buffer": large_reads_alone_collapse, "loss": loss_is_in_the_result}
     next_run(guest, "read", "guest1")

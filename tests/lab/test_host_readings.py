@@ -121,17 +121,18 @@ def test_a_held_rtnl_lock_is_no_stalled_device(lab):
     guest.start(f"python3 {ROOT}/tests/lab/hold_rtnl.py 12")
     wait_for(lambda: guest.metrics().total("device_blocked_seconds") > 4, "a read to wait for the lock")
     status = guest.status()
-    assert (status["status"], status["findings"]) == ("unknown", [])
+    assert (status["status"], [finding["cause"] for finding in status["findings"]]) == ("unknown", ["not_watched"])
     wait_for(lambda: guest.status()["status"] == "ok", "the lock to be free")
     assert "RTNL lock" in guest.exporter_log() and "device_stalled" not in guest.exporter_log()
 
 
-def test_a_renamed_device_keeps_its_history(lab):
+def test_a_renamed_device_keeps_its_history_and_is_probed(lab):
     guest = lab.guests[0]
-    guest.start_exporter("--no-probes")
+    guest.start_exporter("--probe.interval=1s")
+    wait_for(lambda: guest.metrics().select("probe_success"), "libibverbs to have seen the old name")
     try:
         guest.run("rdma dev set rxe0 name rail0")
-        wait_for(lambda: guest.metrics().value("port_up", device="rail0") == 1, "the new name")
+        wait_for(lambda: guest.metrics().value("probe_success", device="rail0", probe="latency") == 1, "the new name")
         assert guest.findings() == []
         guest.run("ip link set wire down")
         [down] = wait_for(guest.findings, "port_down")

@@ -47,6 +47,18 @@ def test_every_other_mode_delivers_its_data(pair):
 
 
 @pytest.mark.full
+def test_many_threads_do_not_add_up_to_more_than_the_link(pair):
+    server, client = pair
+    result = load(client, f"run {server.ip} --threads=64 --size=4KiB --depth=2 --duration=1s --expect-rate={LINK_RATE}")
+    assert 0 < megabits_of(result) <= 20.4 and not result["above_bound"]
+
+
+def test_a_run_too_big_for_memory_is_refused_and_not_killed(lab):
+    code, output = lab.guests[0].attempt(f"{LOAD} run --size=256MiB --queue-pairs=8")
+    assert code == 2 and "of memory" in output, output
+
+
+@pytest.mark.full
 def test_events_make_far_fewer_empty_polls_than_busy_polling(pair):
     server, client = pair
     polling, events = (load(client, f"run {server.ip} --duration=500ms --wait={wait}") for wait in ("poll", "events"))

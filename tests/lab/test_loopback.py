@@ -94,4 +94,5 @@ def test_check_probes_beside_the_exporter_and_obeys_the_inhibit_file(lab):
     status = json.loads(guest.run(f"{RDMAWATCH} check --window=500ms --json"))
     assert (status["status"], status["ports"][0]["device"]) == ("ok", "rxe0")
     assert runs(guest, "write", result="failed") == 0
-    assert "inhibited" in guest.run(f"{RDMAWATCH} check --window=200ms --json --probe.inhibit-file=/run")
+    code, output = guest.attempt(f"{RDMAWATCH} check --window=200ms --probe.inhibit-file=/run")
+    assert code == 3 and "inhibited" in output

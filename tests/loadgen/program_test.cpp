@@ -1,6 +1,8 @@
 // Whole commands on the fake fabric, with the server in the same process.
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <gmock/gmock.h>
+#include <sys/stat.h>
 
 #include <nlohmann/json.hpp>
 
@@ -31,8 +33,8 @@ class PassiveOwner final : public peer::PortOwner {
     return {.group = "east",
             .ports = {{.id = {"ib1", 1}, .link_layer = LinkLayer::infiniband, .active = true, .rail = "3"}}};
   }
-  Attempt<std::unique_ptr<peer::Grant>> admit(const std::vector<PortId>& /*ports*/, bool /*bulk*/,
-                                              Duration /*lease*/) override {
+  Attempt<std::unique_ptr<peer::Grant>> admit(const std::vector<PortId>& /*ports*/,
+                                              const peer::OpenRequest& /*request*/) override {
     return std::make_unique<Plain>();
   }
 };
@@ -103,6 +105,22 @@ class Program : public testing::Test {
   std::string output;
 };
 
+TEST_F(Program, ARunTooBigForMemoryIsRefusedBeforeAnyIsPinned) {
+  EXPECT_EQ(command("run --size=1GiB --threads=64 --queue-pairs=64"), 2);
+  EXPECT_THAT(output, HasSubstr("of memory"));
+  EXPECT_FALSE(fake.record().calls.contains("ibv_reg_mr"));
+}
+
+TEST_F(Program, TheServerServesOneDeviceWhileAnotherIsStuck) {
+  const std::string stuck = tree.path("sys/class/infiniband/ib0/ports/1/counters/port_rcv_data");
+  ASSERT_EQ(mkfifo(stuck.c_str(), 0600), 0);
+  const auto survey = machine.survey(std::span<const PortChoice>());
+  EXPECT_THAT(survey.value().ports, testing::ElementsAre(testing::Key(PortId{"ib1", 1})));
+  EXPECT_THAT(machine.survey(std::vector{PortChoice{"ib0"}}).error(), HasSubstr("does not answer"));
+  EXPECT_EQ(command("run node --device=ib1"), 0) << output;
+  const Fd release(::open(stuck.c_str(), O_WRONLY | O_NONBLOCK));
+}
+
 struct WithFakeClock {
   test::FakeClock time;
 };
@@ -149,6 +167,14 @@ TEST_F(Program, SeveralPortsAndServersRunAtOnceAndEachWireCountsOnce) {
               one_wire, 1);
   EXPECT_NEAR(result_of("run node --duplex --size=4096")["ceiling_bytes_per_second"].get<double>(),
               2 * one_wire, 1);
+}
+
+TEST_F(TimedProgram, AFigureAboveTheLinksBoundIsRemarkedOn) {
+  EXPECT_EQ(result_of("run node --device=ib0:1").at("above_bound"), false);
+  fake.port({"ib0", 1}).rate = fake.port({"ib1", 1}).rate = Bandwidth::from_gbps(9);
+  EXPECT_EQ(result_of("run node --device=ib0:1").at("above_bound"), true);
+  EXPECT_EQ(command("run node --device=ib0:1"), 0);
+  EXPECT_THAT(output, HasSubstr("more than the link can carry"));
 }
 
 TEST_F(TimedProgram, ReportsTheRateItsCeilingAndTheErrorsThatMovedAtEitherEnd) {

@@ -1,6 +1,11 @@
-// rdmawatch on eight fake 400G RoCE ports, mlx5_0 to mlx5_7. Several of these processes make a fleet: a GID
-// holds its owner's process id, and data moves between them by process_vm_writev and process_vm_readv.
-// For each queue pair that posted, it prints: "used", the far end's process and rail, and two times.
+// rdmawatch on fake ports. Several of these processes make a fleet, and data moves between them by
+// process_vm_writev and process_vm_readv.
+//
+// By default there are eight 400G RoCE ports, mlx5_0 to mlx5_7, and a GID holds its owner's process id. For
+// each queue pair that posted, it prints: "used", the far end's process and rail, and two times.
+//
+// RDMAWATCH_FAKE_HOST names a folder of tests/fleets instead. Its verbs.json describes the devices, and
+// ../networks/NETWORK/ADDRESS holds the id of the process that a port on that network reaches there.
 
 #include <arpa/inet.h>
 #include <fmt/format.h>
@@ -11,6 +16,9 @@
 
 #include <bit>
 #include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <nlohmann/json.hpp>
 
 #include "exporter/cli/commands.h"
 #include "tests/fake/fake_verbs.h"
@@ -34,11 +42,54 @@ pid_t owner_of(const ibv_gid& gid) {
   return static_cast<pid_t>(ntohl(last));
 }
 
-bool copy_between_processes(const ibv_gid& far, bool read, std::span<std::byte> local, std::uint64_t remote) {
+bool copy_with(pid_t process, bool read, std::span<std::byte> local, std::uint64_t remote) {
   const iovec here{local.data(), local.size()};
   const iovec there{std::bit_cast<void*>(remote), local.size()};
-  return (read ? process_vm_readv : process_vm_writev)(owner_of(far), &here, 1, &there, 1, 0) ==
-         std::ssize(local);
+  return (read ? process_vm_readv : process_vm_writev)(process, &here, 1, &there, 1, 0) == std::ssize(local);
+}
+
+bool copy_by_gid(const FakePort& /*near*/, const ibv_ah_attr& far, bool read, std::span<std::byte> local,
+                 std::uint64_t remote) {
+  return copy_with(owner_of(far.grh.dgid), read, local, remote);
+}
+
+std::vector<FakeDevice> described_in(const std::filesystem::path& host) {
+  const std::map<std::string, verbs::AddressOwner> owners{{"vrf", verbs::AddressOwner::vrf_here},
+                                                          {"other", verbs::AddressOwner::other}};
+  const std::map<std::string, verbs::GidType> types{
+      {"ib", verbs::GidType::infiniband}, {"v1", verbs::GidType::roce_v1}, {"v2", verbs::GidType::roce_v2}};
+  std::vector<FakeDevice> devices;
+  for (const auto& device : nlohmann::json::parse(std::ifstream(host / "verbs.json"))) {
+    FakePort port{
+        .link_layer = device.at("layer") == "Ethernet" ? LinkLayer::ethernet : LinkLayer::infiniband,
+        .lid = device.at("lid"),
+        .rate = Bandwidth::from_gbps(device.at("gbps")),
+        .needs_global_header = device.at("virtual"),
+        .network = device.at("network")};
+    for (const auto& gid : device.at("gids")) {
+      const int index = static_cast<int>(port.gids.size());
+      port.gids.push_back(roce_gid(index, gid.at("address"), types.at(gid.at("type"))));
+      if (gid.at("owner") != "host") port.owners[index] = owners.at(gid.at("owner"));
+    }
+    devices.push_back(
+        {.name = device.at("name"), .ports = {port}, .per_message = std::chrono::microseconds(20)});
+  }
+  return devices;
+}
+
+// An address that no file names gets no answer.
+FakeWorld world_around(const std::filesystem::path& host) {
+  return {.copy = [host, known = std::map<std::string, pid_t>()](const FakePort& near, const ibv_ah_attr& far,
+                                                                 bool read, std::span<std::byte> local,
+                                                                 std::uint64_t remote) mutable {
+    const verbs::Gid gid{std::bit_cast<std::array<std::uint8_t, 16>>(far.grh.dgid)};
+    const bool infiniband = near.link_layer == LinkLayer::infiniband;
+    if (infiniband && far.is_global != 0 && far.grh.dgid.global.interface_id == 0) return false;
+    const std::string place = near.network + '/' + (infiniband ? std::to_string(far.dlid) : gid.text());
+    pid_t& process = known[place];
+    if (process == 0) std::ifstream(host / "../networks" / place) >> process;
+    return process != 0 && copy_with(process, read, local, remote);
+  }};
 }
 
 void print_use(const ibv_gid& far, TimePoint first, TimePoint last) {
@@ -83,6 +134,10 @@ int main(int count, char** arguments) {
   prctl(PR_SET_PTRACER, getppid());
   setlinebuf(stdout);
   test::SleeplessClock clock;
-  test::FakeVerbs fake(clock, test::rails(), {test::copy_between_processes, test::print_use});
+  const char* host = std::getenv("RDMAWATCH_FAKE_HOST");
+  test::FakeVerbs fake(
+      clock, host != nullptr ? test::described_in(host) : test::rails(),
+      host != nullptr ? test::world_around(host) : test::FakeWorld{test::copy_by_gid, test::print_use});
+  if (host != nullptr) fake.files = host;
   _exit(cli::run(count, arguments, fake));
 }

@@ -28,6 +28,30 @@ TEST(Config, AnEmptyFileGivesTheDefaults) {
   }
 }
 
+TEST(Config, TakesLinkNamesAndHostLists) {
+  const schedule::Settings probing = from(R"(
+expect: {rate: FDR}
+peer: {secret_file: s, hosts: ["a,b", "gpu[01-16]"]}
+ports: [{device: a, rate: HDR100}]
+)")
+                                         .value()
+                                         .probing;
+  EXPECT_NEAR(probing.expectations.rate.value().gbps(), 54.5, 0.1);
+  EXPECT_EQ(probing.expectations.rate_of({"a", 1}), Bandwidth::from_gbps(100));
+  EXPECT_EQ(probing.peers.sources.hosts.size(), 18U);
+  EXPECT_THAT(from("peer: {secret_file: s, hosts: 10.0.0.256}").error(), HasSubstr("10.0.0.256"));
+}
+
+TEST(Config, APartitionWithoutItsPrefixStaysDecimalAndIsRemarkedOn) {
+  for (const auto& [text, key, remark] :
+       {std::tuple{"8001", 8001, true}, {"0x8001", 0x8001, false}, {"32769", 0x8001, false}}) {
+    testing::internal::CaptureStderr();
+    EXPECT_EQ(from(std::string("probe.partition: ") + text).value().probing.path.partition, key);
+    EXPECT_EQ(testing::internal::GetCapturedStderr().find("write 0x8001") != std::string::npos, remark)
+        << text;
+  }
+}
+
 TEST(Config, ReadsSectionsListsAndPorts) {
   const Config config = from(R"(
 probe: {interval: 1m, traffic_class: 106, budget: 1%}

@@ -13,6 +13,8 @@ struct Case {
   void (*change)(Rig&);
   std::vector<std::string> found;
   std::vector<std::string> words;
+  std::optional<Blame> blame;  // of the first finding
+  std::optional<diagnosis::Status> status;
 };
 
 inline void PrintTo(const Case& each, std::ostream* out) { *out << each.name; }
@@ -24,5 +26,6 @@ inline void go_down(Rig& r) {
 
 std::vector<Case> link_cases();
 std::vector<Case> card_cases();
+std::vector<Case> blind_cases();
 
 }  // namespace rdmawatch::test

@@ -48,6 +48,7 @@ TEST(Causes, TheAlertsAreMadeFromThisTableAndTheseThresholds) {
     const auto* number = std::get_if<0>(&key.field);
     add(key.name, number ? defaults.**number : to_seconds(defaults.*std::get<1>(key.field)));
   }
+  add("quiet_flap_windows", diagnosis::kQuietFlapWindows);
   add("least_marks_per_second", diagnosis::kLeastMarksPerSecond);
   add("least_wait_ticks_per_second", diagnosis::kLeastWaitTicksPerSecond);
   expect_golden("dashboards/source/diagnosis.ts", text + "} as const;\n");

@@ -213,11 +213,28 @@ TEST(Diagnoser, WaitingForTheRtnlLockIsNoStallAndNotOk) {
   device.blocked_for = device.waited_for_rtnl = std::chrono::seconds(30);
   rig.snapshot.stuck_probes = {{"mlx5_0", std::chrono::seconds(30)}};
   EXPECT_EQ(rig.again().status, Status::unknown);
-  EXPECT_THAT(rig.found(), IsEmpty());
+  EXPECT_THAT(rig.found(), ElementsAre("not_watched info"));
 
   device.blocked_for += std::chrono::seconds(6);
   rig.again();
   EXPECT_THAT(rig.found(), ElementsAre("device_stalled critical"));
+}
+
+TEST(Diagnoser, AReadThatIsLateButNotStalledIsNotOk) {
+  Rig rig;
+  rig.step();
+  rig.snapshot.host.devices[0].fresh = false;
+  rig.snapshot.host.devices[0].blocked_for = std::chrono::seconds(2);
+  EXPECT_EQ(rig.again().status, Status::unknown);
+  EXPECT_THAT(rig.words(), HasSubstr("--scrape.deadline"));
+  EXPECT_EQ(rig.step().status, Status::ok) << "it describes the present, and is not held";
+}
+
+TEST(Diagnoser, ABandwidthFromBeforeAnOutageIsOutdated) {
+  Rig rig;
+  rig.round("a", 87, 95, 95);
+  rig.probe("a", Probe::latency, Reason::timeout);
+  EXPECT_THAT(rig.step().ports.at(0).outdated, testing::Contains(ProbeKey{{"mlx5_0", 1}, "a", Probe::write}));
 }
 
 TEST(Diagnoser, TwoCardsThatSwapNamesKeepTheirOwnHistories) {

@@ -39,7 +39,8 @@ std::vector<Case> link_cases() {
       {"port_down_after_being_up",
        [](Rig& r) { r.step(), go_down(r); },
        {"port_down critical"},
-       {"it was up before", "no carrier"}},
+       {"it was up before", "no carrier"},
+       Blame::link},
       {"port_down_with_an_address",
        [](Rig& r) { go_down(r), r.port().netdev->addresses = {"192.0.2.1/24"}; },
        {"port_down critical"},
@@ -51,7 +52,20 @@ std::vector<Case> link_cases() {
       {"port_down_without_a_subnet_manager",
        [](Rig& r) { r.infiniband("EDR", 100), r.step(), r.port().state = 2; },
        {"port_down critical"},
-       {"subnet manager"}},
+       {"subnet manager"},
+       Blame::fabric},
+      {"port_down_on_a_virtual_function_spares_the_cable",
+       [](Rig& r) { r.infiniband("EDR", 100), r.step(), r.port().state = 1; },
+       {"port_down critical"},
+       {"the cable is not the cause", "state auto"},
+       Blame::host},
+      {"port_down_is_a_warning_once_over",
+       [](Rig& r) { r.step(), go_down(r), r.step(30), r.port().state = 4; },
+       {"port_down warning"},
+       {"It is over."}},
+      {"port_down_stays_critical_while_unreadable",
+       [](Rig& r) { r.step(), go_down(r), r.step(), r.port().state.reset(); },
+       {"port_down critical", "not_watched info"}},
       {"port_down_when_the_device_vanishes",
        [](Rig& r) { r.step(), r.devices.clear(); },
        {"port_down critical"},
@@ -71,7 +85,6 @@ std::vector<Case> link_cases() {
       {"port_down_not_if_declared_unused",
        [](Rig& r) { r.step(), go_down(r), r.expectations.by_port = {{.device = "mlx5_0", .up = false}}; }},
       {"port_down_not_if_renamed", [](Rig& r) { r.step(), r.device().name = "rocep16s0"; }},
-      {"port_down_not_if_the_state_is_unreadable", [](Rig& r) { r.step(), r.port().state.reset(); }},
       {"port_down_not_for_a_listed_function",
        [](Rig& r) { r.add_device().listed_only = true, r.step(), r.devices.pop_back(); }},
 
@@ -79,6 +92,13 @@ std::vector<Case> link_cases() {
        [](Rig& r) { flap(r, 1), r.step(200), flap(r, 1); },
        {"link_flapping warning"},
        {"2 times"}},
+      {"link_flapping_every_eleven_minutes",
+       [](Rig& r) {
+         for (int down = 0; down < 4; ++down) flap(r, 1), r.step(), r.step(660);
+       },
+       {"link_flapping warning"},
+       {"4 times within 2 h"}},
+      {"link_flapping_not_once_it_has_held", [](Rig& r) { flap(r, 4), r.step(), r.step(1900); }},
       {"link_flapping_not_once", [](Rig& r) { flap(r, 1); }},
       {"link_flapping_not_far_apart", [](Rig& r) { flap(r, 1), r.step(), r.step(700), flap(r, 1); }},
       {"link_flapping_not_one_down_seen_two_ways",
@@ -109,6 +129,12 @@ std::vector<Case> link_cases() {
       {"link_below_expected_not_another_model",
        [](Rig& r) {
          r.add_device(), r.add_device(), r.device().board_id = "MT_2", r.port().rate = gbps(25);
+       }},
+      {"link_below_expected_not_another_model_without_a_board_id",
+       [](Rig& r) {
+         r.add_device(), r.add_device(), r.port().rate = gbps(25);
+         for (host::DeviceReading& each : r.devices) each.board_id = "", each.model = "14e4:1760";
+         r.device().model = "14e4:1750";
        }},
       {"link_below_expected_not_once_accepted",
        [](Rig& r) { r.step(), r.port().rate = r.expectations.rate = gbps(50); }},
@@ -167,6 +193,9 @@ std::vector<Case> card_cases() {
        {"pcie_errors warning"},
        {"40 corrected errors"}},
       {"pcie_errors_fatal", [](Rig& r) { r.step(), ++r.link().lower.aer->fatal; }, {"pcie_errors critical"}},
+      {"pcie_errors_fatal_with_the_port_down",
+       [](Rig& r) { r.step(), ++r.link().lower.aer->fatal, go_down(r); },
+       {"port_down critical", "pcie_errors critical"}},
       {"pcie_errors_of_signal",
        [](Rig& r) { r.per_second[Signal::pcie_signal_errors] = 5; },
        {"pcie_errors warning"}},

@@ -64,12 +64,13 @@ class Rig {
     port().netdev.reset();
   }
 
-  // Records a probe of the first port that has just ended.
+  // Records a probe of device number `probed` that has just ended.
   ProbeResult& probe(const std::string& peer, Probe kind, Reason reason) {
     clock.advance(std::chrono::milliseconds(1));
-    const ProbeKey key{{device().name, 1}, peer, kind};
+    const ProbeKey key{{devices.at(probed).name, 1}, peer, kind};
     ProbeSeries& series = probes[key];
-    series.key = key;
+    if (series.key != key) series = {.key = key, .first_tried = clock.now()};
+    ++series.runs.at(static_cast<std::size_t>(outcome_of(reason)));
     series.last = {.ended = clock.now(), .reason = reason};
     return outcome_of(reason) == Outcome::skipped ? series.last : series.last_run.emplace(series.last);
   }
@@ -143,6 +144,7 @@ class Rig {
   std::vector<host::DeviceReading> devices;
   host::InterruptReading interrupts{.vectors = 4, .host_cpus = 4, .by_cpu = {0, 0, 0, 0}};
   std::map<host::Signal, double> per_second;
+  std::size_t probed = 0;
   std::map<ProbeKey, ProbeSeries> probes;
   Expectations expectations;
   diagnosis::Thresholds thresholds;

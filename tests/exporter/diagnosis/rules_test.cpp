@@ -15,7 +15,8 @@ std::vector<Case> traffic_cases() {
       {"physical_errors_rise",
        [](Rig& r) { r.per_second[physical_errors] = 5; },
        {"physical_errors warning"},
-       {"5e-11 errors for each bit"}},
+       {"5e-11 errors for each bit"},
+       Blame::link},
       {"physical_errors_not_one", [](Rig& r) { r.step(), *r.port().signals[physical_errors] += 1; }},
       {"physical_errors_not_while_training",
        [](Rig& r) { go_down(r), r.step(), r.port().state = 4, *r.port().signals[physical_errors] += 500; }},
@@ -42,6 +43,24 @@ std::vector<Case> traffic_cases() {
        },
        {"packet_loss warning"},
        {"PFC is on for priority 3"}},
+      {"packet_loss_with_pfc_on_the_ports_own_priority",
+       [](Rig& r) {
+         r.per_second[loss] = 50, r.port().netdev->pfc_priorities = 1 << 3,
+         r.expectations.by_port = {{.device = "mlx5_0", .service_level = 3}};
+       },
+       {"packet_loss warning"},
+       {"PFC is on for priority 3"},
+       Blame::fabric},
+      {"packet_loss_on_another_kind_of_fabric",
+       [](Rig& r) { r.per_second[loss] = 50, r.port().link_layer = LinkLayer::unknown; },
+       {"packet_loss warning"},
+       {"its own flow control"}},
+      {"packet_loss_at_random_is_no_collapse",
+       [](Rig& r) {
+         r.measure("a", Probe::read_small, 60).counters.loss = 4;
+         r.measure("a", Probe::read, 5).counters.loss = 9;
+       },
+       {"packet_loss warning"}},
       {"packet_loss_on_the_wrong_priority",
        [](Rig& r) { r.per_second[loss] = 50, r.port().netdev->pfc_priorities = 1 << 3; },
        {"packet_loss warning"},
@@ -87,7 +106,13 @@ std::vector<Case> traffic_cases() {
       {"pause_storm_by_time",
        [](Rig& r) { r.per_second[transmit_pause_seconds] = 0.95; },
        {"pause_storm critical"},
-       {"pauses the switch 95%"}},
+       {"pauses the switch 95%"},
+       Blame::host},
+      {"pause_storm_does_not_drain_its_victim",
+       [](Rig& r) { r.per_second[receive_pause_seconds] = 0.95; },
+       {"pause_storm warning"},
+       {"beyond this port"},
+       Blame::fabric},
       {"pause_storm_by_count", [](Rig& r) { r.per_second[pause_storms] = 1; }, {"pause_storm critical"}},
       {"pause_storm_not_for_an_instant",
        [](Rig& r) { r.step(), *r.port().signals[receive_pause_seconds] += 0.01, r.step(0.01); }},
@@ -114,19 +139,23 @@ std::vector<Case> probe_cases() {
       {"below_ceiling_with_one_peer_of_two",
        [](Rig& r) { r.round("a", 50, 70, 60), r.round("b", 87, 95, 95); },
        {"below_ceiling warning a"},
-       {"60.00 Gb/s with a, 61%", "that peer or the path"}},
+       {"60.00 Gb/s with a, 61%", "that peer or the path"},
+       Blame::peer},
       {"below_ceiling_with_every_peer",
        [](Rig& r) { r.round(loopback, 80, 90, 90), r.round("a", 13, 13, 13), r.round("b", 13, 13, 13); },
        {"below_ceiling warning"},
-       {"Loopback is fine and every peer is slow", "cable"}},
+       {"Loopback is fine and every peer is slow", "cable"},
+       Blame::link},
       {"below_ceiling_one_way",
        [](Rig& r) { r.round("a", 87, 20, 95); },
        {"below_ceiling warning a"},
-       {"cannot show which end"}},
+       {"cannot show which end"},
+       Blame::unknown},
       {"below_ceiling_in_loopback",
        [](Rig& r) { r.round(loopback, 30, 45, 45), r.round("a", 30, 45, 45); },
        {"below_ceiling warning"},
-       {"look at this host"}},
+       {"look at this host"},
+       Blame::host},
       {"below_ceiling_in_loopback_despite_loss",
        [](Rig& r) { r.round(loopback, 30, 45, 45), r.per_second[loss] = 50; },
        {"packet_loss warning", "below_ceiling warning"}},
@@ -145,11 +174,42 @@ std::vector<Case> probe_cases() {
       {"peer_unreachable_by_rdma",
        [](Rig& r) { r.probe("a", latency, Reason::retries_exceeded), r.measure("b", latency, 0); },
        {"peer_unreachable warning a"},
-       {"The RDMA path", "start at that peer"}},
+       {"The RDMA path", "start at that peer"},
+       Blame::peer},
       {"peer_unreachable_for_every_peer",
-       [](Rig& r) { r.probe("a", latency, Reason::timeout), r.probe("b", latency, Reason::timeout); },
+       [](Rig& r) {
+         for (const char* peer : {"a", "b"})
+           r.measure(peer, latency, 0), r.probe(peer, latency, Reason::timeout);
+       },
        {"peer_unreachable critical a", "peer_unreachable critical b"},
-       {"start at this port"}},
+       {"start at this port"},
+       Blame::link},
+      {"peer_unreachable_on_a_configured_rail",
+       [](Rig& r) {
+         r.expectations.by_port = {{.device = "mlx5_0", .in_fabric = true}},
+         r.probe("a", latency, Reason::timeout), r.probe("b", latency, Reason::timeout);
+       },
+       {"peer_unreachable critical a", "peer_unreachable critical b"}},
+      {"peer_unreachable_only_warns_if_it_never_worked",
+       [](Rig& r) { r.probe("a", latency, Reason::timeout), r.probe("b", latency, Reason::timeout); },
+       {"peer_unreachable warning a", "peer_unreachable warning b"}},
+      {"peer_unreachable_for_a_rail_that_is_dead_from_the_start",
+       [](Rig& r) {
+         r.port().netdev->addresses = {"192.0.2.1/31"}, r.probe("a", latency, Reason::no_path);
+         r.add_device(), r.probed = 1, r.measure("a", latency, 0);
+       },
+       {"peer_unreachable warning a"},
+       {"never worked, while mlx5_1:1 does"}},
+      {"peer_unreachable_not_for_a_front_end_card",
+       [](Rig& r) {
+         r.port().netdev->addresses = {"192.0.2.1/31"}, r.step(), r.probe("a", latency, Reason::no_path);
+         *r.port().signals[loss] += 14;
+         r.add_device().board_id = "MT_2", r.probed = 1, r.measure("a", latency, 0);
+       }},
+      {"peer_unreachable_not_for_a_rail_whose_addresses_are_in_pods",
+       [](Rig& r) {
+         r.probe("a", latency, Reason::no_path), r.add_device(), r.probed = 1, r.measure("a", latency, 0);
+       }},
       {"peer_unreachable_by_control",
        [](Rig& r) {
          r.probe("a", latency, Reason::authentication),
@@ -188,7 +248,7 @@ std::vector<Case> probe_cases() {
 
 std::vector<Case> all_cases() {
   std::vector<Case> all;
-  for (const auto& group : {link_cases(), card_cases(), traffic_cases(), probe_cases()})
+  for (const auto& group : {link_cases(), card_cases(), traffic_cases(), probe_cases(), blind_cases()})
     all.insert(all.end(), group.begin(), group.end());
   return all;
 }
@@ -203,6 +263,10 @@ TEST_P(Rules, Say) {
   if (!rig.per_second.empty()) rig.step();
   EXPECT_THAT(rig.found(), testing::UnorderedElementsAreArray(GetParam().found)) << rig.words();
   for (const std::string& words : GetParam().words) EXPECT_THAT(rig.words(), testing::HasSubstr(words));
+  EXPECT_EQ(rig.last.status, GetParam().status.value_or(rig.last.status));
+  if (const auto blame = GetParam().blame) {
+    EXPECT_EQ(name_of(rig.last.findings.at(0).blame()), name_of(*blame));
+  }
   for (const Finding& finding : rig.last.findings) {
     EXPECT_THAT(finding.summary, testing::EndsWith("."));
     EXPECT_FALSE(finding.evidence.empty());

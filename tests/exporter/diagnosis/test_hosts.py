@@ -12,33 +12,38 @@ import pytest
 from harness import RDMAWATCH, wait_for
 from hosts.make_host import HOSTS, load, make_host
 
-STATUSES = ["ok", "warning", "critical"]
+STATUSES = ["ok", "warning", "critical", "unknown"]
 
 
-def check_while_ticking(spec, folder):
-    flags = make_host(spec, folder)
+def check_while_ticking(make):
+    """`make` writes the host for a tick."""
+    flags = make(0)
     with subprocess.Popen([RDMAWATCH, "check", "--no-probes", "--json", "--window=3s", *flags],
                           stdout=subprocess.PIPE) as process:
         for tick in range(1, 60):
             try:
                 return json.loads(process.communicate(timeout=1)[0]), process.returncode
             except subprocess.TimeoutExpired:
-                make_host(spec, folder, tick)
+                make(tick)
         process.kill()
     pytest.fail("check did not end")
+
+
+def assert_verdict(spec, status, code):
+    """A spec's `expect` and `forbid` hold CAUSE or CAUSE@DEVICE. To forbid * is to forbid any warning."""
+    findings = status["findings"]
+    found = {name for each in findings for name in (each["cause"], f"{each['cause']}@{each['device']}")}
+    worst = max((STATUSES.index(each["severity"]) for each in findings if each["severity"] != "info"), default=0)
+    assert found >= set(spec["expect"])
+    assert not found & set(spec["forbid"])
+    assert worst == 0 or "*" not in spec["forbid"], findings
+    assert status["status"] == STATUSES[code] == spec.get("status", STATUSES[worst])
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in HOSTS.glob("*.json")))
 def test_a_host_raises_what_it_must_and_nothing_forbidden(name, tmp_path):
     spec = load(name)
-    status, code = check_while_ticking(spec, tmp_path)
-    causes = {finding["cause"] for finding in status["findings"]}
-    worst = max((STATUSES.index(each["severity"]) for each in status["findings"] if each["severity"] != "info"),
-                default=0)
-    assert causes >= set(spec["expect"])
-    assert not causes & set(spec["forbid"])
-    assert worst == 0 or "*" not in spec["forbid"], status["findings"]
-    assert (code, status["status"]) == (worst, STATUSES[worst])
+    assert_verdict(spec, *check_while_ticking(lambda tick: make_host(spec, tmp_path, tick)))
 
 
 def test_old_totals_raise_nothing(tmp_path):

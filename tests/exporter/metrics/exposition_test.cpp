@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include <set>
+
 #include <cmath>
 #include <set>
 
@@ -120,8 +122,8 @@ TEST(Sources, OneThatIsLateCostsOnlyItsOwnSeries) {
       .name = "a", .ports = {{.state = 4}}, .pcie = {{.numa_node = 1}}, .pci_address = "1"};
   device.sources = {{"sysfs", true, true}, {"pcie", true, true}};
   const auto text = [&device](bool interrupts_in_time) {
-    const host::HostReading whole{{.by_device = {{"a", {.total = 7}}}},
-                                  {{"interrupts", interrupts_in_time, interrupts_in_time}}};
+    const host::HostReading whole{.interrupts = {.by_device = {{"a", {.total = 7}}}},
+                                  .sources = {{"interrupts", interrupts_in_time, interrupts_in_time}}};
     return text_of({.host = {{{"a", std::make_shared<host::DeviceReading>(device), true}}, whole}});
   };
   EXPECT_THAT(text(true), AllOf(HasSubstr("interrupts_total{device=\"a\"} 7"), HasSubstr("pcie_numa_node")));
@@ -148,8 +150,18 @@ TEST(Values, ChangeWhileTheSeriesStayTheSame) {
 }
 
 TEST(Labels, OutsideTextStaysText) {
-  EXPECT_THAT(text_of({.host = {{{"a\"} 1\\\n\xff"}}}}),
-              HasSubstr("device=\"a\\\"} 1\\\\\uFFFD\uFFFD\"} 0\n"));
+  EXPECT_THAT(text_of({.host = {{{"a\"} 1\\\n\xff"}}}}), HasSubstr("device=\"a\\\"} 1\\\\\uFFFD"
+                                                                   "0a\uFFFD"
+                                                                   "ff\"} 0\n"));
+}
+
+TEST(Labels, NamesThatDifferOnlyInBadBytesStillDiffer) {
+  const std::string text = text_of({.host = {{{"a\xfe"},
+                                              {"a\xff"},
+                                              {"a\uFFFD"
+                                               "ff"}}}});
+  const auto lines = split(text, '\n');
+  EXPECT_EQ(std::set(lines.begin(), lines.end()).size(), lines.size()) << text;
 }
 
 }  // namespace

@@ -72,6 +72,10 @@ TEST_F(Report, JsonHasTheListedFields) {
   rig.snapshot.peers = {
       true, 9, true, {{"node2", "192.0.2.2:14792", true, "", 1, 0}, {"node4", "", false, "refused"}}};
   rig.step();
+  rig.measure("node2", Probe::read, 60).figures->above_bound = true;
+  rig.snapshot.host.whole.hidden = {{"0000:10:00.2", true}};
+  rig.add_device();
+  rig.expectations.by_port = {{.device = "mlx5_1", .up = false}};
   rig.step(5);
   rig.snapshot.host.devices.push_back({"mlx5_9"});
   std::set<std::string> lines;
@@ -87,8 +91,8 @@ TEST_F(Report, CheckShowsMeasuredAgainstExpectedThenFindings) {
   EXPECT_THAT(
       result.text,
       testing::StartsWith(
-          "PORT      LINK  PCIE      LIMIT  PEER     EXPECTED    MEASURED  SHARE  ROUND TRIP  MESSAGES\n"
-          "mlx5_0:1  FDR   Gen2 x16  PCIe   node2  45.04 Gb/s  45.48 Gb/s   101%      3.2 us  19.5 M/s\n"
+          "PORT      LINK  PCIE      LIMIT  PEER     EXPECTED    MEASURED  SHARE  ROUND TRIP  MESSAGES  AGE\n"
+          "mlx5_0:1  FDR   Gen2 x16  PCIe   node2  45.04 Gb/s  45.48 Gb/s   101%      3.2 us  19.5 M/s  1 s\n"
           "\nINFO pcie_bound\n"));
   EXPECT_THAT(result.text, testing::EndsWith("\nOK: 1 of 1 port up on node1, 1 finding (1 info)\n"));
   for (const std::string_view line : split(result.text, '\n')) EXPECT_LE(line.size(), 100);
@@ -111,7 +115,36 @@ TEST_F(Report, CheckSaysWhatWasNotMeasured) {
                              Not(HasSubstr("MEASURED"))));
   rig.probe("a", Probe::read, Reason::timeout);
   rig.measure("a", Probe::write, 95);
-  EXPECT_THAT(check(), HasSubstr("  failed\n"));
+  EXPECT_THAT(check(), HasSubstr("  failed  1 s\n"));
+}
+
+TEST_F(Report, ARowIsAsOldAsItsOldestFigure) {
+  rig.round("a", 87, 95, 95);
+  rig.clock.advance(std::chrono::minutes(12));
+  rig.measure("a", Probe::latency, 0);
+  EXPECT_THAT(check(), HasSubstr(" 12 min\n"));
+  EXPECT_THAT(page(), HasSubstr("of expected · 12 min ago"));
+}
+
+TEST_F(Report, BlameAndCaveatsAreShown) {
+  rig.round("a", 87, 95, 150).figures->above_bound = true;
+  rig.snapshot.host.whole.hidden = {{"0000:10:00.2", true}, {"0000:10:00.3", true}};
+  rig.port().mtu = 1024;
+  EXPECT_THAT(check(), AllOf(HasSubstr("\n  Blame: host\n  Next: "),
+                             HasSubstr("more than its link can carry"), HasSubstr("not watched: 2.")));
+  EXPECT_THAT(page(), AllOf(HasSubstr("blame: host"), HasSubstr("more than its link can carry")));
+}
+
+TEST_F(Report, AnotherProcessesStatusIsHeldToTheCallersExpectations) {
+  const auto judged = [this](const Expectations& expectations) {
+    return report::check_report(report::with_expectations(status(), expectations, {}).value(), false).value();
+  };
+  EXPECT_EQ(judged({.ports = 1, .rate = gbps(100)}).status, Status::ok);
+  EXPECT_THAT(judged({.ports = 2}).text,
+              AllOf(HasSubstr("1 port is up, where 2"), HasSubstr("\nCRITICAL: ")));
+  EXPECT_EQ(judged({.rate = gbps(200)}).status, Status::warning);
+  rig.expectations.ports = 2;
+  EXPECT_THAT(judged({.ports = 2}).text, HasSubstr("1 finding"));
 }
 
 TEST_F(Report, AHostWithNoDeviceIsUnknownAndSaysWhy) {

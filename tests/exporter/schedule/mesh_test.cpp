@@ -186,6 +186,88 @@ TEST_F(Peers, OtherTrafficDoesNotHideWrongData) {
   EXPECT_EQ(pair.first_to_second(Probe::write).last.reason, Reason::data_mismatch);
 }
 
+TEST_F(Peers, APeerThatDiesBeforeTheCloseDoesNotHideWrongData) {
+  pair.pass(clock, 70s);
+  pair.fake.device("ib0").corrupts = true;
+  int opened = 0;
+  pair.fake.before_call = [&](const std::string& verb) {
+    // The responder's end is the second.
+    if (verb == "ibv_open_device" && ++opened == 2) pair.by_host.erase(Fleet::ip_of(1));
+  };
+  ProbeContext& context = *pair.nodes[0].context;
+  const auto view = context.mesh.view();
+  EXPECT_EQ(attempt(context, {Probe::read, {Fleet::port_of(0)}, &view->peers.at(0)}, {}).result().reason,
+            Reason::data_mismatch);
+}
+
+TEST_F(Peers, ACheckIsAnsweredOnABudgetOfItsOwn) {
+  pair.pass(clock, 70s);
+  BulkAdmission& far = pair.nodes[1].context->admission;
+  const auto spend = [&far](Occasion occasion, Duration time) {
+    far.admit({Fleet::port_of(1)}, 1s, 1s, {}, occasion)
+        .value()
+        ->finish(std::vector{traffic::Effort{.time = time}});
+  };
+  const auto write = [this](bool on_demand) {
+    pair.nodes[0].configure([=](Settings& settings) { settings.on_demand = on_demand; });
+    const auto view = pair.nodes[0].context->mesh.view();
+    return attempt(*pair.nodes[0].context, {Probe::write, {Fleet::port_of(0)}, &view->peers.at(0)}, {})
+        .result();
+  };
+  spend(Occasion::scheduled, 10s);
+  test::pass_time(clock, 40s, {&pair.nodes[0], &pair.nodes[1]}, {});
+  EXPECT_THAT(write(false).detail, HasSubstr("probe.budget"));
+  EXPECT_EQ(write(true).reason, Reason::none);
+  spend(Occasion::on_demand, 70s);
+  EXPECT_THAT(write(true).detail, HasSubstr("checks have had their share"));
+}
+
+TEST_F(Peers, ANamesakeThatNeverAnsweredIsNoFailureAndIsSeldomTried) {
+  test::FakeVerbs fake(
+      clock, {{.name = "front",
+               .ports = {{.link_layer = LinkLayer::ethernet, .gids = {test::roce_gid(0, "fe80::1")}}},
+               .never_completes = true}});
+  test::Node far(fake, clock, {"front"}, {.node = "far"});
+  const auto connect = [&far](const http::Address&) -> peer::Transport {
+    return [&far](const http::Request& request, const http::RequestLimits&) {
+      return far.responder.handle(request);
+    };
+  };
+  test::Node near(fake, clock, {"front"}, {.node = "near"}, {.connect = connect});
+  near.context->mesh.refresh(near.context->describe(), {.sources = {.hosts = {{"192.0.2.1", 1}}}}, {});
+  CardProber prober(near.context, "front", 1);
+  const auto pings_after = [&](Duration length) {
+    test::pass_time(clock, length, {&near, &far}, {&prober});
+    return near.series(Probe::latency, {"front", 1}, "far");
+  };
+  const ProbeSeries pings = pings_after(15min);
+  EXPECT_EQ(pings.last.reason, Reason::no_path);
+  EXPECT_THAT(pings.runs, testing::ElementsAre(0, 2, 0));
+  fake.device("front").never_completes = false;
+  EXPECT_EQ(pings_after(11min).last.reason, Reason::none);
+  fake.device("front").never_completes = true;
+  EXPECT_EQ(pings_after(1min).last.outcome(), Outcome::failed) << "now it has worked once";
+}
+
+TEST_F(Peers, ABondOverTwoCardsIsProbedOnlyInLoopback) {
+  pair.nodes[1].adjust = [](auto&, host::PortReading& port) {
+    port.netdev = {.bond_role = host::BondRole::shared};
+  };
+  pair.pass(clock, 70s);
+  EXPECT_EQ(pair.first_to_second(Probe::latency).last.outcome(), Outcome::skipped);
+  EXPECT_EQ(pair.nodes[1].series(Probe::latency, Fleet::port_of(1), "node0").last.reason,
+            Reason::unsupported);
+  EXPECT_EQ(successes(pair.nodes[1].series(Probe::write, Fleet::port_of(1))), 1U);
+}
+
+TEST_F(Peers, AFigureAboveWhatTheLinkCarriesIsMarked) {
+  pair.pass(clock, 70s);
+  EXPECT_FALSE(pair.first_to_second(Probe::write).last.figures.value().above_bound);
+  pair.nodes[1].adjust = [](auto&, host::PortReading& port) { port.rate = Bandwidth::from_gbps(7); };
+  pair.pass(clock, 6min);
+  EXPECT_TRUE(pair.first_to_second(Probe::write).last.figures.value().above_bound);
+}
+
 TEST_F(Peers, BulkCanBeTurnedOffAlone) {
   pair.nodes[1].configure([](Settings& settings) { settings.peers.bulk = false; });
   pair.pass(clock, 70s);
@@ -299,7 +381,9 @@ TEST(Crossing, TwoNodesThatProbeEachOtherAtOnceBothGetTheirTurns) {
       for (int round = 0; round < 20; ++round) {
         const Trial trial =
             attempt(context, {Probe::read_small, {Fleet::port_of(index)}, &view->peers.at(0)}, {});
-        EXPECT_EQ(trial.result().reason, Reason::none) << trial.result().detail;
+        // This runs in real time, so a probe that had its turn may still have lost its CPU.
+        EXPECT_THAT(trial.result().reason, testing::AnyOf(Reason::none, Reason::cpu_busy))
+            << trial.result().detail;
       }
     });
   }

@@ -255,9 +255,58 @@ TEST_F(Schedule, ACardStuckInItsDriverIsReportedAndStopsNoOther) {
   CardProber other(node.context, "other", 2);
   test::pass_time(clock, 70s, {&node}, {&other});
   EXPECT_EQ(successes(node.series(Probe::write, {"other", 1})), 1U);
+  EXPECT_FALSE(prober.stuck()) << "the whole process may have been stopped until now";
+  clock.advance(1s);
   EXPECT_EQ(prober.stuck().value_or(StuckProbe{}).device, "dual");
   stop.request_stop();
   release.set_value();
+}
+
+// Each look at it may find that a rival has had the CPU for a time slice.
+struct ContendedClock final : Clock {
+  TimePoint now() const override {
+    if (contended && time.now() - resumed > 3ms) {
+      time.advance(3ms);
+      resumed = time.now();
+    }
+    return time.now();
+  }
+  WallTime wall() const override { return time.wall(); }
+  void sleep_for(Duration duration, const std::stop_token& stop) override { time.sleep_for(duration, stop); }
+
+  mutable test::FakeClock time;
+  mutable TimePoint resumed;
+  bool contended = false;
+};
+
+TEST(BusyCpu, IsASkipAndNoSlowLink) {
+  ContendedClock clock;
+  test::FakeVerbs fake(clock, {{.name = "ib0", .ports = {{.rate = Bandwidth::from_gbps(100)}}}});
+  test::Node node(fake, clock, {"ib0"}, {});
+  test::pass_time(clock.time, 40s, {&node}, {});
+  const auto write = [&node] { return attempt(*node.context, {Probe::write, {{"ib0", 1}}}, {}).result(); };
+  fake.port({"ib0", 1}).large_share = 0.5;
+  EXPECT_NEAR(write().figures.value().bandwidth.gbps(), 50, 1) << "a slow link is still measured";
+  fake.port({"ib0", 1}).large_share = 1;
+  clock.contended = true;
+  EXPECT_EQ(write().reason, Reason::cpu_busy);
+}
+
+TEST_F(Schedule, CountersThatMoveOnceASecondAreWaitedFor) {
+  std::map<int, std::pair<TimePoint, host::Signals>> shown;
+  node.adjust = [&](host::DeviceReading& device, host::PortReading& port) {
+    device.driver = "bnxt_en";
+    port.signals[Signal::loss] = port.signals[Signal::transmit_bytes];
+    auto& [at, signals] = shown[port.number];
+    if (clock.now() - at >= 1s) shown[port.number] = {clock.now(), port.signals};
+    port.signals = signals;
+  };
+  pass(3min);
+  for (const Probe probe : {Probe::read_small, Probe::write, Probe::read}) {
+    const ProbeSeries series = node.series(probe, first);
+    EXPECT_THAT(series.runs, testing::ElementsAre(1, 0, 0)) << series.last.detail;
+    EXPECT_GT(series.last.counters.loss, 0);
+  }
 }
 
 TEST(BulkLock, HasOneHolderAcrossProcessesUntilItsLeaseEnds) {

@@ -37,8 +37,8 @@ struct OpenGrant final : Grant {
 
 struct OpenOwner final : PortOwner {
   Description describe() override { return {.node = "far\x1b[2J"}; }
-  Attempt<std::unique_ptr<Grant>> admit(const std::vector<PortId>& /*ports*/, bool /*bulk*/,
-                                        Duration /*lease*/) override {
+  Attempt<std::unique_ptr<Grant>> admit(const std::vector<PortId>& /*ports*/,
+                                        const peer::OpenRequest& /*request*/) override {
     ++asked;
     if (refusal) return tl::unexpected(*refusal);
     return std::make_unique<OpenGrant>();

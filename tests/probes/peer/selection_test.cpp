@@ -155,7 +155,7 @@ TEST(PeerFile, AMistakeIsNamedWithItsLine) {
   const test::Tree tree;
   for (const auto& [text, message] : std::initializer_list<std::pair<std::string, const char*>>{
            {"- targets: [a]\n- target: [b]\n", "line 2: unknown key \"target\""},
-           {"- targets:\n  - a b\n", "line 2: \"a b\" is not an address"},
+           {"- targets:\n  - a/b\n", "line 2: \"a/b\" is not an address"},
            {"- targets: a\n", "must be a list"},
            {"[{\"targets\": [\"a\"]}]\r", "CR alone"},
            {"- labels: &east {group: east}\n- labels: {<<: *east}\n", "line 2: merging with <<"},
@@ -168,6 +168,15 @@ TEST(PeerFile, AMistakeIsNamedWithItsLine) {
            {std::string(1U << 20U, '['), "limit"}}) {
     EXPECT_THAT(read_peer_file(tree.write("peers", text)).error(), HasSubstr(message));
   }
+}
+
+TEST(PeerFile, TakesHostListsAndJsonsEscapedEmoji) {
+  const test::Tree tree;
+  const auto members = read_peer_file(tree.write(
+      "peers", R"([{"targets": ["gpu[08-10]", "a,b"], "labels": {"group": "\ud83d\ude80 \\ud83d"}}])"));
+  ASSERT_EQ(members.value().size(), 5U);
+  EXPECT_EQ(members->at(1).address.host, "gpu09");
+  EXPECT_EQ(members->at(4).group, "\U0001F680 \\ud83d");
 }
 
 TEST(PeerFile, JunkInBracketsIsRefusedBeforeTheScannerHoldsIt) {

@@ -4,6 +4,7 @@
 
 #include "probes/host/catalog.h"
 #include "probes/host/kernel_net.h"
+#include "probes/host/memory_left.h"
 #include "tests/probes/sources/made_up_host.h"
 
 namespace rdmawatch::host {
@@ -38,6 +39,98 @@ TEST(Drivers, ABondWhoseFirstMemberIsDownHasTheOthersRate) {
   host.tree.write("sys/class/net/eth0/bonding/slaves", "eth1 eth2\n");
   host.tree.write("ethtool/eth2.settings", "speed_mbps: 25000\n");
   EXPECT_EQ(host.port().rate, Bandwidth::from_gbps(25));
+}
+
+// Puts dev0 on a bond of its own eth0 and of eth1, whose function is `other`. Only eth1's cable has errors.
+void bond_with(const MadeUpHost& host, const std::string& other, const std::string& mode = "802.3ad 4") {
+  host.tree.write(MadeUpHost::kPort + "gid_attrs/ndevs/0", "bond0\n");
+  host.tree.write("sys/class/net/bond0/bonding/slaves", "eth0 eth1\n");
+  host.tree.write("sys/class/net/bond0/bonding/mode", mode);
+  host.tree.write(other + "vendor", "0x15b3\n");
+  host.link("sys/class/net/eth0/device", MadeUpHost::kCard);
+  host.link("sys/class/net/eth1/device", other);
+  host.tree.write("ethtool/eth0.txt", "rx_crc_errors_phy: 0\n");
+  host.tree.write("ethtool/eth1.txt", "rx_crc_errors_phy: 7\n");
+}
+
+TEST(Drivers, OnlyInARoceLagAreTheOtherMembersCablesThisPorts) {
+  const std::string sibling = MadeUpHost::kRootPort + "0000:01:00.1/";
+  const std::string other_card = "sys/devices/pci0000:00/0000:00:02.0/0000:02:00.0/";
+  for (const auto& [function, has_device, mode, errors, role] :
+       {std::tuple{sibling, false, "802.3ad 4", 7, BondRole::none},
+        {sibling, true, "802.3ad 4", 0, BondRole::shared},
+        {other_card, true, "802.3ad 4", 0, BondRole::shared},
+        {other_card, false, "802.3ad 4", 0, BondRole::shared},
+        {other_card, true, "active-backup 1", 0, BondRole::none}}) {
+    MadeUpHost host;
+    bond_with(host, function, mode);
+    if (has_device) host.add_device(function, "dev1");
+    const PortReading port = host.port();
+    EXPECT_EQ(port.signals[Signal::physical_errors], errors) << function;
+    EXPECT_EQ(port.netdev.value().bond_role, role) << function;
+  }
+}
+
+TEST(Drivers, InformativeAndRoutineCountersFeedNoSignal) {
+  MadeUpHost host;
+  host.tree.write("ethtool/eth0.txt",
+                  "tx_pause_storm_warning_events: 5\ncontinuous_pause_events: 5\n"
+                  "tx_pause_storm_error_events: 1\n");
+  host.set("hw_counters/retrans_pkts", 500);
+  const PortReading port = host.port();
+  EXPECT_EQ(port.signals[Signal::pause_storms], 1);
+  EXPECT_FALSE(port.signals[Signal::loss]);
+}
+
+TEST(Drivers, OfIpoibsCountersOnlyThoseOfPcieAreSignals) {
+  MadeUpHost host;
+  host.tree.write(MadeUpHost::kPort + "link_layer", "InfiniBand\n");
+  host.link(MadeUpHost::kCard + "net/eth0", "sys/class/net/eth0");
+  host.tree.write("ethtool/eth0.txt", "rx_pci_signal_integrity: 5\nrx_crc_errors_phy: 7\n");
+  const PortReading port = host.port();
+  EXPECT_EQ(port.signals[Signal::pcie_signal_errors], 5);
+  EXPECT_FALSE(port.signals[Signal::physical_errors]);
+}
+
+TEST(Drivers, ResettingOneViewOfLinkDownsMakesNoNewOnes) {
+  MadeUpHost host;
+  host.set("counters/link_downed", 9);
+  host.tree.write("ethtool/eth0.txt", "link_down_events_phy: 6\n");
+  const auto before = host.signal(Signal::link_downs);
+  host.set("counters/link_downed", 0);
+  EXPECT_EQ(host.signal(Signal::link_downs), before);
+  EXPECT_EQ(host.signal(Signal::link_downs), before);
+}
+
+TEST(Drivers, AFunctionIsElsewhereOnlyWhileItKeepsItsFolderAndItsDriver) {
+  MadeUpHost host;
+  const auto add_function = [&host](const std::string& address, bool bound, bool has_folder) {
+    const std::string function = MadeUpHost::kRootPort + address + '/';
+    host.tree.write(function + "vendor", "0x15b3\n");
+    host.link("sys/bus/pci/devices/" + address, function);
+    if (bound) host.link(function + "driver", "sys/bus/pci/drivers/mlx5_core");
+    if (has_folder) std::filesystem::create_directory(host.tree.path(function + "infiniband"));
+    return MadeUpHost::kRootPort + address;
+  };
+  host.tree.write("sys/bus/pci/drivers/mlx5_core/bind", "");
+  host.link("sys/bus/pci/devices/0000:01:00.0", MadeUpHost::kCard);
+  add_function("0000:01:00.1", true, true);
+  add_function("0000:01:00.2", true, false);  // its firmware has crashed
+  host.link(MadeUpHost::kCard + "virtfn0", add_function("0000:01:01.0", true, false));
+  host.link(MadeUpHost::kCard + "virtfn1", add_function("0000:01:01.1", false, false));
+  EXPECT_THAT(host.read_whole().hidden, testing::ElementsAre(testing::FieldsAre("0000:01:00.1", false),
+                                                             testing::FieldsAre("0000:01:01.0", true)));
+}
+
+TEST(MemoryLeft, IsTheLeastOfTheHostAndEachCgroup) {
+  const test::Tree root{{"proc/meminfo", "MemTotal: 9000 kB\nMemAvailable:    8000 kB\n"},
+                        {"proc/self/cgroup", "0::/job/step\n"},
+                        {"sys/fs/cgroup/job/step/memory.max", "max\n"}};
+  EXPECT_EQ(memory_left(root.path()), 8000 * 1024);
+  root.write("sys/fs/cgroup/job/memory.max", "5000\n");
+  root.write("sys/fs/cgroup/job/memory.current", "3000\n");
+  root.write("sys/fs/cgroup/job/memory.stat", "active_file 7\ninactive_file 1000\n");
+  EXPECT_EQ(memory_left(root.path()), 3000);
 }
 
 TEST(Drivers, InSwitchdevModeOnlyThePortWithTheCableIsRead) {

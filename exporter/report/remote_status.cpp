@@ -1,0 +1,108 @@
+// Turns a status back into readings, so that the same rules can hold it to a caller's expectations.
+
+#include <algorithm>
+#include <map>
+
+#include "exporter/diagnosis/causes.h"
+#include "exporter/diagnosis/finding_json.h"
+#include "exporter/report/document.h"
+#include "exporter/report/report.h"
+
+namespace rdmawatch::report {
+namespace {
+
+int number_of(const Node& port) { return static_cast<int>(std::min(port["port"].number().value_or(1), 1e6)); }
+
+host::PortReading reading_of(const Node& port) {
+  const std::map<std::string, int> states{{"down", 1}, {"init", 2}, {"armed", 3}, {"active", 4}};
+  host::PortReading reading{
+      .number = number_of(port),
+      .link_layer = port["link_layer"].text() == "InfiniBand" ? LinkLayer::infiniband : LinkLayer::ethernet};
+  if (const auto state = states.find(port["state"].text()); state != states.end())
+    reading.state = state->second;
+  if (const auto rate = port["rate_bytes_per_second"].number())
+    reading.rate = Bandwidth::from_bytes_per_second(*rate);
+  return reading;
+}
+
+Snapshot snapshot_of(const Node& status) {
+  std::map<std::string, host::DeviceReading> devices;
+  for (const Node& port : status["ports"].items()) {
+    const std::string name = port["device"].text();
+    auto& device = devices.try_emplace(name, host::DeviceReading{.name = name, .card = name}).first->second;
+    device.software = port["software"].flag() == true;
+    device.ports.push_back(reading_of(port));
+  }
+  for (const Node& silent : status["silent_devices"].items())
+    devices.try_emplace(silent.text(), host::DeviceReading{silent.text()});
+  Snapshot snapshot;
+  for (auto& [name, device] : devices)
+    snapshot.host.devices.push_back({name, std::make_shared<host::DeviceReading>(std::move(device)), true});
+  for (const Node& function : status["hidden_functions"].items())
+    snapshot.host.whole.hidden.push_back({function["address"].text(), function["virtual"].flag() == true});
+  return snapshot;
+}
+
+// Only what the expectations decide. The exporter has judged the rest, and knows more.
+Findings unmet(const Node& status, Expectations expectations, const diagnosis::Thresholds& thresholds) {
+  for (const Node& port : status["ports"].items()) {
+    if (port["unused"].flag() == true)
+      expectations.by_port.insert(expectations.by_port.begin(),
+                                  {.device = port["device"].text(), .port = number_of(port), .up = false});
+  }
+  const Snapshot snapshot = snapshot_of(status);
+  diagnosis::History history;
+  history.record(snapshot, thresholds);
+  Findings findings = diagnosis::run_rules({snapshot, history, expectations, thresholds});
+  const std::vector<Node> known = status["findings"].items();
+  std::erase_if(findings, [&](const Finding& finding) {
+    const bool expected =
+        finding.cause == Cause::port_down || (finding.cause == Cause::link_below_expected &&
+                                              expectations.rate_of({finding.device, *finding.port}));
+    return !expected || std::ranges::any_of(known, [&finding](const Node& other) {
+      return other["cause"].text() == name_of(finding.cause) &&
+             other["severity"].text() == name_of(finding.severity) &&
+             other["device"].text() == finding.device && number_of(other) == finding.port.value_or(1);
+    });
+  });
+  return findings;
+}
+
+}  // namespace
+
+Result<std::string> with_expectations(const std::string& status_json, const Expectations& expectations,
+                                      const diagnosis::Thresholds& thresholds) {
+  // The rules compare every port with every other.
+  constexpr std::size_t kMostEntries = 1024;
+  const auto status = read_status(status_json);
+  RDMAWATCH_TRY(status);
+  Findings added;
+  if (expectations.ports || expectations.rate || !expectations.by_port.empty()) {
+    for (const char* list : {"ports", "findings", "silent_devices"}) {
+      if ((*status)[list].items().size() > kMostEntries)
+        return error("the status has too many entries to judge");
+    }
+    added = unmet(*status, expectations, thresholds);
+  }
+  std::string word = (*status)["status"].text();
+  // Version 0.1.0 says ok while a device does not answer.
+  const bool blind = word == "ok" && std::ranges::any_of((*status)["ports"].items(), [](const Node& port) {
+                       return port["answering"].flag() == false && port["unused"].flag() != true;
+                     });
+  if (added.empty() && !blind) return status_json;
+  if (blind) word = "unknown";
+  auto json = nlohmann::ordered_json::parse(status_json);
+  auto& findings = json["findings"];
+  for (const Finding& finding : added) {
+    if (word != "critical") word = name_of(finding.severity);
+    const auto is_worse = [&finding](const auto& other) {
+      return finding.severity < Severity::critical && other.is_object() &&
+             other.value("severity", nlohmann::ordered_json()) == "critical";
+    };
+    findings.insert(std::find_if_not(findings.begin(), findings.end(), is_worse), finding_json(finding));
+  }
+  json["status"] = word;
+  return json.dump(2, ' ', true, nlohmann::ordered_json::error_handler_t::replace) + '\n';
+}
+
+}  // namespace rdmawatch::report
