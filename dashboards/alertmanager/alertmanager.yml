@@ -10,7 +10,7 @@ inhibit_rules:
   - source_matchers:
       - alertname=~"RdmaPortDown"
     target_matchers:
-      - alertname=~"RdmaLinkFlapping|RdmaLinkSlow|RdmaPhysicalErrors|RdmaReceiveDiscards|RdmaPacketLoss|RdmaEcnMarks|RdmaCnpThrottling|RdmaTransmitWait|RdmaPaused|RdmaPauseStorm|RdmaLargeTransferCollapse|RdmaUnexplainedSlowness|RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier|RdmaPeerUnreachable|RdmaProbeFailing|RdmaProbesStale"
+      - alertname=~"RdmaLinkFlapping|RdmaLinkSlow|RdmaPhysicalErrors|RdmaReceiveDiscards|RdmaPacketLoss|RdmaEcnMarks|RdmaCnpThrottling|RdmaTransmitWait|RdmaPaused|RdmaPauseStorm|RdmaLargeTransferCollapse|RdmaUnexplainedSlowness|RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier|RdmaPeerUnreachable|RdmaRailUnreachable|RdmaProbeFailing|RdmaProbesStale"
     equal:
       - job
       - instance
@@ -97,7 +97,7 @@ inhibit_rules:
   - source_matchers:
       - alertname=~"RdmaPauseStorm"
     target_matchers:
-      - alertname=~"RdmaUnexplainedSlowness|RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier|RdmaReceiveDiscards|RdmaPacketLoss|RdmaEcnMarks|RdmaCnpThrottling|RdmaTransmitWait|RdmaPaused|RdmaLargeTransferCollapse|RdmaPeerUnreachable|RdmaProbeFailing|RdmaProbesStale"
+      - alertname=~"RdmaUnexplainedSlowness|RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier|RdmaReceiveDiscards|RdmaPacketLoss|RdmaEcnMarks|RdmaCnpThrottling|RdmaTransmitWait|RdmaPaused|RdmaLargeTransferCollapse|RdmaPeerUnreachable|RdmaRailUnreachable|RdmaProbeFailing|RdmaProbesStale"
     equal:
       - job
       - instance
@@ -115,7 +115,7 @@ inhibit_rules:
   - source_matchers:
       - alertname=~"RdmaDeviceStalled"
     target_matchers:
-      - alertname=~"RdmaPortDown|RdmaLargeTransferCollapse|RdmaUnexplainedSlowness|RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier|RdmaPeerUnreachable|RdmaProbeFailing|RdmaProbesStale"
+      - alertname=~"RdmaPortDown|RdmaLargeTransferCollapse|RdmaUnexplainedSlowness|RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier|RdmaPeerUnreachable|RdmaRailUnreachable|RdmaProbeFailing|RdmaProbesStale|RdmaNotWatched"
     equal:
       - job
       - instance
@@ -130,10 +130,19 @@ inhibit_rules:
   - source_matchers:
       - alertname=~"RdmaNodeUnreachable"
     target_matchers:
-      - alertname=~"RdmaPeerUnreachable|RdmaNodeSlow"
+      - alertname=~"RdmaPeerUnreachable|RdmaRailUnreachable|RdmaNodeSlow"
     equal:
       - job
       - instance
+  - source_matchers:
+      - alertname=~"RdmaRailUnreachable"
+    target_matchers:
+      - alertname=~"RdmaPeerUnreachable"
+    equal:
+      - job
+      - instance
+      - device
+      - port
   - source_matchers:
       - alertname=~"RdmaNodeSlow"
     target_matchers:

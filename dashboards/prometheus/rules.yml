@@ -25,13 +25,14 @@ groups:
         expr: |-
           group by (job, instance, device, port) (
             (
-              rdmawatch_finding{job=~".*rdmawatch.*", cause="port_down"}
+              rdmawatch_finding{job=~".*rdmawatch.*", cause="port_down", severity="critical"}
               or rdmawatch_port_up{job=~".*rdmawatch.*"} == 0 and on (job, instance, device, port) (last_over_time(port:rdmawatch_rate:usual[6h]) or group by (job, instance, device, port) (ALERTS{alertname="RdmaPortDown", alertstate="firing"}))
               or (
                 last_over_time(port:rdmawatch_rate:usual[6h]) unless on (job, instance, device, port) rdmawatch_port_up{job=~".*rdmawatch.*"}
                 unless on (job, instance, device) rdmawatch_device_blocked_seconds{job=~".*rdmawatch.*"}
               ) and on (job, instance) (
                 rdmawatch_build_info{job=~".*rdmawatch.*"} unless on (job, instance) count by (job, instance) (port:rdmawatch_rate:now) >= last_over_time(instance:rdmawatch_ports_up:usual[6h])
+                unless on (job, instance) rdmawatch_hidden_functions{job=~".*rdmawatch.*", function="physical"}
               )
             ) unless on (job, instance, device, port) rdmawatch_port_unused{job=~".*rdmawatch.*"}
           )
@@ -60,19 +61,28 @@ groups:
       - alert: RdmaLinkFlapping
         expr: |-
           (
-            max by (job, instance, device, port) (floor(increase(rdmawatch_port_link_downs_total{job=~".*rdmawatch.*"}[10m]))) >= 2
-            or max by (job, instance, device, port) (resets(rdmawatch_port_up{job=~".*rdmawatch.*"}[10m])) >= 2
+            (
+              max by (job, instance, device, port) (floor(increase(rdmawatch_port_link_downs_total{job=~".*rdmawatch.*"}[120m]))) >= 4
+              or max by (job, instance, device, port) (resets(rdmawatch_port_up{job=~".*rdmawatch.*"}[120m])) >= 4
+            ) and (
+              max by (job, instance, device, port) (floor(increase(rdmawatch_port_link_downs_total{job=~".*rdmawatch.*"}[30m]))) >= 1
+              or max by (job, instance, device, port) (resets(rdmawatch_port_up{job=~".*rdmawatch.*"}[30m])) >= 1
+            )
+            or (
+              max by (job, instance, device, port) (floor(increase(rdmawatch_port_link_downs_total{job=~".*rdmawatch.*"}[10m]))) >= 2
+              or max by (job, instance, device, port) (resets(rdmawatch_port_up{job=~".*rdmawatch.*"}[10m])) >= 2
+            )
           ) unless on (job, instance, device, port) rdmawatch_port_unused{job=~".*rdmawatch.*"}
         for: 1m
         labels:
           severity: warning
         annotations:
-          summary: The link of {{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} went down {{ $value | printf "%.0f" }} times in 10m.
+          summary: The link of {{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} went down {{ $value | printf "%.0f" }} times in {{ if ge $value 4.0 }}120m{{ else }}10m{{ end }}.
           runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#link_flapping
       - alert: RdmaDeviceStalled
         expr: |-
           group by (job, instance, device) (
-            rdmawatch_finding{job=~".*rdmawatch.*", cause="device_stalled"}
+            rdmawatch_finding{job=~".*rdmawatch.*", cause="device_stalled", severity="critical"}
           )
           or group by (job, instance, device) (ALERTS{alertname="RdmaDeviceStalled", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
         for: 2m
@@ -81,6 +91,22 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} {{ $labels.device }} has not answered for {{ with printf `max(rdmawatch_device_blocked_seconds{job=%[1]q,instance=%[2]q,device=%[3]q} or rdmawatch_probe_blocked_seconds{job=%[1]q,instance=%[2]q,device=%[3]q})` $labels.job $labels.instance $labels.device | query }}{{ . | first | value | humanizeDuration }}{{ else }}?{{ end }}."
           runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#device_stalled
+      - alert: RdmaNotWatched
+        expr: group by (job, instance, device, port) (rdmawatch_finding{job=~".*rdmawatch.*", cause="not_watched"})
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }}{{ with $labels.device }} {{ . }}{{ end }}{{ with $labels.port }}:{{ . }}{{ end }} cannot be read in full, so a fault there would go unseen."
+          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#not_watched
+      - alert: RdmaCriticalFinding
+        expr: group by (job, instance, device, port, cause) (rdmawatch_finding{job=~".*rdmawatch.*", severity="critical", cause!~"port_down|pcie_errors|pause_storm|peer_unreachable|probe_failed|device_stalled"})
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }}{{ with $labels.device }} {{ . }}{{ end }}{{ with $labels.port }}:{{ . }}{{ end }} has the critical finding {{ $labels.cause }}."
+          runbook_url: https://example.com/rdmawatch/docs/alerts.md#another-critical-finding
       - alert: RdmaExporterDown
         expr: max by (job, instance) (up{job=~".*rdmawatch.*"}) == 0
         for: 3m
@@ -133,7 +159,11 @@ groups:
       - alert: RdmaProbesCannotRun
         expr: |-
           count by (job, instance, reason) (group by (job, instance, device, port, reason) (
-            rdmawatch_probe_problem_info{job=~".*rdmawatch.*", reason=~"no_permission|memlock_limit|no_address"}
+            rdmawatch_probe_problem_info{job=~".*rdmawatch.*", reason=~"no_permission|memlock_limit|no_address|no_driver|no_resources"}
+            or rdmawatch_probe_problem_info{job=~".*rdmawatch.*", reason="not_granted"} and on (job, instance, device, port) rdmawatch_finding{job=~".*rdmawatch.*", cause="not_probed"}
+            or label_replace(rdmawatch_finding{job=~".*rdmawatch.*", cause="not_probed"}, "reason", "no_matching_port", "", "")
+            and on (job, instance) max by (job, instance) (rdmawatch_peer_matched_ports{job=~".*rdmawatch.*"}) == 0
+            and on (job, instance) min by (job, instance) (rdmawatch_peer_unmatched_ports{job=~".*rdmawatch.*"}) > 0
           ))
         for: 30m
         labels:
@@ -141,6 +171,14 @@ groups:
         annotations:
           summary: '{{ $labels.instance }} cannot probe {{ $value | printf "%.0f" }} of its ports: {{ $labels.reason }}.'
           runbook_url: https://example.com/rdmawatch/docs/alerts.md#probes-that-do-not-run
+      - alert: RdmaPortUnprobed
+        expr: group by (job, instance, device, port) (rdmawatch_finding{job=~".*rdmawatch.*", cause="not_probed"}) and on (job, instance, device, port) rdmawatch_probe_problem_info{job=~".*rdmawatch.*", reason=~"port_busy|inhibited|disturbed|cpu_busy"}
+        for: 1h
+        labels:
+          severity: info
+        annotations:
+          summary: '{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} goes untested, since its probes are skipped: {{ range $i, $s := printf `group by (reason) (rdmawatch_probe_problem_info{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,result="skipped"})` $labels.job $labels.instance $labels.device $labels.port | query | sortByLabel "reason" }}{{ if $i }}, {{ end }}{{ $s | label "reason" }}{{ else }}?{{ end }}.'
+          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#not_probed
       - alert: RdmaProbesStale
         expr: |-
           (
@@ -150,7 +188,7 @@ groups:
               or group by (job, instance, device, port) (rdmawatch_probe_problem_info{job=~".*rdmawatch.*", probe="write", peer="loopback"})
               * on (job, instance) group_left () max by (job, instance) (process_start_time_seconds{job=~".*rdmawatch.*"})
             ) > 7200
-            unless on (job, instance, device, port) rdmawatch_probe_problem_info{job=~".*rdmawatch.*", probe="write", peer="loopback", reason=~"port_busy|inhibited|disturbed|unsupported|no_permission|memlock_limit|no_address"}
+            unless on (job, instance, device, port) rdmawatch_probe_problem_info{job=~".*rdmawatch.*", probe="write", peer="loopback", reason=~"port_busy|inhibited|disturbed|cpu_busy|unsupported|not_granted|no_permission|memlock_limit|no_address|no_driver|no_resources"}
           ) and on (job, instance, device, port) rdmawatch_port_up{job=~".*rdmawatch.*"} == 1
           and on (job, instance) rdmawatch_probes_enabled{job=~".*rdmawatch.*"} == 1
           unless on (job, instance, device, port) rdmawatch_port_unused{job=~".*rdmawatch.*"}
@@ -176,8 +214,21 @@ groups:
           )))
       - record: peer:rdmawatch_reporters:count
         expr: |-
-          label_replace(count by (job, peer) (group by (job, instance, peer) (rdmawatch_finding{job=~".*rdmawatch.*", cause=~"peer_unreachable", severity!="info", peer!=""})), "symptom", "unreachable", "", "")
-          or label_replace(count by (job, peer) (group by (job, instance, peer) (rdmawatch_finding{job=~".*rdmawatch.*", cause=~"below_ceiling|large_transfer_collapse", severity!="info", peer!=""})), "symptom", "slow", "", "")
+          label_replace(count by (job, peer) (
+            group by (job, instance, peer) (rdmawatch_finding{job=~".*rdmawatch.*", cause=~"peer_unreachable", severity!="info", peer!=""})
+            unless on (job, instance, peer) (
+              rdmawatch_probe_success{job=~".*rdmawatch.*", probe="latency", peer!="loopback"} == 1
+              and rdmawatch_probe_last_run_timestamp_seconds{job=~".*rdmawatch.*", probe="latency", peer!="loopback"} > time() - 300
+              unless on (job, instance, device, port, peer) rdmawatch_finding{job=~".*rdmawatch.*", cause=~"peer_unreachable", severity!="info", peer!=""}
+            )
+          ), "symptom", "unreachable", "", "")
+          or label_replace(count by (job, peer) (
+            group by (job, instance, peer) (rdmawatch_finding{job=~".*rdmawatch.*", cause=~"below_ceiling|large_transfer_collapse", severity!="info", peer!=""})
+            unless on (job, instance, peer) (
+              min by (job, instance, device, port, peer) (rdmawatch_probe_expected_ratio{job=~".*rdmawatch.*", peer!="loopback"}) >= 0.8
+              unless on (job, instance, device, port, peer) rdmawatch_finding{job=~".*rdmawatch.*", cause=~"below_ceiling|large_transfer_collapse", severity!="info", peer!=""}
+            )
+          ), "symptom", "slow", "", "")
       - record: peer:rdmawatch_blamed:ratio
         expr: |-
           (peer:rdmawatch_reporters:count >= 2)
@@ -195,6 +246,20 @@ groups:
         annotations:
           summary: '{{ $labels.instance }} cannot be reached by {{ with printf `last_over_time(peer:rdmawatch_reporters:count{job=%[1]q,peer=%[2]q,symptom="unreachable"}[1h])` $labels.job $labels.peer | query }}{{ . | first | value | printf "%.0f" }}{{ else }}?{{ end }} of the {{ with printf `count(group by (instance) (last_over_time(rdmawatch_peer_reachable{job=%[1]q,peer=%[2]q}[1h])))` $labels.job $labels.peer | query }}{{ . | first | value | printf "%.0f" }}{{ else }}?{{ end }} nodes that probe it.'
           runbook_url: https://example.com/rdmawatch/docs/alerts.md#where-the-fault-is
+      - alert: RdmaRailUnreachable
+        expr: |-
+          group by (job, instance, device, port) (
+            rdmawatch_finding{job=~".*rdmawatch.*", cause=~"peer_unreachable", severity!="info", severity="critical"}
+            unless on (job, peer) peer:rdmawatch_blamed:ratio
+            unless on (job, peer) (instance:rdmawatch_peer_name:info and on (job, instance) ALERTS{alertname=~"RdmaPortDown|RdmaDeviceStalled|RdmaExporterDown"})
+          )
+          or group by (job, instance, device, port) (ALERTS{alertname="RdmaRailUnreachable", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+        for: 6m
+        labels:
+          severity: critical
+        annotations:
+          summary: '{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} is up, and reaches none of its peers: {{ range $i, $s := printf `group by (peer) (rdmawatch_finding{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,cause="peer_unreachable"})` $labels.job $labels.instance $labels.device $labels.port | query | sortByLabel "peer" }}{{ if $i }}, {{ end }}{{ $s | label "peer" }}{{ else }}?{{ end }}.'
+          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#peer_unreachable
       - alert: RdmaNodeSlow
         expr: |-
           group by (job, instance, peer) (
@@ -217,6 +282,12 @@ groups:
             rdmawatch_finding{job=~".*rdmawatch.*", cause=~"peer_unreachable", severity!="info"}
             unless on (job, peer) peer:rdmawatch_blamed:ratio
             unless on (job, peer) (instance:rdmawatch_peer_name:info and on (job, instance) ALERTS{alertname=~"RdmaPortDown|RdmaDeviceStalled|RdmaExporterDown"})
+            unless (
+              rdmawatch_finding{job=~".*rdmawatch.*", cause=~"peer_unreachable", severity!="info", severity="warning"} and on (job, peer, device) (
+                group by (job, instance, device) (rdmawatch_finding{job=~".*rdmawatch.*", cause=~"peer_unreachable", severity!="info", severity="critical"})
+                * on (job, instance) group_left (peer) topk by (job, instance) (1, instance:rdmawatch_peer_name:info)
+              )
+            )
             unless on (job, instance, device) group by (job, instance) (ALERTS{alertname="RdmaPortDown"})
           )
           or group by (job, instance, device, port) (ALERTS{alertname="RdmaPeerUnreachable", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
@@ -245,6 +316,10 @@ groups:
           group by (job, instance, device, port) (
             rdmawatch_finding{job=~".*rdmawatch.*", cause=~"below_ceiling", severity!="info"}
             unless on (job, peer) peer:rdmawatch_blamed:ratio
+            unless on (job, peer, device) (
+              group by (job, instance, device) (rdmawatch_finding{job=~".*rdmawatch.*", cause=~"below_ceiling|port_down|link_flapping|link_below_expected|pcie_link_degraded|pcie_errors|pcie_stalled|physical_errors|receive_discards|packet_loss|congestion|pause_storm|large_transfer_collapse|peer_unreachable|device_stalled", severity!="info", peer=""})
+              * on (job, instance) group_left (peer) topk by (job, instance) (1, instance:rdmawatch_peer_name:info)
+            )
           )
           or group by (job, instance, device, port) (ALERTS{alertname="RdmaUnexplainedSlowness", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
           or group by (job, instance, device, port) (ALERTS{alertname="RdmaUnexplainedSlowness", alertstate="firing"}) and on (job, instance, device, port) port:rdmawatch_untested:info
@@ -259,9 +334,17 @@ groups:
     rules:
       - alert: RdmaReceiveDiscards
         expr: |-
-          60 * max by (job, instance, device, port) (rate(rdmawatch_port_receive_discards_total{job=~".*rdmawatch.*"}[10m])) >= 10
-          unless max by (job, instance, device, port) (rate(rdmawatch_port_receive_discards_total{job=~".*rdmawatch.*"}[10m]))
-          < 0.000001 * (max by (job, instance, device, port) (rate(rdmawatch_port_receive_packets_total{job=~".*rdmawatch.*"}[10m])))
+          (
+            60 * max by (job, instance, device, port) (rate(rdmawatch_port_receive_discards_total{job=~".*rdmawatch.*"}[10m])) >= 10
+            unless max by (job, instance, device, port) (rate(rdmawatch_port_receive_discards_total{job=~".*rdmawatch.*"}[10m]))
+            < 0.000001 * (max by (job, instance, device, port) (rate(rdmawatch_port_receive_packets_total{job=~".*rdmawatch.*"}[10m])))
+            or 60 * max by (job, instance, device, port) (
+              rate(rdmawatch_port_receive_discards_total{job=~".*rdmawatch.*"}[30m]) and increase(rdmawatch_port_receive_discards_total{job=~".*rdmawatch.*"}[30m]) >= 100000
+              and changes(rdmawatch_port_receive_discards_total{job=~".*rdmawatch.*"}[30m]) >= 3 and resets(rdmawatch_port_receive_discards_total{job=~".*rdmawatch.*"}[30m]) == 0
+            )
+            unless max by (job, instance, device, port) (rate(rdmawatch_port_receive_discards_total{job=~".*rdmawatch.*"}[30m]))
+            < 0.000001 * (max by (job, instance, device, port) (rate(rdmawatch_port_receive_packets_total{job=~".*rdmawatch.*"}[30m])))
+          )
         for: 15m
         labels:
           severity: warning
@@ -270,9 +353,17 @@ groups:
           runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#receive_discards
       - alert: RdmaTransmitDiscards
         expr: |-
-          60 * max by (job, instance, device, port) (rate(rdmawatch_port_transmit_discards_total{job=~".*rdmawatch.*"}[10m])) >= 10
-          unless max by (job, instance, device, port) (rate(rdmawatch_port_transmit_discards_total{job=~".*rdmawatch.*"}[10m]))
-          < 0.000001 * (max by (job, instance, device, port) (rate(rdmawatch_port_transmit_packets_total{job=~".*rdmawatch.*"}[10m])))
+          (
+            60 * max by (job, instance, device, port) (rate(rdmawatch_port_transmit_discards_total{job=~".*rdmawatch.*"}[10m])) >= 10
+            unless max by (job, instance, device, port) (rate(rdmawatch_port_transmit_discards_total{job=~".*rdmawatch.*"}[10m]))
+            < 0.000001 * (max by (job, instance, device, port) (rate(rdmawatch_port_transmit_packets_total{job=~".*rdmawatch.*"}[10m])))
+            or 60 * max by (job, instance, device, port) (
+              rate(rdmawatch_port_transmit_discards_total{job=~".*rdmawatch.*"}[30m]) and increase(rdmawatch_port_transmit_discards_total{job=~".*rdmawatch.*"}[30m]) >= 100000
+              and changes(rdmawatch_port_transmit_discards_total{job=~".*rdmawatch.*"}[30m]) >= 3 and resets(rdmawatch_port_transmit_discards_total{job=~".*rdmawatch.*"}[30m]) == 0
+            )
+            unless max by (job, instance, device, port) (rate(rdmawatch_port_transmit_discards_total{job=~".*rdmawatch.*"}[30m]))
+            < 0.000001 * (max by (job, instance, device, port) (rate(rdmawatch_port_transmit_packets_total{job=~".*rdmawatch.*"}[30m])))
+          )
         for: 15m
         labels:
           severity: warning
@@ -281,10 +372,19 @@ groups:
           runbook_url: https://example.com/rdmawatch/docs/alerts.md#transmit-discards
       - alert: RdmaPacketLoss
         expr: |-
-          60 * max by (job, instance, device, port) (rate(rdmawatch_port_loss_events_total{job=~".*rdmawatch.*"}[10m])) >= 10
-          unless max by (job, instance, device, port) (rate(rdmawatch_port_loss_events_total{job=~".*rdmawatch.*"}[10m]))
-          < 0.000001 * (max by (job, instance, device, port) (rate(rdmawatch_port_receive_packets_total{job=~".*rdmawatch.*"}[10m]))
-          + max by (job, instance, device, port) (rate(rdmawatch_port_transmit_packets_total{job=~".*rdmawatch.*"}[10m])))
+          (
+            60 * max by (job, instance, device, port) (rate(rdmawatch_port_loss_events_total{job=~".*rdmawatch.*"}[10m])) >= 10
+            unless max by (job, instance, device, port) (rate(rdmawatch_port_loss_events_total{job=~".*rdmawatch.*"}[10m]))
+            < 0.000001 * (max by (job, instance, device, port) (rate(rdmawatch_port_receive_packets_total{job=~".*rdmawatch.*"}[10m]))
+            + max by (job, instance, device, port) (rate(rdmawatch_port_transmit_packets_total{job=~".*rdmawatch.*"}[10m])))
+            or 60 * max by (job, instance, device, port) (
+              rate(rdmawatch_port_loss_events_total{job=~".*rdmawatch.*"}[30m]) and increase(rdmawatch_port_loss_events_total{job=~".*rdmawatch.*"}[30m]) >= 100000
+              and changes(rdmawatch_port_loss_events_total{job=~".*rdmawatch.*"}[30m]) >= 3 and resets(rdmawatch_port_loss_events_total{job=~".*rdmawatch.*"}[30m]) == 0
+            )
+            unless max by (job, instance, device, port) (rate(rdmawatch_port_loss_events_total{job=~".*rdmawatch.*"}[30m]))
+            < 0.000001 * (max by (job, instance, device, port) (rate(rdmawatch_port_receive_packets_total{job=~".*rdmawatch.*"}[30m]))
+            + max by (job, instance, device, port) (rate(rdmawatch_port_transmit_packets_total{job=~".*rdmawatch.*"}[30m])))
+          )
           unless on (job, instance, device, port) rdmawatch_finding{job=~".*rdmawatch.*", cause="peer_unreachable"}
         for: 15m
         labels:
@@ -293,7 +393,12 @@ groups:
           summary: "{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} counts {{ $value | humanize }} sequence errors, timeouts and retransmissions a minute."
           runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#packet_loss
       - alert: RdmaPhysicalErrors
-        expr: 60 * max by (job, instance, device, port) (rate(rdmawatch_port_physical_errors_total{job=~".*rdmawatch.*"}[10m])) >= 10
+        expr: |-
+          60 * max by (job, instance, device, port) (rate(rdmawatch_port_physical_errors_total{job=~".*rdmawatch.*"}[10m])) >= 10
+          or 60 * max by (job, instance, device, port) (
+            rate(rdmawatch_port_physical_errors_total{job=~".*rdmawatch.*"}[30m]) and increase(rdmawatch_port_physical_errors_total{job=~".*rdmawatch.*"}[30m]) >= 10000
+            and changes(rdmawatch_port_physical_errors_total{job=~".*rdmawatch.*"}[30m]) >= 3 and resets(rdmawatch_port_physical_errors_total{job=~".*rdmawatch.*"}[30m]) == 0
+          )
         for: 15m
         labels:
           severity: warning
@@ -345,7 +450,7 @@ groups:
           group by (job, instance, device, port) (
             label_replace(max by (job, instance, device, port) (rate(rdmawatch_port_receive_pause_seconds_total{job=~".*rdmawatch.*"}[3m])) >= 0.8, "direction", "receive", "", "")
             or label_replace(max by (job, instance, device, port) (rate(rdmawatch_port_transmit_pause_seconds_total{job=~".*rdmawatch.*"}[3m])) >= 0.8, "direction", "transmit", "", "")
-            or increase(rdmawatch_port_pause_storms_total{job=~".*rdmawatch.*"}[3m]) > 0
+            or increase(rdmawatch_port_pause_storms_total{job=~".*rdmawatch.*"}[5m]) > 0
           )
         for: 3m
         labels:
@@ -388,7 +493,7 @@ groups:
       - alert: RdmaPcieLinkDegraded
         expr: |-
           group by (job, instance, device) (
-            rdmawatch_finding{job=~".*rdmawatch.*", cause="pcie_link_degraded"}
+            rdmawatch_finding{job=~".*rdmawatch.*", cause="pcie_link_degraded", severity="warning"}
           )
           or group by (job, instance, device) (ALERTS{alertname="RdmaPcieLinkDegraded", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
         for: 5m
@@ -410,7 +515,12 @@ groups:
           summary: "{{ $labels.instance }} {{ $labels.device }} waits on PCIe in {{ with printf `max(rate(rdmawatch_port_pcie_stalled_seconds_total{job=%[1]q,instance=%[2]q,device=%[3]q}[10m]))` $labels.job $labels.instance $labels.device | query }}{{ . | first | value | humanizePercentage }}{{ else }}?{{ end }} of all seconds."
           runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#pcie_stalled
       - alert: RdmaPcieCorrectedErrors
-        expr: 60 * max by (job, instance, device, link) (rate(rdmawatch_pcie_errors_total{job=~".*rdmawatch.*", type="correctable"}[10m])) >= 10
+        expr: |-
+          60 * max by (job, instance, device, link) (rate(rdmawatch_pcie_errors_total{job=~".*rdmawatch.*", type="correctable"}[10m])) >= 10
+          or 60 * max by (job, instance, device, link) (
+            rate(rdmawatch_pcie_errors_total{job=~".*rdmawatch.*", type="correctable"}[30m]) and increase(rdmawatch_pcie_errors_total{job=~".*rdmawatch.*", type="correctable"}[30m]) >= 10000
+            and changes(rdmawatch_pcie_errors_total{job=~".*rdmawatch.*", type="correctable"}[30m]) >= 3 and resets(rdmawatch_pcie_errors_total{job=~".*rdmawatch.*", type="correctable"}[30m]) == 0
+          )
         for: 15m
         labels:
           severity: warning
@@ -506,10 +616,12 @@ groups:
         expr: |-
           topk by (job, instance, device, port) (1, group by (job, instance, device, port, board_id, speed, lanes, slot) (
             rdmawatch_port_info{job=~".*rdmawatch.*"}
-            * on (job, instance, device) group_left (board_id) topk by (job, instance, device) (1, rdmawatch_device_info{job=~".*rdmawatch.*"})
+            * on (job, instance, device) group_left (board_id) topk by (job, instance, device) (1, label_replace(rdmawatch_device_model_info{job=~".*rdmawatch.*"}, "board_id", "$1", "model", "(.*)")
+            or on (job, instance, device) rdmawatch_device_info{job=~".*rdmawatch.*"})
             * on (job, instance, device) group_left (slot) topk by (job, instance, device) (1, label_replace(rdmawatch_pcie_link_info{job=~".*rdmawatch.*", link="0"}, "slot", "$1", "upper_capable", "(.*)"))
             or on (job, instance, device, port) rdmawatch_port_info{job=~".*rdmawatch.*"}
-            * on (job, instance, device) group_left (board_id) topk by (job, instance, device) (1, rdmawatch_device_info{job=~".*rdmawatch.*"})
+            * on (job, instance, device) group_left (board_id) topk by (job, instance, device) (1, label_replace(rdmawatch_device_model_info{job=~".*rdmawatch.*"}, "board_id", "$1", "model", "(.*)")
+            or on (job, instance, device) rdmawatch_device_info{job=~".*rdmawatch.*"})
           ))
       - record: hardware:rdmawatch_bandwidth:median
         expr: |-

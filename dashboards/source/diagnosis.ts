@@ -18,11 +18,14 @@ export const causes = {
   pause_storm: { alerts: ["RdmaPauseStorm"], effects: [["below_ceiling","port"],["receive_discards","port"],["packet_loss","port"],["congestion","port"],["large_transfer_collapse","port"],["peer_unreachable","port"],["probe_failed","port"]] },
   large_transfer_collapse: { alerts: ["RdmaLargeTransferCollapse"], effects: [["below_ceiling","path"],["receive_discards","port"],["packet_loss","port"],["below_ceiling","port"]] },
   below_ceiling: { alerts: ["RdmaUnexplainedSlowness"], effects: [] },
-  peer_unreachable: { alerts: ["RdmaPeerUnreachable"], effects: [["large_transfer_collapse","path"],["below_ceiling","path"]] },
+  peer_unreachable: { alerts: ["RdmaPeerUnreachable","RdmaRailUnreachable"], effects: [["large_transfer_collapse","path"],["below_ceiling","path"]] },
   probe_failed: { alerts: ["RdmaProbeFailing","RdmaDataCorruption"], effects: [] },
   interrupts_misplaced: { alerts: [], effects: [] },
   counter_saturated: { alerts: [], effects: [] },
-  device_stalled: { alerts: ["RdmaDeviceStalled"], effects: [["port_down","card"],["large_transfer_collapse","card"],["below_ceiling","card"],["peer_unreachable","card"],["probe_failed","card"]] },
+  device_stalled: { alerts: ["RdmaDeviceStalled"], effects: [["port_down","card"],["large_transfer_collapse","card"],["below_ceiling","card"],["peer_unreachable","card"],["probe_failed","card"],["not_watched","card"]] },
+  not_watched: { alerts: ["RdmaNotWatched"], effects: [] },
+  not_probed: { alerts: ["RdmaPortUnprobed"], effects: [] },
+  in_use_elsewhere: { alerts: [], effects: [["port_down","port"]] },
 } as const;
 
 /** The exporter's defaults. Times are in seconds. */
@@ -34,6 +37,9 @@ export const thresholds = {
   stall: 5,
   flap_window: 600,
   flaps: 2,
+  slow_flap_window: 7200,
+  slow_flaps: 4,
+  unprobed: 172800,
   rate_share: 0.95,
   mtu_share: 0.95,
   pcie_share: 0.93,
@@ -50,6 +56,7 @@ export const thresholds = {
   peer_share: 0.8,
   loopback_share: 0.5,
   interrupt_share: 0.9,
+  quiet_flap_windows: 3,
   least_marks_per_second: 100,
   least_wait_ticks_per_second: 100000,
 } as const;

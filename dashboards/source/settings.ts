@@ -41,6 +41,10 @@ export const settings = {
     rateShare: thresholds.rate_share,
     flaps: thresholds.flaps,
     flapWindow: `${thresholds.flap_window / 60}m`,
+    slowFlaps: thresholds.slow_flaps,
+    slowFlapWindow: `${thresholds.slow_flap_window / 60}m`,
+    /** A link that flaps slowly is mended once it has held for this long. */
+    quiet: `${(thresholds.quiet_flap_windows * thresholds.flap_window) / 60}m`,
   },
 
   drops: {
@@ -49,6 +53,8 @@ export const settings = {
     shareOfPackets: thresholds.drop_share,
     physicalPerMinute: thresholds.physical_errors_per_minute,
   },
+  /** Events that are too many to ignore although they have stopped. Plugging a cable in makes only one step. */
+  burst: { window: "30m", leastSteps: 3, errors: 1e4, drops: 1e5 },
   congestion: {
     window: "5m",
     markedShare: thresholds.marked_share,
@@ -58,6 +64,8 @@ export const settings = {
     pauseShare: thresholds.pause_share,
     stormShare: thresholds.pause_storm_share,
     stormWindow: "3m",
+    /** Longer than the alert's `for`, since one storm that the card gave up on is enough. */
+    countedStormWindow: "5m",
   },
   pcie: {
     /** Throughput at this share of the PCIe ceiling is pinned... */
@@ -71,6 +79,8 @@ export const settings = {
 
   /** A node is blamed once this many nodes, and over this share of those that probe it, report it. */
   blame: { leastReporters: 2, share: 0.5 },
+  /** One rail with a round trip this recent, or this share of its bandwidth, shows that the node is not at fault. */
+  workingRail: { seconds: 300, share: thresholds.peer_share },
   /** Probe intervals without any attempt, or without a result, that make a port's probes stale. */
   stale: { intervalsWithoutAttempt: 6, intervalsWithoutResult: 24 },
   /** How long an alert outlasts a silent exporter. */
@@ -109,16 +119,20 @@ export const settings = {
     RdmaExporterDown: ["critical", "3m"],
     RdmaExporterAbsent: ["warning", "10m"],
     RdmaConfigRefused: ["warning", "10m"],
+    RdmaNotWatched: ["warning", "10m"],
+    RdmaCriticalFinding: ["critical", "5m"],
 
     RdmaProbeFailing: ["warning", "10m"],
     RdmaDataCorruption: ["critical", "1m"],
     RdmaProbesCannotRun: ["warning", "30m"],
     RdmaProbesStale: ["warning", "30m"],
+    RdmaPortUnprobed: ["info", "1h"],
     RdmaPeerDiscoveryFailing: ["warning", "30m"],
 
     // A node's own alerts come first, then its peers' joint verdict, and last what a single port sees.
     // A port takes up to 17 minutes to try each of three peers, so the last two wait longer than that.
     RdmaNodeUnreachable: ["critical", "5m"],
+    RdmaRailUnreachable: ["critical", "6m"],
     RdmaNodeSlow: ["warning", "15m"],
     RdmaPeerUnreachable: ["warning", "10m"],
     RdmaLargeTransferCollapse: ["warning", "20m"],

@@ -28,6 +28,78 @@ def case_drops() -> Scenario:
     return fleet
 
 
+def case_a_burst_of_four_minutes() -> Scenario:
+    fleet = Scenario(50)
+
+    def burst(total: float) -> Value:
+        return lambda time: total * min(max(time - 30, 0), 4) / 4
+
+    busy(fleet, "crc").port("port_physical_errors_total", burst(1e6)).fires(
+        "RdmaPhysicalErrors", "@ mlx5_0:1 counts 33.33k symbol, CRC and uncorrected FEC errors a minute.", **PORT)
+    busy(fleet, "few-crc").port("port_physical_errors_total", burst(9000))
+    busy(fleet, "discards").port("port_receive_discards_total", burst(3e5)).fires(
+        "RdmaReceiveDiscards", "@ mlx5_0:1 discards 10k arriving packets a minute.", **PORT)
+    busy(fleet, "a-tiny-share", 2e10).port("port_receive_discards_total", burst(3e5))
+    fleet.node("aer").card("pcie_errors_total", burst(3e4), link="0", type="correctable").fires(
+        "RdmaPcieCorrectedErrors", "@ mlx5_0: PCIe link 0 logs 1k corrected AER errors a minute.", **CARD, link="0")
+    return fleet
+
+
+def case_a_link_that_drops_every_ten_minutes() -> Scenario:
+    fleet = Scenario(118, 165)
+    fleet.node("slowly").port("port_link_downs_total", lambda time: min(time, 121) // 11).fires(
+        "RdmaLinkFlapping", "The link of @ mlx5_0:1 went down 10 times in 120m.", (118,), **PORT)
+    fleet.node("switch-upgrade").port("port_link_downs_total", until(60, 0, until(80, 1, until(100, 2, 3))))
+    return fleet
+
+
+def case_what_is_over_pages_nobody() -> Scenario:
+    fleet = Scenario(12, 13, 14, 15, 16, 17)
+    # The finding is held as a warning once its cause has ended.
+    blinked = fleet.node("blinked").port("port_up", between(10, 11, 0, 1))
+    blinked.finding("port_down", between(10, 11, 1), "critical").finding("port_down", between(11, 14, 1))
+    stalled = fleet.node("stalled").card("finding", between(10, 11, 1), cause="device_stalled", severity="critical")
+    stalled.card("finding", between(11, 14, 1), cause="device_stalled", severity="warning")
+    fleet.node("retrained").finding("pcie_link_degraded", between(8, 12, 1)).finding(
+        "pcie_link_degraded", between(12, 15, 1), "info")
+    return fleet
+
+
+def case_blind_exporters_and_unknown_findings() -> Scenario:
+    fleet = Scenario(70, step=5)
+
+    def skips(node: Node, reason: str, **labels: str) -> Node:
+        return node.started(60).port("probe_problem_info", 1, probe="write", peer="loopback", result="skipped",
+                                     reason=reason, **labels)
+
+    fleet.node("no-counters").finding("not_watched", severity="info").fires(
+        "RdmaNotWatched", "@ mlx5_0:1 cannot be read in full, so a fault there would go unseen.", **PORT)
+    fleet.node("late-once").finding("not_watched", until(65, None, 1), "info").spares("RdmaNotWatched")
+
+    cannot = "@ cannot probe 1 of its ports: {}."
+    for reason in ("no_driver", "not_granted"):
+        skips(fleet.node(reason), reason).finding("not_probed", severity="info").fires(
+            "RdmaProbesCannotRun", cannot.format(reason), reason=reason)
+    skips(fleet.node("one-card-kept-back"), "not_granted").started(-DAY).spares("RdmaProbesCannotRun")
+    alone = fleet.node("unmatched").set("peer_matched_ports", 0, peer="b").set("peer_unmatched_ports", 1, peer="b")
+    alone.finding("not_probed", severity="info").fires(
+        "RdmaProbesCannotRun", cannot.format("no_matching_port"), reason="no_matching_port")
+    skips(fleet.node("busy-for-days"), "port_busy").finding("not_probed", severity="info").fires(
+        "RdmaPortUnprobed", "@ mlx5_0:1 goes untested, since its probes are skipped: port_busy.", **PORT)
+    skips(fleet.node("busy-today"), "port_busy").spares("RdmaPortUnprobed")
+
+    fleet.node("newer").card("finding", 1, cause="on_fire", severity="critical").fires(
+        "RdmaCriticalFinding", "@ mlx5_0 has the critical finding on_fire.", **CARD, cause="on_fire")
+    fleet.node("only-warm").card("finding", 1, cause="on_fire", severity="warning").spares("RdmaCriticalFinding")
+
+    def loses_its_device(name: str) -> Node:
+        return fleet.node(name).port("port_up", until(30, 1)).port("port_rate_bytes_per_second", until(30, 100 * GBPS))
+
+    loses_its_device("crashed").fires("RdmaPortDown", "@ mlx5_0:1 is down or missing. Ports up on the node: 0.", **PORT)
+    loses_its_device("in-a-pod").set("hidden_functions", until(30, None, 1), function="physical")
+    return fleet
+
+
 def case_congestion() -> Scenario:
     fleet = Scenario(20)
     for alert, counter, high, near, summary in (
@@ -51,6 +123,8 @@ def case_congestion() -> Scenario:
     paused("storm", 0, 0.9).fires("RdmaPauseStorm", storm.format(90), **PORT).fires(
         "RdmaPaused", "@ mlx5_0:1 pauses the switch 90% of the time.", **PORT, direction="transmit")
     paused("counted-storms", 0, 0).port("port_pause_storms_total", rising(1)).fires(
+        "RdmaPauseStorm", storm.format(0), **PORT)
+    paused("one-storm", 0, 0).port("port_pause_storms_total", until(17, 0, 1)).fires(
         "RdmaPauseStorm", storm.format(0), **PORT)
     paused("old-storms", 0, 0).port("port_pause_storms_total", until(16, 40, 0))
     return fleet
@@ -253,6 +327,34 @@ def case_an_unreachable_node_is_one_alert() -> Scenario:
     unplugged = fleet.node("unplugged").set("finding", 1, cause="peer_unreachable", severity="warning", peer="other")
     unplugged.port("port_up", until(1, 1, 0)).fires(
         "RdmaPortDown", "@ mlx5_0:1 is down or missing. Ports up on the node: 0.", **PORT)
+    return fleet
+
+
+def case_one_bad_rail_is_not_a_bad_node() -> Scenario:
+    fleet = Scenario(25)
+    other_rail = {"device": "mlx5_1"}
+    for node in watchers(fleet, "dead-rail"):
+        node.finding("peer_unreachable", peer="dead-rail").probe("latency", 5e-6, "dead-rail", **other_rail)
+        node.port("probe_success", 1, probe="latency", peer="dead-rail", **other_rail)
+    dead = fleet.node("dead-rail").set("peers_chosen", 2).spares("RdmaNodeUnreachable")
+    for peer in ("x", "y"):
+        dead.finding("peer_unreachable", severity="critical", peer=peer)
+    dead.fires("RdmaRailUnreachable", "@ mlx5_0:1 is up, and reaches none of its peers: x, y.", **PORT)
+    dead.fires("RdmaPeerUnreachable", "@ mlx5_0:1 has no RDMA path to x, y, of 2 peers.", **PORT)
+
+    lonely = watchers(fleet, "unplugged", 1)[0].spares("RdmaRailUnreachable")
+    lonely.finding("peer_unreachable", severity="critical", peer="unplugged")
+    fleet.node("unplugged").port("port_up", until(1, 1, 0)).fires(
+        "RdmaPortDown", "@ mlx5_0:1 is down or missing. Ports up on the node: 0.", **PORT)
+
+    for node in watchers(fleet, "slow-rail"):
+        node.finding("below_ceiling", peer="slow-rail")
+        node.port("probe_expected_ratio", 0.5, probe="read", peer="slow-rail")
+        node.port("probe_expected_ratio", 0.98, probe="read", peer="slow-rail", **other_rail)
+    slow = fleet.node("slow-rail").finding("below_ceiling").port("probe_expected_ratio", 0.5, probe="read", peer="x")
+    slow.spares("RdmaNodeSlow").fires(
+        "RdmaUnexplainedSlowness", "@ mlx5_0:1 reaches 50% of its expected bandwidth, and no counter explains it.",
+        **PORT)
     return fleet
 
 

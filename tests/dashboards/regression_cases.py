@@ -110,6 +110,9 @@ def case_an_outlier_among_like_hardware() -> Scenario:
     node("older-slot", 50, slot="3x8")
     for number, gbps in enumerate((96, 96, 50)):
         node(f"too-few-alike{number}", gbps, board="MT_2")
+    for number in range(11):
+        model, gbps = ("14e4:1760", 96) if number else ("14e4:1750", 50)
+        node(f"no-board-id{number}", gbps, board="").card("device_model_info", 1, model=model)
     return fleet
 
 

@@ -18,6 +18,8 @@ CASES = {
         ["PortDown a d0 1", "PacketLoss a d0 2", "PacketLoss a d1 1", "PacketLoss b d0 1", "NodeUnreachable b",
          "PcieFatalError a d0", "DataCorruption a d0 1"], []),
     "a dead node": (["ExporterDown a"], ["NodeUnreachable a", "NodeSlow a"]),
+    "a dead rail": (["RailUnreachable a d0 1", "PeerUnreachable a d1 1"], ["PeerUnreachable a d0 1"]),
+    "every rail dead": (["NodeUnreachable a"], ["RailUnreachable a d0 1", "RailUnreachable a d1 1"]),
     "a stalled device": (["DeviceStalled a d0"], ["PortDown a d0 1", "ProbesStale a d0 2", "NodeUnreachable a"]),
     "a slow node": (["NodeSlow a"], ["UnexplainedSlowness a d0 1", "BandwidthRegression a d1 1"]),
     "a bad cable": (["PhysicalErrors a d0 1"], ["PacketLoss a d0 1", "BandwidthRegression a d0 1"]),

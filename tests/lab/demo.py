@@ -1,4 +1,4 @@
-"""Boots two Soft-RoCE guests with rdmawatch in each, and a Prometheus that scrapes both."""
+"""Boots two Soft-RoCE guests with rdmawatch in each, and a Prometheus with the shipped rules."""
 import argparse
 import contextlib
 import os
@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Iterator
 
+from dashboards import api, hurried_rules
 from harness import free_port, wait_for
 from harness.prometheus import Prometheus
 from lab.faults import FAULTS, LINK_RATE, heal
@@ -59,11 +60,15 @@ def measurements(prometheus: Prometheus) -> dict[tuple[str, str], dict[str, str]
     return rows if len(rows) == 4 and all(set(PROBES) <= set(row) for row in rows.values()) else {}
 
 
-def follow_findings(lab: Lab, until: float) -> None:
+def follow_findings(lab: Lab, prometheus: Prometheus, until: float) -> None:
     known: dict[tuple[str, str, str], str] = {}
     while time.monotonic() < until:
         current = {(guest.name, finding["cause"], finding["peer"]): finding["summary"]
                    for guest in lab for finding in guest.findings()}
+        for alert in api(prometheus, "alerts")["alerts"]:
+            if alert["state"] == "firing":
+                labels = alert["labels"]
+                current[labels.get("instance", ""), f"alert {labels['alertname']}", ""] = alert["annotations"]["summary"]
         for key in current.keys() - known.keys():
             print(f"{key[0]}: {key[1]}: {current[key]}", flush=True)
         for key in known.keys() - current.keys():
@@ -82,8 +87,9 @@ def run(fault: str | None, exit_after: float, flags: list[str]) -> None:
             lab.each(lambda guest: guest.start_exporter(
                 "--probe.interval=5s", f"--expect-rate={LINK_RATE}", *guest.peer_flags(), *flags))
             targets = {guest.name: guest.address for guest in lab}
-            prometheus = stack.enter_context(Prometheus(lab.folder, targets, port_near(14990)))
-        print(f"\n  Prometheus  {prometheus.url}")
+            prometheus = stack.enter_context(Prometheus(lab.folder, targets, port_near(14990),
+                                                        rule_files=[str(hurried_rules(lab.folder))]))
+        print(f"\n  Prometheus  {prometheus.url}  (alerts at /alerts, with a thirtieth of their usual waits)")
         for guest in lab:
             print(f"  {guest.name}      {guest.url}  (status page; metrics at /metrics)")
         with progress("\nWaiting for the first round"):
@@ -95,8 +101,8 @@ def run(fault: str | None, exit_after: float, flags: list[str]) -> None:
         if fault:
             FAULTS[fault].apply(lab.guests[1])
             print(f"\nFault at guest2: {FAULTS[fault].about}. Expect {FAULTS[fault].cause} within a round or two.")
-        print("\nFindings appear below. Ctrl-C stops everything.", flush=True)
-        follow_findings(lab, time.monotonic() + exit_after)
+        print("\nFindings and alerts appear below. Ctrl-C stops everything.", flush=True)
+        follow_findings(lab, prometheus, time.monotonic() + exit_after)
 
 
 def main() -> None:

@@ -11,15 +11,16 @@ from harness import ROOT
 
 
 @pytest.mark.full
-def test_the_demo_prints_measurements_and_ctrl_c_leaves_nothing():
-    with subprocess.Popen([sys.executable, "-m", "lab.demo"], cwd=ROOT / "tests", stdout=subprocess.PIPE, text=True,
-                          start_new_session=True) as demo:
+def test_the_demo_prints_measurements_and_an_alert_and_ctrl_c_leaves_nothing():
+    with subprocess.Popen([sys.executable, "-m", "lab.demo", "--fault=link-down", "--exit-after=2m"],
+                          cwd=ROOT / "tests", stdout=subprocess.PIPE, text=True, start_new_session=True) as demo:
         output = ""
-        while "Ctrl-C" not in output and (line := demo.stdout.readline()):
+        while "alert RdmaPortDown" not in output and (line := demo.stdout.readline()):
             output += line
         children = Path(f"/proc/{demo.pid}/task/{demo.pid}/children").read_text().split()
         os.killpg(demo.pid, signal.SIGINT)
         assert demo.wait(60) == 0, output
     assert re.search(r"guest2 +guest1 .* k/s.* Mb/s", output), output
+    assert "guest2: alert RdmaPortDown: guest2 rxe0:1 is down" in output
     assert set(re.findall(r"http://([^:]+)", output)) == {"127.0.0.1"}
     assert len(children) == 3 and not any(Path(f"/proc/{child}").exists() for child in children)

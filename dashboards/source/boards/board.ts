@@ -1,6 +1,7 @@
 // What the four dashboards share: variables, links and layout.
 import * as dashboard from "@grafana/grafana-foundation-sdk/dashboard";
 
+import { FRESH_SECONDS } from "../rules/holds.js";
 import { type Colours, DATASOURCE, type Panel } from "./panels.js";
 
 /** Selectors that obey `job`, `instance` and the given variables. */
@@ -9,7 +10,13 @@ export function scope(...variables: string[]) {
   const select = (name: string, ...matchers: string[]) => `${name}{${[...filters, ...matchers].join(", ")}}`;
   const metric = (name: string, ...matchers: string[]) => select(`rdmawatch_${name}`, ...matchers);
   const rate = (name: string, ...matchers: string[]) => `rate(${metric(name, ...matchers)}[$__rate_interval])`;
-  return { select, metric, rate };
+  // The exporter keeps a probe's last figure for as long as jobs hold the next probe back.
+  const current = (name: string, ...matchers: string[]) =>
+    `(${metric(name, ...matchers)} and ${metric("probe_last_run_timestamp_seconds", ...matchers)} > time() - ${FRESH_SECONDS})`;
+  // An older exporter gives no blame.
+  const findings = (matcher: string) =>
+    `(${metric("finding_blame", matcher)} or ignoring (blame) ${metric("finding", matcher)})`;
+  return { select, metric, rate, current, findings };
 }
 
 /** Turns a label into a value to sort by: 3 critical, 2 warning, 1 info. */

@@ -5,7 +5,7 @@ import { settings } from "../settings.js";
 import { board, bySeverity, scope, SEVERITY } from "./board.js";
 import { anyIs, graph, list, number, OF_EXPECTED } from "./panels.js";
 
-const { select, metric, rate } = scope();
+const { select, metric, rate, current, findings } = scope();
 const PORT = ["instance", "device", "port"];
 const alerts = (...matchers: string[]) => select("ALERTS", 'alertname=~"Rdma.+"', 'alertstate="firing"', ...matchers);
 const count = (expr: string) => `count(${expr}) or vector(0)`;
@@ -57,8 +57,8 @@ const wrong = [
     title: "Findings",
     description: "The 200 worst findings. A node's status page has the evidence and what to do.",
     unit: "none",
-    expr: `topk(200, ${bySeverity((severity) => metric("finding", severity))})`,
-    columns: ["cause", ...PORT, "peer"],
+    expr: `topk(200, ${bySeverity(findings)})`,
+    columns: ["cause", "blame", ...PORT, "peer"],
     value: SEVERITY,
     empty: "No findings",
   }),
@@ -69,9 +69,9 @@ const share = (name: string) => ({ name, worst: "lowest", colours: OF_EXPECTED }
 const slowest = [
   list({
     title: "Against the ceiling",
-    description: "The 20 large probes that reach the least of what wire and PCIe allow.",
+    description: "The 20 recent large probes that reach the least of what wire and PCIe allow.",
     unit: "percentunit",
-    expr: `bottomk(20, ${metric("probe_expected_ratio")})`,
+    expr: `bottomk(20, ${current("probe_expected_ratio")})`,
     columns: [...PORT, "probe", "peer"],
     value: share("of expected"),
   }),
@@ -106,6 +106,17 @@ const limited = [
   }),
 ];
 
+const untested = [
+  list({
+    title: "Longest without a probe",
+    description: "The 20 ports whose last bandwidth probe is oldest. The lists above leave old figures out.",
+    unit: "s",
+    expr: `topk(20, time() - max by (${PORT.join(", ")}) (${metric("probe_last_run_timestamp_seconds", 'probe="write"')}))`,
+    columns: PORT,
+    value: { name: "age", worst: "highest" },
+  }).height(8),
+];
+
 const trends = [
   graph({
     title: "Traffic",
@@ -134,5 +145,5 @@ const trends = [
 
 export const fleet = board("fleet", {
   description: "What is wrong now, worst first.",
-  rows: { Now: [totals, wrong], "Slowest ports": [slowest, limited], "Whole fleet": [trends] },
+  rows: { Now: [totals, wrong], "Slowest ports": [slowest, limited, untested], "Whole fleet": [trends] },
 });

@@ -2,15 +2,15 @@ import { board, scope } from "./board.js";
 import { anyIs, graph, histogram, list, matrix, number, OF_EXPECTED, type Unit } from "./panels.js";
 
 const nodes = scope();
-const { metric, rate } = scope("device", "peer");
+const { metric, rate, current } = scope("device", "peer");
 const PEERS = 'peer!="loopback"';
 const PATH = ["instance", "device", "port", "peer"];
 
 const reachable = scope("peer").metric("peer_reachable");
-const ofExpected = metric("probe_expected_ratio", PEERS);
-const bandwidth = (probe: string) => `8 * ${metric("probe_bandwidth_bytes_per_second", PEERS, `probe=~"${probe}"`)}`;
-const roundTrip = metric("probe_median_round_trip_seconds", PEERS);
-const failing = `${metric("probe_success", PEERS, 'probe="latency"')} == 0`;
+const ofExpected = current("probe_expected_ratio", PEERS);
+const bandwidth = (probe: string) => `8 * ${current("probe_bandwidth_bytes_per_second", PEERS, `probe=~"${probe}"`)}`;
+const roundTrip = current("probe_median_round_trip_seconds", PEERS);
+const failing = `${current("probe_success", PEERS, 'probe="latency"')} == 0`;
 
 const totals = [
   number({

@@ -7,7 +7,7 @@ import { DATASOURCE, graph, list, type Unit } from "./panels.js";
 
 const node = scope();
 const card = scope("device");
-const { select, metric, rate } = scope("device", "port");
+const { select, metric, rate, current } = scope("device", "port");
 
 const CARD = "{{instance}} {{device}}";
 const PORT = `${CARD}:{{port}}`;
@@ -22,8 +22,8 @@ const state = [
     title: "Findings",
     description: "What holds on this node now. Its status page has the evidence and what to do.",
     unit: "none",
-    expr: bySeverity((severity) => node.metric("finding", severity)),
-    columns: ["cause", "device", "port", "peer"],
+    expr: bySeverity(node.findings),
+    columns: ["cause", "blame", "device", "port", "peer"],
     value: SEVERITY,
     empty: "No findings",
   }).height(6),
@@ -43,10 +43,10 @@ const againstCeilings = [
   graph({
     title: "Probes against the ceilings",
     description: `Large writes and reads, and what the wire and PCIe allow one way. Loopback skips the wire and
-      crosses PCIe both ways. A skipped probe keeps its last figure.`,
+      crosses PCIe both ways. A line ends once its probe has been held back for some rounds.`,
     unit: "bps",
     lines: {
-      [`${PORT} {{probe}} {{peer}}`]: `8 * ${each(metric("probe_bandwidth_bytes_per_second", 'probe=~"write|read"'), "probe", "peer")}`,
+      [`${PORT} {{probe}} {{peer}}`]: `8 * ${each(current("probe_bandwidth_bytes_per_second", 'probe=~"write|read"'), "probe", "peer")}`,
     },
     limits: ceilings,
   }),
@@ -67,7 +67,7 @@ const details = [
     title: "Share of expected",
     description: "Each large probe over what it should reach, allowing for its direction and the other end.",
     unit: "percentunit",
-    lines: { [`${PORT} {{probe}} {{peer}}`]: each(metric("probe_expected_ratio"), "probe", "peer") },
+    lines: { [`${PORT} {{probe}} {{peer}}`]: each(current("probe_expected_ratio"), "probe", "peer") },
   }),
   graph({
     title: "Link rate",
@@ -126,7 +126,7 @@ const host = [
     unit: "ops",
     lines: {
       [`${PORT} {{probe}} {{peer}}`]: each(
-        metric("probe_messages_per_second", 'probe=~"message_rate.*"'),
+        current("probe_messages_per_second", 'probe=~"message_rate.*"'),
         "probe",
         "peer",
       ),

@@ -1,7 +1,8 @@
 // Is each port up and as fast as before, and is it still being watched?
+import { causes } from "../diagnosis.js";
 import { settings } from "../settings.js";
 import { heldOverRestart, heldUntilProbed } from "./holds.js";
-import { alert, by, DEVICE, finding, firing, hourly, metric, NODE, on, PORT, record, select } from "./promql.js";
+import { alert, by, DEVICE, finding, firing, hourly, metric, NODE, on, PORT, record, relabel, select } from "./promql.js";
 import {
   bandwidth,
   bandwidthOr,
@@ -12,6 +13,7 @@ import {
   THE_DEVICE,
   THE_NODE,
   THE_PORT,
+  THE_SUBJECT,
   value,
 } from "./summary.js";
 
@@ -39,6 +41,13 @@ const wanted =
   `(max(${last("rdmawatch_port_configured_rate_bytes_per_second")}) or ` +
   `max(${hourly(`${USUAL_RATE}{@}`)} > ${RATE}{@}))`;
 
+// Not every driver counts link downs. `increase` extrapolates, so rounding up could make one down two.
+const downs = (window: string, least: number) =>
+  `(
+    max ${by(PORT)} (floor(increase(${metric("port_link_downs_total")}[${window}]))) >= ${least}
+    or max ${by(PORT)} (resets(${metric("port_up")}[${window}])) >= ${least}
+  )`;
+
 const linkRules = [
   record(RATE, rates),
   alert(
@@ -46,18 +55,19 @@ const linkRules = [
     "alerts.md#port-down",
     `{{ if $labels.device }}${THE_PORT} is down or missing{{ else }}${THE_NODE} has too few ports up{{ end }}.
     Ports up on the node: ${portsUp}.`,
-    // A port that is missing while as many are up as before was only renamed.
+    // A port that is missing while as many are up as before was only renamed. One that a pod has is not missing.
     heldOverRestart(
       "RdmaPortDown",
       PORT,
       `(
-        ${finding("port_down")}
+        ${finding("port_down", 'severity="critical"')}
         or ${metric("port_up")} == 0 and ${on(PORT)} (${hourly(USUAL_RATE)} or ${firing("RdmaPortDown", PORT)})
         or (
           ${hourly(USUAL_RATE)} unless ${on(PORT)} ${metric("port_up")}
           unless ${on(DEVICE)} ${metric("device_blocked_seconds")}
         ) and ${on(NODE)} (
           ${metric("build_info")} unless ${on(NODE)} count ${by(NODE)} (${RATE}) >= ${hourly(USUAL_PORTS)}
+          unless ${on(NODE)} ${metric("hidden_functions", 'function="physical"')}
         )
       ) unless ${UNUSED}`,
     ),
@@ -80,23 +90,40 @@ const linkRules = [
   alert(
     "RdmaLinkFlapping",
     "link_flapping",
-    `The link of ${THE_PORT} went down ${value("count")} times in ${link.flapWindow}.`,
-    // Not every driver counts link downs. `increase` extrapolates, so rounding up could make one down two.
+    `The link of ${THE_PORT} went down ${value("count")} times
+    in {{ if ge $value ${link.slowFlaps.toFixed(1)} }}${link.slowFlapWindow}{{ else }}${link.flapWindow}{{ end }}.`,
     `(
-      max ${by(PORT)} (floor(increase(${metric("port_link_downs_total")}[${link.flapWindow}]))) >= ${link.flaps}
-      or max ${by(PORT)} (resets(${metric("port_up")}[${link.flapWindow}])) >= ${link.flaps}
+      ${downs(link.slowFlapWindow, link.slowFlaps)} and ${downs(link.quiet, 1)}
+      or ${downs(link.flapWindow, link.flaps)}
     ) unless ${UNUSED}`,
   ),
 ];
 
 const blocked = (name: string) => `rdmawatch_${name}_blocked_seconds{@}`;
 
+// The causes that have a critical alert of their own. An exporter that is newer than these rules may know more.
+const paged = Object.entries(causes)
+  .filter(([, { alerts }]) => alerts.some((name) => settings.alerts[name][0] === "critical"))
+  .map(([cause]) => cause);
+
 const exporterAlerts = [
   alert(
     "RdmaDeviceStalled",
     "device_stalled",
     `${THE_DEVICE} has not answered for ${figure(`max(${blocked("device")} or ${blocked("probe")})`, DEVICE, "time")}.`,
-    heldOverRestart("RdmaDeviceStalled", DEVICE, finding("device_stalled")),
+    heldOverRestart("RdmaDeviceStalled", DEVICE, finding("device_stalled", 'severity="critical"')),
+  ),
+  alert(
+    "RdmaNotWatched",
+    "not_watched",
+    `${THE_SUBJECT} cannot be read in full, so a fault there would go unseen.`,
+    `group ${by(PORT)} (${finding("not_watched")})`,
+  ),
+  alert(
+    "RdmaCriticalFinding",
+    "alerts.md#another-critical-finding",
+    `${THE_SUBJECT} has the critical finding ${label("cause")}.`,
+    `group ${by(PORT, "cause")} (${metric("finding", 'severity="critical"', `cause!~"${paged.join("|")}"`)})`,
   ),
   alert(
     "RdmaExporterDown",
@@ -118,9 +145,10 @@ const exporterAlerts = [
   ),
 ];
 
-const NEEDS_THE_OPERATOR = "no_permission|memlock_limit|no_address";
+const NEEDS_THE_OPERATOR = "no_permission|memlock_limit|no_address|no_driver|no_resources";
+const GIVING_WAY = "port_busy|inhibited|disturbed|cpu_busy";
 // The schedule working as it should, or a card that can never be probed.
-const EXCUSES = `port_busy|inhibited|disturbed|unsupported|${NEEDS_THE_OPERATOR}`;
+const EXCUSES = `${GIVING_WAY}|unsupported|not_granted|${NEEDS_THE_OPERATOR}`;
 const ROUND = ['probe="write"', 'peer="loopback"'];
 const intervals = (count: number) => count * settings.probeIntervalMinutes * 60;
 const FAILURES = 'rdmawatch_probe_problem_info{@,result="failed"}';
@@ -144,9 +172,21 @@ const probeAlerts = [
     "RdmaProbesCannotRun",
     "alerts.md#probes-that-do-not-run",
     `${THE_NODE} cannot probe ${value("count")} of its ports: ${label("reason")}.`,
+    // A card that the device plugin keeps back, or a port that no peer matches, is a fault only if all are so.
     `count ${by(NODE, "reason")} (group ${by(PORT, "reason")} (
       ${metric("probe_problem_info", `reason=~"${NEEDS_THE_OPERATOR}"`)}
+      or ${metric("probe_problem_info", 'reason="not_granted"')} and ${on(PORT)} ${finding("not_probed")}
+      or ${relabel(finding("not_probed"), "reason", "no_matching_port")}
+      and ${on(NODE)} max ${by(NODE)} (${metric("peer_matched_ports")}) == 0
+      and ${on(NODE)} min ${by(NODE)} (${metric("peer_unmatched_ports")}) > 0
     ))`,
+  ),
+  alert(
+    "RdmaPortUnprobed",
+    "not_probed",
+    `${THE_PORT} goes untested, since its probes are skipped:
+    ${names('rdmawatch_probe_problem_info{@,result="skipped"}', "reason", PORT)}.`,
+    `group ${by(PORT)} (${finding("not_probed")}) and ${on(PORT)} ${metric("probe_problem_info", `reason=~"${GIVING_WAY}"`)}`,
   ),
   alert(
     "RdmaProbesStale",

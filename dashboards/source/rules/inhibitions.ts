@@ -44,6 +44,7 @@ export const inhibitions = [
   ...fromCauses,
   explains(OUTAGES, ["RdmaNodeUnreachable", "RdmaNodeSlow"], NODE),
   explains(["RdmaNodeUnreachable"], [...hideable("peer_unreachable"), "RdmaNodeSlow"], NODE),
+  explains(["RdmaRailUnreachable"], ["RdmaPeerUnreachable"], PORT),
   explains(["RdmaNodeSlow"], hideable("below_ceiling", "large_transfer_collapse"), NODE),
   explains(alertsOf("port_down", "pause_storm"), ["RdmaTransmitDiscards"], PORT),
   explains(["RdmaTransmitDiscards"], hideable("below_ceiling"), PORT),

@@ -1,6 +1,6 @@
 import { type AlertName, settings } from "../settings.js";
 import { heldOverRestart } from "./holds.js";
-import { alert, by, DEVICE, finding, metric, on, rate, record } from "./promql.js";
+import { alert, burst, by, DEVICE, finding, metric, on, rate, record } from "./promql.js";
 import { bandwidth, figure, label, last, THE_DEVICE, value } from "./summary.js";
 
 const { pcie } = settings;
@@ -58,7 +58,7 @@ export const pcieRules = [
     "pcie_link_degraded",
     `${THE_DEVICE}: a PCIe link trained at ${trained("transfers_per_second")} of the speed
     and ${trained("lanes")} of the lanes that both its ends support.`,
-    heldOverRestart("RdmaPcieLinkDegraded", DEVICE, finding("pcie_link_degraded")),
+    heldOverRestart("RdmaPcieLinkDegraded", DEVICE, finding("pcie_link_degraded", 'severity="warning"')),
   ),
   alert(
     "RdmaPcieStalled",
@@ -71,7 +71,8 @@ export const pcieRules = [
     "RdmaPcieCorrectedErrors",
     "pcie_errors",
     `${THE_DEVICE}: PCIe link ${label("link")} logs ${value("number")} corrected AER errors a minute.`,
-    `60 * ${rate("pcie_errors_total", pcie.errorWindow, LINK, 'type="correctable"')} >= ${pcie.correctedPerMinute}`,
+    `60 * ${rate("pcie_errors_total", pcie.errorWindow, LINK, 'type="correctable"')} >= ${pcie.correctedPerMinute}
+    or ${burst("pcie_errors_total", settings.burst.errors, LINK, 'type="correctable"')}`,
   ),
   uncorrected("RdmaPcieUncorrectedError", "nonfatal"),
   uncorrected("RdmaPcieFatalError", "fatal"),

@@ -1,7 +1,8 @@
 // Where the fault is: one node that most of its peers complain about, or else the port that complains.
+import { causes as table } from "../diagnosis.js";
 import { type AlertName, settings } from "../settings.js";
 import { fresh, heldOverRestart, heldUntilProbed } from "./holds.js";
-import { alert, by, firing, metric, NODE, on, PEER, PORT, record, relabel, select } from "./promql.js";
+import { alert, by, firing, metric, NODE, on, PATH, PEER, PORT, record, relabel, select } from "./promql.js";
 import { bandwidth, figure, last, names, THE_NODE, THE_PORT } from "./summary.js";
 
 const NAMES = "instance:rdmawatch_peer_name:info";
@@ -14,9 +15,25 @@ type Symptom = keyof typeof SYMPTOMS;
 const complaints = (causes: string, ...matchers: string[]) =>
   metric("finding", `cause=~"${causes}"`, 'severity!="info"', ...matchers);
 
-const reporters = Object.entries(SYMPTOMS).map(([symptom, causes]) =>
-  relabel(`count ${by(PEER)} (group ${by(NAMED)} (${complaints(causes, 'peer!=""')}))`, "symptom", symptom),
-);
+const PINGS = ['probe="latency"', 'peer!="loopback"'];
+// A peer that one rail reaches, or reaches at full speed, is not at fault as a whole.
+const ON_ANOTHER_RAIL: Record<Symptom, string> = {
+  unreachable: `${metric("probe_success", ...PINGS)} == 1
+    and ${metric("probe_last_run_timestamp_seconds", ...PINGS)} > time() - ${settings.workingRail.seconds}`,
+  slow: `min ${by(PATH)} (${metric("probe_expected_ratio", 'peer!="loopback"')}) >= ${settings.workingRail.share}`,
+};
+
+const reporters = (["unreachable", "slow"] as const).map((symptom) => {
+  const complaining = complaints(SYMPTOMS[symptom], 'peer!=""');
+  const count = `count ${by(PEER)} (
+    group ${by(NAMED)} (${complaining})
+    unless ${on(NAMED)} (
+      ${ON_ANOTHER_RAIL[symptom]}
+      unless ${on(PATH)} ${complaining}
+    )
+  )`;
+  return relabel(count, "symptom", symptom);
+});
 
 export const peerRecords = [
   // The instance that last answered to each name. A dead node keeps its entry while it is a target.
@@ -49,6 +66,18 @@ const accusers = (symptom: Symptom) =>
 
 const OUTAGES: AlertName[] = ["RdmaPortDown", "RdmaDeviceStalled", "RdmaExporterDown"];
 const ownFault = (cause: string) => `${complaints(cause)}\nunless ${on(PEER)} ${BLAMED}`;
+// What a peer says of its own device stands for the complaints about it, if the rail has that name here too.
+const admitted = (findings: string) =>
+  `${on(PEER, "device")} (
+    group ${by(NODE, "device")} (${findings})
+    * ${on(NODE)} group_left (peer) topk ${by(NODE)} (1, ${NAMES})
+  )`;
+const DEAD_RAIL = complaints("peer_unreachable", 'severity="critical"');
+const slowing = Object.entries(table)
+  .filter(([, { effects }]) => effects.some(([effect]) => effect === "below_ceiling"))
+  .map(([cause]) => cause);
+const SLOW_RAIL = complaints(["below_ceiling", ...slowing].join("|"), 'peer=""');
+const PEER_IS_DOWN = `${on(PEER)} (${NAMES} and ${on(NODE)} ALERTS{alertname=~"${OUTAGES.join("|")}"})`;
 const peersWith = (cause: string) => names(`rdmawatch_finding{@,cause="${cause}"}`, "peer", PORT);
 const slowest = (name: string, probe: string, ...matchers: string[]) =>
   `min(${last(`rdmawatch_probe_${name}`, `probe=~"${probe}"`, ...matchers)})`;
@@ -62,6 +91,18 @@ export const peerAlerts = [
     `group ${by(NAMED)} (
       ${blamed("unreachable")}
     )`,
+  ),
+  alert(
+    "RdmaRailUnreachable",
+    "peer_unreachable",
+    `${THE_PORT} is up, and reaches none of its peers: ${peersWith("peer_unreachable")}.`,
+    heldOverRestart(
+      "RdmaRailUnreachable",
+      PORT,
+      `${DEAD_RAIL}
+      unless ${on(PEER)} ${BLAMED}
+      unless ${PEER_IS_DOWN}`,
+    ),
   ),
   alert(
     "RdmaNodeSlow",
@@ -86,7 +127,10 @@ export const peerAlerts = [
       "RdmaPeerUnreachable",
       PORT,
       `${ownFault("peer_unreachable")}
-      unless ${on(PEER)} (${NAMES} and ${on(NODE)} ALERTS{alertname=~"${OUTAGES.join("|")}"})
+      unless ${PEER_IS_DOWN}
+      unless (
+        ${complaints("peer_unreachable", 'severity="warning"')} and ${admitted(DEAD_RAIL)}
+      )
       unless ${on(NODE, "device")} group ${by(NODE)} (ALERTS{alertname="RdmaPortDown"})`,
     ),
   ),
@@ -102,6 +146,6 @@ export const peerAlerts = [
     "below_ceiling",
     `${THE_PORT} reaches ${figure(slowest("expected_ratio", ".+"), PORT, "share")} of its expected bandwidth,
     and no counter explains it.`,
-    heldUntilProbed("RdmaUnexplainedSlowness", PORT, ownFault("below_ceiling")),
+    heldUntilProbed("RdmaUnexplainedSlowness", PORT, `${ownFault("below_ceiling")}\nunless ${admitted(SLOW_RAIL)}`),
   ),
 ];

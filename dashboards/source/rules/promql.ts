@@ -23,6 +23,16 @@ export const rate = (name: string, window: string, labels: Labels = PORT, ...mat
 export const relabel = (expr: string, label: string, value: string, from = "", pattern = "") =>
   `label_replace(${expr}, "${label}", "${value}", "${from}", "${pattern}")`;
 
+/** The rise a minute of a counter that has risen by `least` in several steps. A reset would pass for a rise. */
+export const burst = (name: string, least: number, labels: Labels = PORT, ...matchers: string[]) => {
+  const { window, leastSteps } = settings.burst;
+  const range = `${metric(name, ...matchers)}[${window}]`;
+  return `60 * max ${by(labels)} (
+    rate(${range}) and increase(${range}) >= ${least}
+    and changes(${range}) >= ${leastSteps} and resets(${range}) == 0
+  )`;
+};
+
 /** Reads a series that is recorded once an hour, across an outage of Prometheus. */
 export const hourly = (name: string) => `last_over_time(${name}[6h])`;
 

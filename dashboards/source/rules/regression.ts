@@ -118,7 +118,10 @@ const one = (labels: string[], expr: string) => `topk ${by(labels)} (1, ${expr})
 const slots = relabel(metric("pcie_link_info", 'link="0"'), "slot", "$1", "upper_capable", "(.*)");
 const withCard = (expr: string, name: string, card: string) =>
   `${expr}\n* ${on(DEVICE)} group_left (${name}) ${one(DEVICE, card)}`;
-const described = withCard(metric("port_info"), "board_id", metric("device_info"));
+// Only NVIDIA's cards have a board_id.
+const boards = `${relabel(metric("device_model_info"), "board_id", "$1", "model", "(.*)")}
+  or ${on(DEVICE)} ${metric("device_info")}`;
+const described = withCard(metric("port_info"), "board_id", boards);
 const BANDWIDTH = recorded("bandwidth", "best");
 const withHardware = `${BANDWIDTH} * ${on(PORT)} group_left (${HARDWARE.join(", ")}) ${PORT_HARDWARE}`;
 const KIND_MEDIAN = "hardware:rdmawatch_bandwidth:median";

@@ -6,6 +6,8 @@ export const label = (name: string) => `{{ $labels.${name} }}`;
 export const THE_NODE = label("instance");
 export const THE_DEVICE = `${THE_NODE} ${label("device")}`;
 export const THE_PORT = `${THE_DEVICE}:${label("port")}`;
+/** As much of node, device and port as the alert has. */
+export const THE_SUBJECT = `${THE_NODE}{{ with $labels.device }} {{ . }}{{ end }}{{ with $labels.port }}:{{ . }}{{ end }}`;
 
 const formats = {
   count: 'printf "%.0f"',

@@ -1,6 +1,6 @@
 // Drops and congestion, from the counters that every vendor feeds.
 import { type AlertName, settings } from "../settings.js";
-import { alert, by, finding, metric, on, PORT, rate, relabel } from "./promql.js";
+import { alert, burst, by, finding, metric, on, PORT, rate, relabel } from "./promql.js";
 import { figure, THE_PORT, value } from "./summary.js";
 
 const { drops, congestion } = settings;
@@ -8,37 +8,45 @@ const { drops, congestion } = settings;
 const packets = (direction: string, window: string) => rate(`port_${direction}_packets_total`, window);
 
 // `unless`, so that a port that does not count packets is judged by the rate alone.
-const dropping = (counter: string, all: string) =>
-  `60 * ${rate(counter, drops.window)} >= ${drops.perMinute}
-  unless ${rate(counter, drops.window)}
-  < ${drops.shareOfPackets} * (${all})`;
+function dropping(counter: string, ...directions: string[]) {
+  const few = (window: string) =>
+    `${rate(counter, window)}
+    < ${drops.shareOfPackets} * (${directions.map((direction) => packets(direction, window)).join("\n+ ")})`;
+  return `(
+    60 * ${rate(counter, drops.window)} >= ${drops.perMinute}
+    unless ${few(drops.window)}
+    or ${burst(counter, settings.burst.drops)}
+    unless ${few(settings.burst.window)}
+  )`;
+}
 
 export const dropAlerts = [
   alert(
     "RdmaReceiveDiscards",
     "receive_discards",
     `${THE_PORT} discards ${value("number")} arriving packets a minute.`,
-    dropping("port_receive_discards_total", packets("receive", drops.window)),
+    dropping("port_receive_discards_total", "receive"),
   ),
   alert(
     "RdmaTransmitDiscards",
     "alerts.md#transmit-discards",
     `${THE_PORT} discards ${value("number")} outgoing packets a minute.`,
-    dropping("port_transmit_discards_total", packets("transmit", drops.window)),
+    dropping("port_transmit_discards_total", "transmit"),
   ),
   alert(
     "RdmaPacketLoss",
     "packet_loss",
     `${THE_PORT} counts ${value("number")} sequence errors, timeouts and retransmissions a minute.`,
     // Probes of a dead peer time out too, and that is the peer's alert.
-    `${dropping("port_loss_events_total", `${packets("receive", drops.window)}\n+ ${packets("transmit", drops.window)}`)}
+    `${dropping("port_loss_events_total", "receive", "transmit")}
     unless ${on(PORT)} ${finding("peer_unreachable")}`,
   ),
   alert(
     "RdmaPhysicalErrors",
     "physical_errors",
     `${THE_PORT} counts ${value("number")} symbol, CRC and uncorrected FEC errors a minute.`,
-    `60 * ${rate("port_physical_errors_total", drops.window)} >= ${drops.physicalPerMinute}`,
+    `60 * ${rate("port_physical_errors_total", drops.window)} >= ${drops.physicalPerMinute}
+    or ${burst("port_physical_errors_total", settings.burst.errors)}`,
   ),
 ];
 
@@ -102,7 +110,7 @@ export const congestionAlerts = [
     and pauses the switch ${pauseShare("transmit")}.`,
     `group ${by(PORT)} (
       ${paused(congestion.stormWindow, congestion.stormShare)}
-      or increase(${metric("port_pause_storms_total")}[${congestion.stormWindow}]) > 0
+      or increase(${metric("port_pause_storms_total")}[${congestion.countedStormWindow}]) > 0
     )`,
   ),
 ];
