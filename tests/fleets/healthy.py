@@ -1,0 +1,92 @@
+"""Healthy nodes that look as if something were wrong. Each function makes node `n` of its fleet.
+
+Their links are a fortieth as fast as real ones, so that one CPU can play several cards.
+"""
+from collections.abc import Callable
+from typing import Any
+
+from hosts.make_host import Spec
+
+CONNECTX7 = {"driver": "mlx5_core", "device_id": "0x1021", "firmware": "28.39.1002", "board_id": "MT_0000000838"}
+CONNECTX6 = {"driver": "mlx5_core", "device_id": "0x101d", "firmware": "22.39.1002", "board_id": "MT_0000000359"}
+BROADCOM = {"driver": "bnxt_en", "vendor": "0x14e4", "firmware": "230.2.52.0",
+            "hca_type": "Broadcom NetXtreme-C/E RoCE Driver HCA"}
+FAST, SLOW = "10 Gb/sec (4X SDR)", "2.5 Gb/sec (1X SDR)"
+
+
+def card(model: Spec, *devices: Spec, **more: Any) -> Spec:
+    return {**model, "links": [["5x16", "5x16", "5x16"]], "devices": devices, **more}
+
+
+def device(name: str, layer: str, rate: str = FAST, **port: Any) -> dict[str, Any]:
+    return {"name": name, "ports": [{"layer": layer, "rate": rate, **port}]}
+
+
+def front_end(n: int, name: str, **port: Any) -> Spec:
+    """It has an address behind a router that passes no RoCE."""
+    return device(name, "Ethernet", SLOW, netdev="front", addresses=[f"198.51.100.{2 * n}/31"], **port)
+
+
+def infiniband_gpu_node(n: int) -> Spec:
+    # Left over from training the links at boot.
+    boot = {"counters": {"symbol_error": 12, "link_downed": 1, "port_xmit_wait": [90000, 40]}}
+    rails = [card(CONNECTX7, device(f"mlx5_{rail}", "InfiniBand", network="compute", netdev=f"ib{rail}", **boot))
+             for rail in range(2)]
+    storage = card({**CONNECTX7, "board_id": "MT_0000000834"},
+                   device("mlx5_2", "InfiniBand", SLOW, network="storage", netdev="ib2",
+                          addresses=[f"203.0.113.{n + 1}/24"]),
+                   device("mlx5_3", "InfiniBand", SLOW, netdev="ib3", state="polling"))
+    # Each node has its own subnet of NVSwitches, on which the LIDs may or may not be the same.
+    nvswitches = card({**CONNECTX7, "board_id": "MT_0000001121"},
+                      device("mlx5_4", "InfiniBand", SLOW, lid=1), device("mlx5_5", "InfiniBand", SLOW))
+    return {"cards": [*rails, storage, nvswitches, card(CONNECTX6, front_end(n, "mlx5_6"))]}
+
+
+def routed_roce_with_macvlan_pods(n: int) -> Spec:
+    def rail(number: int, **port: Any) -> Spec:
+        # The pods of two nodes have more of their addresses in common than the nodes have.
+        return card(CONNECTX7, device(
+            f"mlx5_{number}", "Ethernet", network="fabric", netdev=f"rail{number}", pfc=[3],
+            pods=[f"203.0.113.{16 * number + n + 1}"], ethtool={"tx_pause_storm_warning_events": [0, 1]}, **port))
+
+    return {"cards": [rail(0, addresses=[f"192.0.2.{64 * n}/31"]),
+                      rail(1, addresses=[f"192.0.2.{64 * n + 2}/31"], vrf=True),
+                      rail(2),
+                      card(CONNECTX7, {**device("mlx5_3", "Ethernet", netdev="rail3"), "leaves_at": 0})]}
+
+
+def roce_lag(n: int) -> Spec:
+    lag = device("mlx5_bond_0", "Ethernet", network="fabric", netdev="p0", lag_with="p1", bond="bond0",
+                 addresses=[f"192.0.2.{n + 1}/24"])
+    # An ordinary bond, whose switch may hash a packet to either card.
+    members = [card(CONNECTX6, device(f"mlx5_{number}", "Ethernet", SLOW, netdev=f"front{number}", bond="bond1",
+                                      addresses=[f"198.51.100.{n + 1}/24"])) for number in (2, 3)]
+    return {"cards": [card(CONNECTX7, lag), *members]}
+
+
+def cloud_vm_with_virtual_functions(n: int) -> Spec:
+    function = {**CONNECTX7, "device_id": "0x101e"}
+    rails = [card(function, device(f"mlx5_ib{rail}", "InfiniBand", network="compute", virtual=True))
+             for rail in range(2)]
+    # The virtual function under the synthetic interface has no address of its own.
+    accelerated = card({**CONNECTX6, "device_id": "0x101a"}, device("mlx5_an0", "Ethernet", SLOW, netdev="enP1s1"))
+    return {"cards": [{**each, "guest": True} for each in (*rails, accelerated)]}
+
+
+def broadcom(n: int) -> Spec:
+    counters = {"hw_counters": {"tx_pkts": 0, "rx_pkts": 0, "tx_bytes": 0, "rx_bytes": 0, "to_retransmits": 70},
+                "ethtool": {"continuous_pause_events": [3, 1]}}
+    rails = [card(BROADCOM, device(f"bnxt_re{rail}", "Ethernet", network="fabric", netdev=f"rail{rail}",
+                                   addresses=[f"192.0.2.{64 * n + 2 * rail}/31"], **counters), device_id="0x1760")
+             for rail in range(2)]
+    return {"cards": [*rails, card(BROADCOM, front_end(n, "bnxt_re2", **counters), device_id="0x1750")]}
+
+
+# Each with the devices that reach their peers.
+FLEETS: dict[Callable[[int], Spec], set[str]] = {
+    infiniband_gpu_node: {"mlx5_0", "mlx5_1", "mlx5_2"},
+    routed_roce_with_macvlan_pods: {"mlx5_0", "mlx5_1"},
+    roce_lag: {"mlx5_bond_0"},
+    cloud_vm_with_virtual_functions: {"mlx5_ib0", "mlx5_ib1"},
+    broadcom: {"bnxt_re0", "bnxt_re1"},
+}
