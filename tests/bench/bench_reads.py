@@ -53,8 +53,9 @@ def main() -> None:
         job = folder / "job"
         job.touch()
         busy, quiet, theirs = "under a job", "--no-probes, ethtool off", "node_exporter"
-        cases = {busy: [f"--probe.inhibit-file={job}"], "under a job, never scraped": [f"--probe.inhibit-file={job}"],
-                 "idle, with loopback rounds": [], quiet: ["--no-probes", "--no-collector.ethtool"], theirs: []}
+        cases: dict[str, list[str]] = {
+            busy: [f"--probe.inhibit-file={job}"], "under a job, never scraped": [f"--probe.inhibit-file={job}"],
+            "idle, with loopback rounds": [], quiet: ["--no-probes", "--no-collector.ethtool"], theirs: []}
         subjects, reads = {}, Reads()
         hosts = {title: make_host(load("healthy-eight-rail"), folder / title) for title in cases}
         for title, flags in cases.items():

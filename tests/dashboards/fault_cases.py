@@ -332,10 +332,9 @@ def case_an_unreachable_node_is_one_alert() -> Scenario:
 
 def case_one_bad_rail_is_not_a_bad_node() -> Scenario:
     fleet = Scenario(25)
-    other_rail = {"device": "mlx5_1"}
     for node in watchers(fleet, "dead-rail"):
-        node.finding("peer_unreachable", peer="dead-rail").probe("latency", 5e-6, "dead-rail", **other_rail)
-        node.port("probe_success", 1, probe="latency", peer="dead-rail", **other_rail)
+        node.finding("peer_unreachable", peer="dead-rail").probe("latency", 5e-6, "dead-rail", device="mlx5_1")
+        node.port("probe_success", 1, probe="latency", peer="dead-rail", device="mlx5_1")
     dead = fleet.node("dead-rail").set("peers_chosen", 2).spares("RdmaNodeUnreachable")
     for peer in ("x", "y"):
         dead.finding("peer_unreachable", severity="critical", peer=peer)
@@ -350,7 +349,7 @@ def case_one_bad_rail_is_not_a_bad_node() -> Scenario:
     for node in watchers(fleet, "slow-rail"):
         node.finding("below_ceiling", peer="slow-rail")
         node.port("probe_expected_ratio", 0.5, probe="read", peer="slow-rail")
-        node.port("probe_expected_ratio", 0.98, probe="read", peer="slow-rail", **other_rail)
+        node.port("probe_expected_ratio", 0.98, probe="read", peer="slow-rail", device="mlx5_1")
     slow = fleet.node("slow-rail").finding("below_ceiling").port("probe_expected_ratio", 0.5, probe="read", peer="x")
     slow.spares("RdmaNodeSlow").fires(
         "RdmaUnexplainedSlowness", "@ mlx5_0:1 reaches 50% of its expected bandwidth, and no counter explains it.",

@@ -29,7 +29,7 @@ def front_end(n: int, name: str, **port: Any) -> Spec:
 
 def infiniband_gpu_node(n: int) -> Spec:
     # Left over from training the links at boot.
-    boot = {"counters": {"symbol_error": 12, "link_downed": 1, "port_xmit_wait": [90000, 40]}}
+    boot: Spec = {"counters": {"symbol_error": 12, "link_downed": 1, "port_xmit_wait": [90000, 40]}}
     rails = [card(CONNECTX7, device(f"mlx5_{rail}", "InfiniBand", network="compute", netdev=f"ib{rail}", **boot))
              for rail in range(2)]
     storage = card({**CONNECTX7, "board_id": "MT_0000000834"},
@@ -74,8 +74,8 @@ def cloud_vm_with_virtual_functions(n: int) -> Spec:
 
 
 def broadcom(n: int) -> Spec:
-    counters = {"hw_counters": {"tx_pkts": 0, "rx_pkts": 0, "tx_bytes": 0, "rx_bytes": 0, "to_retransmits": 70},
-                "ethtool": {"continuous_pause_events": [3, 1]}}
+    counters: Spec = {"hw_counters": {"tx_pkts": 0, "rx_pkts": 0, "tx_bytes": 0, "rx_bytes": 0, "to_retransmits": 70},
+                      "ethtool": {"continuous_pause_events": [3, 1]}}
     rails = [card(BROADCOM, device(f"bnxt_re{rail}", "Ethernet", network="fabric", netdev=f"rail{rail}",
                                    addresses=[f"192.0.2.{64 * n + 2 * rail}/31"], **counters), device_id="0x1760")
              for rail in range(2)]

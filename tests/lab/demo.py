@@ -67,8 +67,8 @@ def follow_findings(lab: Lab, prometheus: Prometheus, until: float) -> None:
                    for guest in lab for finding in guest.findings()}
         for alert in api(prometheus, "alerts")["alerts"]:
             if alert["state"] == "firing":
-                labels = alert["labels"]
-                current[labels.get("instance", ""), f"alert {labels['alertname']}", ""] = alert["annotations"]["summary"]
+                node, name = alert["labels"].get("instance", ""), alert["labels"]["alertname"]
+                current[node, f"alert {name}", ""] = alert["annotations"]["summary"]
         for key in current.keys() - known.keys():
             print(f"{key[0]}: {key[1]}: {current[key]}", flush=True)
         for key in known.keys() - current.keys():

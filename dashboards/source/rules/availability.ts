@@ -2,7 +2,21 @@
 import { causes } from "../diagnosis.js";
 import { settings } from "../settings.js";
 import { heldOverRestart, heldUntilProbed } from "./holds.js";
-import { alert, by, DEVICE, finding, firing, hourly, metric, NODE, on, PORT, record, relabel, select } from "./promql.js";
+import {
+  alert,
+  by,
+  DEVICE,
+  finding,
+  firing,
+  hourly,
+  metric,
+  NODE,
+  on,
+  PORT,
+  record,
+  relabel,
+  select,
+} from "./promql.js";
 import {
   bandwidth,
   bandwidthOr,
