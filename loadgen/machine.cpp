@@ -15,12 +15,13 @@ namespace {
 
 bool is_trouble(const host::Counter& counter) {
   using host::Signal;
-  constexpr std::array kTraffic{Signal::receive_bytes,      Signal::transmit_bytes,
-                                Signal::receive_packets,    Signal::transmit_packets,
-                                Signal::wire_receive_bytes, Signal::wire_transmit_bytes};
+  constexpr std::array kHarmless{Signal::corrected_bits,     Signal::receive_bytes,
+                                 Signal::transmit_bytes,     Signal::receive_packets,
+                                 Signal::transmit_packets,   Signal::wire_receive_bytes,
+                                 Signal::wire_transmit_bytes};
   if (counter.spec != nullptr && counter.spec->kind == host::Kind::gauge) return false;
   if (counter.spec != nullptr && counter.spec->signal)
-    return std::ranges::count(kTraffic, *counter.spec->signal) == 0;
+    return std::ranges::count(kHarmless, *counter.spec->signal) == 0;
   // No finding rests on the others, such as a receiver that was not ready, but they explain a slow run.
   const auto means_error = [](std::string_view word) { return word == "err" || word.starts_with("error"); };
   return std::ranges::any_of(split(counter.name, '_'), means_error) || counter.name == "out_of_buffer";

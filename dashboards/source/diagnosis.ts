@@ -2,8 +2,8 @@
 
 // prettier-ignore
 export const causes = {
-  port_down: { alerts: ["RdmaPortDown"], effects: [["link_flapping","port"],["link_below_expected","port"],["physical_errors","port"],["receive_discards","port"],["packet_loss","port"],["congestion","port"],["pause_storm","port"],["large_transfer_collapse","port"],["below_ceiling","port"],["peer_unreachable","port"],["probe_failed","port"]] },
-  link_flapping: { alerts: ["RdmaLinkFlapping"], effects: [["packet_loss","port"],["below_ceiling","port"]] },
+  port_down: { alerts: ["RdmaPortDown"], effects: [["link_flapping","port"],["link_below_expected","port"],["physical_errors","port"],["receive_discards","port"],["packet_loss","port"],["congestion","port"],["pause_storm","port"],["large_transfer_collapse","port"],["below_ceiling","port"],["peer_unreachable","port"],["probe_failed","port"],["transport_errors","port"],["rail_imbalance","port"],["gid_unusable","port"],["signal_degraded","port"]] },
+  link_flapping: { alerts: ["RdmaLinkFlapping"], effects: [["packet_loss","port"],["below_ceiling","port"],["transport_errors","port"]] },
   link_below_expected: { alerts: ["RdmaLinkSlow"], effects: [["below_ceiling","port"]] },
   mtu_small: { alerts: [], effects: [] },
   pcie_link_degraded: { alerts: ["RdmaPcieLinkDegraded"], effects: [["pcie_bound","card"],["below_ceiling","card"]] },
@@ -26,6 +26,13 @@ export const causes = {
   not_watched: { alerts: ["RdmaNotWatched"], effects: [] },
   not_probed: { alerts: ["RdmaPortUnprobed"], effects: [] },
   in_use_elsewhere: { alerts: [], effects: [["port_down","port"]] },
+  transport_errors: { alerts: ["RdmaTransportErrors"], effects: [] },
+  rail_imbalance: { alerts: ["RdmaRailImbalance"], effects: [] },
+  lossy_priority: { alerts: ["RdmaLossyPriority"], effects: [["receive_discards","port"],["packet_loss","port"]] },
+  settings_differ: { alerts: ["RdmaSettingsDiffer","RdmaOddNode"], effects: [] },
+  gid_unusable: { alerts: ["RdmaGidUnusable"], effects: [] },
+  signal_degraded: { alerts: ["RdmaSignalDegraded","RdmaLightFalling"], effects: [] },
+  driver_fault: { alerts: ["RdmaDriverFatal","RdmaDriverFault"], effects: [] },
 } as const;
 
 /** The exporter's defaults. Times are in seconds. */
@@ -52,11 +59,16 @@ export const thresholds = {
   wait_ticks_per_packet: 10,
   pause_share: 0.03,
   pause_storm_share: 0.8,
+  timeouts_per_minute: 10,
+  raw_error_rate: 1e-05,
+  balance_share: 0.8,
   collapse_share: 0.5,
   peer_share: 0.8,
   loopback_share: 0.5,
   interrupt_share: 0.9,
   quiet_flap_windows: 3,
+  least_job_share: 0.03,
+  dark_lane: 3e-06,
   least_marks_per_second: 100,
   least_wait_ticks_per_second: 100000,
 } as const;

@@ -80,9 +80,12 @@ service::Observation watch_counters(service::Observer& observer, Duration window
     const bool last = end && clock.now() >= *end;
     service::Observation seen = observer.observe();
     // A device that has not answered gets long enough to be called stalled.
-    const bool undecided = std::ranges::any_of(seen.snapshot.host.devices, [&](const DeviceState& device) {
-      return is_late(device, observer.config()->thresholds.stall);
-    });
+    const bool undecided = std::ranges::any_of(seen.snapshot.host.devices,
+                                               [&](const DeviceState& device) {
+                                                 return is_late(device, observer.config()->thresholds.stall);
+                                               }) ||
+                           std::ranges::any_of(seen.snapshot.host.whole.sources,
+                                               [](const host::SourceState& source) { return !source.taken; });
     if (seen.snapshot.host.devices.empty()) return seen;
     if (last && (!undecided || clock.now() > *end + observer.config()->thresholds.stall)) return seen;
     if (!end) end = clock.now() + window;
@@ -131,8 +134,8 @@ int check(const config::Origin& origin, const CheckOptions& options, verbs::Libr
                                           : judge_remote(origin, options.url);
   show_progress("");
   const bool colour = isatty(STDOUT_FILENO) != 0 && std::getenv("NO_COLOR") == nullptr;
-  const auto verdict =
-      status.and_then([colour](const std::string& json) { return report::check_report(json, colour); });
+  const auto verdict = status.and_then(
+      [&](const std::string& json) { return report::check_report(json, colour, options.detail); });
   if (!verdict) return complain(verdict.error(), static_cast<int>(diagnosis::Status::unknown));
   fmt::print("{}\n", trim(options.json ? *status : verdict->text));
   return static_cast<int>(verdict->status);

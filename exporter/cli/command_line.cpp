@@ -81,6 +81,8 @@ int run(int count, const char* const* arguments, verbs::Library& library) {
   check_command->add_option("--url", check_options.url,
                             "Report a running exporter's state, like http://node7:14791");
   check_command->add_flag("--json", check_options.json, "Print JSON");
+  check_command->add_flag("--detail", check_options.detail,
+                          "Also list each peer's probes, the GIDs and the transceivers");
   add_settings(*check_command, origin);
 
   explain::Options explain_options;
@@ -90,6 +92,13 @@ int run(int count, const char* const* arguments, verbs::Library& library) {
   CLI::App* capture_command = app.add_subcommand("capture", "Save what the exporter reads, for a bug report");
   capture_command->add_option("DIR", folder, "A new or empty folder")->required();
   add_settings(*capture_command, origin, {"path.", "device.", "collector."});
+
+  CLI::App* gathering =
+      app.add_subcommand("gather", "With privilege and no listener, keep writing what --path.gathered reads");
+  gathering->add_option("DIR", folder, "A folder, best in memory")->required();
+  add_settings(
+      *gathering, origin,
+      {"path.sysfs", "device.", "log.", "collector.pcie", "collector.modules", "collector.kernel_log"});
 
   std::string file;
   CLI::App* saving =
@@ -110,6 +119,7 @@ int run(int count, const char* const* arguments, verbs::Library& library) {
     if (*check_command) return check(origin, check_options, library);
     if (*explaining) return explain_command(explain_options);
     if (*capture_command) return capture(origin, folder);
+    if (*gathering) return gather(origin, folder);
     if (*saving) return save_pcie(origin, file);
     return only_check ? check_configuration(origin) : serve(origin, library);
   } catch (const std::bad_alloc&) {

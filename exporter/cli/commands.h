@@ -15,12 +15,14 @@ struct CheckOptions {
   std::string window = "2s";
   std::string url;
   bool json = false;
+  bool detail = false;
 };
 
 int serve(const config::Origin& origin, verbs::Library& library);
 int check_configuration(const config::Origin& origin);
 int check(const config::Origin& origin, const CheckOptions& options, verbs::Library& library);
 int capture(const config::Origin& origin, const std::string& folder);
+int gather(const config::Origin& origin, const std::string& folder);
 int save_pcie(const config::Origin& origin, const std::string& file);
 
 // Parses the command line and runs the command. Threads may be left running, so end with _exit.

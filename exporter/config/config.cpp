@@ -94,6 +94,7 @@ class FileReader {
       entry.expectation.device = entry.settings.device;
       entry.expectation.port = entry.settings.port;
       if (entry.settings.fabric || entry.settings.rail) entry.expectation.in_fabric = true;
+      entry.expectation.fabric = entry.settings.fabric;
       entry.expectation.traffic_class = entry.settings.traffic_class;
       entry.expectation.service_level = entry.settings.service_level;
       config_.probing.ports.push_back(entry.settings);

@@ -78,6 +78,9 @@ std::vector<Key<Config>> reading_keys() {
       {"path.pcie_settings", "--path.pcie-settings", "",
        "What `rdmawatch save-pcie` wrote, for the PCIe registers that only root can read",
        reading(any_text, &Reading::pcie_settings_file)},
+      {"path.gathered", "--path.gathered", "",
+       "The folder in which `rdmawatch gather` keeps what only privilege can read",
+       reading(any_text, &Reading::gathered_folder)},
       {"device.include", "--device.include", "", "Read only devices that match this regular expression",
        reading(pattern, &Reading::device_include)},
       {"device.exclude", "--device.exclude", "", "Never open devices that match this regular expression",
@@ -104,7 +107,7 @@ std::vector<Key<Config>> source_switches() {
         if (!on) config.reading.sources_off.insert(name);
       });
     };
-    section.push_back({std::string(source.config_key), fmt::format("--no-collector.{}", source.name), "true",
+    section.push_back({std::string(source.config_key), host::flag_against(source.name), "true",
                        fmt::format("Read {}", source.reads), turn, Shape::switch_off});
   }
   return section;
@@ -142,6 +145,18 @@ std::vector<Key<Config>> probe_keys() {
        probing(integer(0, 4096), &Probing::expectations, &Expect::ports)},
       {"expect.rate", "--expect-rate", "", "The rate that each port must have, like 400Gb/s or NDR",
        probing(ceiling::parse_link_rate, &Probing::expectations, &Expect::rate)},
+      {"expect.firmware", "--expect-firmware", "", "A firmware version that cards may have",
+       probing(label_text, &Probing::expectations, &Expect::settings, &ExpectedSettings::firmware),
+       Shape::list},
+      {"expect.mtu", "--expect-mtu", "",
+       "The MTU that each port must have: RDMA's, like 4096, or the interface's, like 9000",
+       probing(rdma_mtu, &Probing::expectations, &Expect::settings, &ExpectedSettings::mtu)},
+      {"expect.pfc", "--expect-pfc", "",
+       "The priorities on which each RoCE port must have PFC, like 3, or off",
+       [](Config& config, std::string_view text) {
+         return add_priorities(text, config.probing.expectations.settings.pfc);
+       },
+       Shape::list},
   };
 }
 
@@ -253,9 +268,19 @@ std::span<const Key<PortEntry>> port_keys() {
       {"port", "", "every port", "The port's number", own(integer(1, 255), &PortSettings::port)},
       {"rate", "", "expect.rate", "The rate that it must have",
        into(ceiling::parse_link_rate, &PortEntry::expectation, &PortExpectation::rate)},
+      {"firmware", "", "expect.firmware", "For this card",
+       into(label_text, &PortEntry::expectation, &PortExpectation::settings, &ExpectedSettings::firmware),
+       Shape::list},
+      {"mtu", "", "expect.mtu", "For this port",
+       into(rdma_mtu, &PortEntry::expectation, &PortExpectation::settings, &ExpectedSettings::mtu)},
+      {"pfc", "", "expect.pfc", "For this port",
+       [](PortEntry& entry, std::string_view text) {
+         return add_priorities(text, entry.expectation.settings.pfc);
+       },
+       Shape::list},
       {"up", "", "", "true: it must be up; false: it is unused",
        into(boolean, &PortEntry::expectation, &PortExpectation::up)},
-      {"fabric", "", "", "It is paired only with peers' ports of the same fabric",
+      {"fabric", "", "", "It is paired and compared only with ports of the same fabric",
        own(label_text, &PortSettings::fabric)},
       {"rail", "", "", "It is paired only with peers' ports of the same rail",
        own(label_text, &PortSettings::rail)},

@@ -2,8 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <bit>
+
+#include "probes/base/bounded.h"
 #include "probes/base/pattern.h"
 #include "probes/base/text.h"
+#include "probes/host/roce_mtu.h"
 #include "probes/http/host_list.h"
 #include "probes/peer/description.h"
 
@@ -38,6 +42,27 @@ Result<bool> boolean(std::string_view text) {
   return one_of<bool>(
       text, {{"true", true}, {"yes", true}, {"on", true}, {"false", false}, {"no", false}, {"off", false}},
       "true or false");
+}
+
+Result<int> rdma_mtu(std::string_view text) {
+  return bounded::integer(256, 65520)(text).map([](int mtu) {
+    return mtu <= 4096 && std::has_single_bit(static_cast<unsigned>(mtu)) ? mtu : host::roce_mtu(mtu);
+  });
+}
+
+Result<void> add_priorities(std::string_view text, std::optional<std::uint8_t>& mask) {
+  mask = mask.value_or(0);
+  if (boolean(text) == false && trim(text) != "0") return {};
+  for (const std::string_view word : split(text, ',')) {
+    const auto priority = bounded::integer(0U, 7U)(word);
+    if (!priority)
+      return error(quote(text) + " is not a list of priorities from 0 to 7; write it like 3 or 3,4, or off");
+    // As mlnx_qos takes it, with a switch for each priority.
+    if ((*mask >> *priority & 1U) != 0)
+      return error(quote(text) + " names a priority twice; give the numbers of those that have PFC, like 3");
+    *mask |= static_cast<std::uint8_t>(1U << *priority);
+  }
+  return {};
 }
 
 Result<log::Level> log_level(std::string_view text) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -13,6 +14,10 @@ Result<std::string> any_text(std::string_view text);
 Result<std::string> label_text(std::string_view text);
 Result<std::string> pattern(std::string_view text);
 Result<bool> boolean(std::string_view text);
+// An RDMA MTU, or an interface's, which gives the largest that fits it.
+Result<int> rdma_mtu(std::string_view text);
+// "3", "3,4" or "off".
+Result<void> add_priorities(std::string_view text, std::optional<std::uint8_t>& mask);
 Result<log::Level> log_level(std::string_view text);
 Result<log::Format> log_format(std::string_view text);
 Result<std::vector<http::Address>> peer_addresses(std::string_view text);

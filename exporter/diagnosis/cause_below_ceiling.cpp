@@ -34,23 +34,21 @@ void below_ceiling(const RuleInput& /*input*/, const PortView& view, Findings& f
     slow(*std::ranges::max_element(all.peers, {}, share),
          fmt::format("at best with its {} peers", all.peers.size()),
          all.loopback.health == Health::fine ? Blame::link : Blame::unknown,
-         all.loopback.health == Health::fine ? "Loopback is fine and every peer is slow, which points at "
-                                               "this port, its cable or its switch port. "
-                                               "Look for a rate limit at either end, then swap the cable."
-                                             : "Every peer is slow, which points at this host, its cable or "
-                                               "its switch port. Look for a rate limit "
-                                               "at either end, then swap the cable.");
+         all.loopback.health == Health::fine
+             ? "Loopback is fine and every peer is slow, which points at this port, its cable or its switch "
+               "port. Look for a rate limit at either end, then swap the cable."
+             : "Every peer is slow, which points at this host, its cable or its switch port. Look for a rate "
+               "limit at either end, then swap the cable.");
   } else {
     for (const PathHealth& judged : all.peers) {
       if (judged.health != Health::slow) continue;
       slow(judged, fmt::format("with {}", judged.path->peer),
            all.count(Health::fine) > 0 ? Blame::peer : Blame::unknown,
-           all.count(Health::fine) > 0 ? "Other peers are fine, which points at that peer or the path to it. "
-                                         "Run `rdmawatch check` there, "
-                                         "and look at the switches between."
-                                       : "No counter explains it, and one peer cannot show which end is "
-                                         "slow. Probe a second peer, and "
-                                         "look for a rate limit or other traffic on the path.")
+           all.count(Health::fine) > 0
+               ? "Other peers are fine, which points at that peer or the path to it. Run `rdmawatch check` "
+                 "there, and look at the switches between."
+               : "No counter explains it, and one peer cannot show which end is slow. Probe a second peer, "
+                 "and look for a rate limit or other traffic on the path.")
           .peer = judged.path->peer;
     }
   }

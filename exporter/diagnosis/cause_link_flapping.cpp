@@ -21,6 +21,9 @@ void link_flapping(const RuleInput& input, Findings& findings) {
         fmt::format("The link of {} went down {} times{}.", view.name, format_count(downs.amount), within));
     if (!view.pasted)
       finding.evidence.push_back(fmt::format("It is {} now.", view.port.active() ? "up" : "down"));
+    if (!view.history.down_reason().empty())
+      finding.evidence.push_back(
+          fmt::format("While it was down, the driver said: {}.", view.history.down_reason()));
     add_pasted_counters(finding, view, Signal::link_downs);
     add_rise(finding, view, Signal::physical_errors, "physical errors");
     finding.advice =

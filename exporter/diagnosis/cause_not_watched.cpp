@@ -82,6 +82,16 @@ void not_watched(const RuleInput& input, Findings& findings) {
   if (!input.snapshot.host.all_listed)
     unseen(findings, {}, {}, "The devices cannot be listed.", "Some may have come or gone unseen.",
            "The log says why.");
+  std::vector<std::string_view> stale;
+  for (const host::SourceState& source : input.snapshot.host.whole.sources) {
+    if (source.essential && source.taken && source.current && source.success == false)
+      stale.push_back(source.name);
+  }
+  if (!stale.empty())
+    unseen(findings, {}, {}, "What the gatherer writes is stale or missing.",
+           fmt::format("So these are not watched: {}.", fmt::join(stale, ", ")),
+           "Check that `rdmawatch gather` runs, and writes where --path.gathered reads. To do without it, "
+           "remove that folder.");
   for (const DeviceState& state : input.snapshot.host.devices) {
     if (!(state.reading && state.reading->listed_only) && !is_retired(input, state))
       judge_answer(input, state, findings);

@@ -54,6 +54,8 @@ void listed_but_down(const RuleInput& input, const PortView& view, Findings& fin
                                    ? fmt::format("{} has no carrier.", netdev->name)
                                    : "There is no physical link.");
   }
+  if (!view.history.down_reason().empty())
+    finding.evidence.push_back(fmt::format("The driver says: {}.", view.history.down_reason()));
   finding.advice = view.pasted ? std::string(advice) : fmt::format("{} {}", advice, kIfUnused);
 }
 

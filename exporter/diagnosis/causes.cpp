@@ -6,11 +6,11 @@ namespace diagnosis {
 // Each is defined in a cause_*.cpp.
 namespace rules {
 HostRule port_down, link_flapping, pcie_errors, peer_unreachable, device_stalled, not_watched, not_probed,
-    in_use_elsewhere;
+    in_use_elsewhere, rail_imbalance, settings_differ, gid_unusable, driver_fault;
 CardRule pcie_link_degraded, pcie_bound, pcie_shared, pcie_stalled;
 PortRule link_below_expected, mtu_small, physical_errors, receive_discards, packet_loss, congestion,
     pause_storm, large_transfer_collapse, below_ceiling, probe_failed, interrupts_misplaced,
-    counter_saturated;
+    counter_saturated, transport_errors, lossy_priority, signal_degraded;
 }  // namespace rules
 
 namespace {
@@ -25,10 +25,11 @@ constexpr CauseSpec kCauses[] = {
    .alerts = "RdmaPortDown",
    .supersedes = {Scope::port, {peer_unreachable, large_transfer_collapse, below_ceiling}},
    .hides = {Scope::port, {link_flapping, link_below_expected, physical_errors, receive_discards,
-                           packet_loss, congestion, pause_storm, probe_failed}}},
+                           packet_loss, congestion, pause_storm, probe_failed, transport_errors,
+                           signal_degraded, gid_unusable, rail_imbalance}}},
   {.cause = link_flapping, .name = "link_flapping", .rule = rules::link_flapping,
    .blame = Blame::link,
-   .alerts = "RdmaLinkFlapping", .hides = {Scope::port, {packet_loss, below_ceiling}}},
+   .alerts = "RdmaLinkFlapping", .hides = {Scope::port, {packet_loss, below_ceiling, transport_errors}}},
   {.cause = link_below_expected, .name = "link_below_expected", .rule = rules::link_below_expected,
    .blame = Blame::link, .once_over = Severity::info,
    .alerts = "RdmaLinkSlow", .hides = {Scope::port, {below_ceiling}}},
@@ -96,6 +97,21 @@ constexpr CauseSpec kCauses[] = {
    .held = false, .alerts = "RdmaPortUnprobed"},
   {.cause = in_use_elsewhere, .name = "in_use_elsewhere", .rule = rules::in_use_elsewhere,
    .blame = Blame::host, .held = false, .supersedes = {Scope::port, {port_down}}},
+  {.cause = transport_errors, .name = "transport_errors", .rule = rules::transport_errors,
+   .alerts = "RdmaTransportErrors"},
+  {.cause = rail_imbalance, .name = "rail_imbalance", .rule = rules::rail_imbalance,
+   .held = false, .alerts = "RdmaRailImbalance"},
+  {.cause = lossy_priority, .name = "lossy_priority", .rule = rules::lossy_priority,
+   .blame = Blame::host,
+   .alerts = "RdmaLossyPriority", .hides = {Scope::port, {receive_discards, packet_loss}}},
+  {.cause = settings_differ, .name = "settings_differ", .rule = rules::settings_differ,
+   .blame = Blame::host, .held = false, .alerts = "RdmaSettingsDiffer RdmaOddNode"},
+  {.cause = gid_unusable, .name = "gid_unusable", .rule = rules::gid_unusable,
+   .blame = Blame::host, .held = false, .alerts = "RdmaGidUnusable"},
+  {.cause = signal_degraded, .name = "signal_degraded", .rule = rules::signal_degraded,
+   .blame = Blame::link, .alerts = "RdmaSignalDegraded RdmaLightFalling"},
+  {.cause = driver_fault, .name = "driver_fault", .rule = rules::driver_fault,
+   .blame = Blame::host, .once_over = Severity::warning, .alerts = "RdmaDriverFatal RdmaDriverFault"},
 };
 // clang-format on
 

@@ -60,18 +60,17 @@ Status status_of(const Snapshot& snapshot, const Findings& findings) {
 }
 
 // Whether what the finding is about was seen again. A port that cannot be read has not come back up.
-bool was_seen_again(const Finding& finding, const Findings& raised) {
-  return std::ranges::none_of(raised, [&finding](const Finding& other) {
-    return (other.cause == Cause::not_watched || other.cause == Cause::device_stalled) &&
-           (finding.device.empty() || other.device.empty() || other.device == finding.device);
-  });
+bool was_seen_again(const Finding& finding, const Findings& raised, const HostState& host) {
+  return host.all_listed && std::ranges::none_of(raised, [&finding](const Finding& other) {
+           return (other.cause == Cause::not_watched || other.cause == Cause::device_stalled) &&
+                  !other.device.empty() && (finding.device.empty() || other.device == finding.device);
+         });
 }
 
 // Nobody should be drained or paged for an outage that is over, though the report still tells of it.
-void remark_on_age(Finding& finding, const Findings& raised, Duration hold) {
+void remark_on_age(Finding& finding, bool seen_again, Duration hold) {
   const Severity most = spec_of(finding.cause).once_over;
-  const bool over =
-      finding.age > Duration::zero() && finding.severity > most && was_seen_again(finding, raised);
+  const bool over = finding.age > Duration::zero() && finding.severity > most && seen_again;
   if (over) finding.severity = most;
   // Counters move in steps, so a short silence is not worth a remark.
   if (over || finding.age >= std::chrono::seconds(10))
@@ -104,7 +103,7 @@ Diagnosis Diagnoser::update(const Snapshot& snapshot, const Expectations& expect
   for (const auto& [key, held] : held_) {
     Finding& finding = diagnosis.findings.emplace_back(held.finding);
     finding.age = snapshot.taken - held.seen;
-    remark_on_age(finding, raised, thresholds.hold);
+    remark_on_age(finding, was_seen_again(finding, raised, snapshot.host), thresholds.hold);
   }
   fold_explained(input, diagnosis);
   std::ranges::sort(diagnosis.findings, [](const Finding& a, const Finding& b) {

@@ -9,6 +9,7 @@
 #include "exporter/diagnosis/finding.h"
 #include "exporter/snapshot/probe_results.h"
 #include "probes/ceiling/capacity.h"
+#include "probes/host/settings.h"
 
 namespace rdmawatch::diagnosis {
 
@@ -47,8 +48,12 @@ struct PortAssessment {
   std::optional<int> mtu;  // absent: the wire ceiling assumes one
   ceiling::Capacity capacity;
   std::vector<SmallMessageLimit> small_messages;
-  BothWays<Bandwidth> traffic;  // the mean over the window
-  BothWays<double> wire_use;    // traffic as a share of the line rate
+  BothWays<Bandwidth> traffic;              // the mean over the window
+  BothWays<double> wire_use;                // traffic as a share of the line rate
+  BothWays<double> paused;                  // shares of the time: by the switch, and pausing it
+  std::optional<double> errors_per_second;  // loss, discards, physical errors and jobs' failed queue pairs
+  std::optional<double> raw_error_rate;     // before FEC, for each bit
+  host::Settings settings;
   // Results that are too old to judge, or from before the link changed or an outage ended.
   std::vector<ProbeKey> outdated;
   std::vector<ProbeKey> slow;  // large probes under their threshold

@@ -35,6 +35,13 @@ enum class Cause {
   not_watched,
   not_probed,
   in_use_elsewhere,
+  transport_errors,
+  rail_imbalance,
+  lossy_priority,
+  settings_differ,
+  gid_unusable,
+  signal_degraded,
+  driver_fault,
   count
 };
 
@@ -56,10 +63,11 @@ struct Finding {
   std::string peer;         // empty unless it concerns one
   std::string summary;      // one sentence, with the numbers in it
   std::vector<std::string> evidence;
-  std::string advice;           // what to do next
-  std::optional<Blame> blamed;  // absent: as its cause's row says
-  bool blind = false;           // something could not be seen or tested, so the status is not ok
-  Duration age{};               // since a rule last raised it
+  std::string advice;                 // what to do next
+  std::optional<Blame> blamed;        // absent: as its cause's row says
+  bool blind = false;                 // something could not be seen or tested, so the status is not ok
+  std::vector<std::string> settings;  // by name, those that it finds odd
+  Duration age{};                     // since a rule last raised it
 
   Blame blame() const;
 };

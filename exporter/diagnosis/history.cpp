@@ -42,7 +42,28 @@ Rise Window::rise(std::size_t count) const {
   return {totals_[count] - (count < start.size() ? start[count] : 0), seconds(), recent_[count]};
 }
 
-void PortHistory::record(const host::PortReading& port, TimePoint taken, const Thresholds& thresholds) {
+void PortHistory::record_details(const host::PortReading& port, const ProbeLosses& own, bool stayed_up,
+                                 TimePoint taken, Duration length) {
+  const JobFailures::Counts failed = failures_.take(signals_, port.signals, own, taken);
+  failure_window_.advance(
+      taken, stayed_up ? std::vector(failed.begin(), failed.end()) : std::vector<double>(), length);
+  std::vector<double> increments(breakdown_window_.size());
+  for (std::size_t i = 0; i < increments.size() && stayed_up; ++i) {
+    const auto before = breakdowns_.at(i / host::kParts).at(i % host::kParts);
+    const auto after = port.breakdowns.at(i / host::kParts).at(i % host::kParts);
+    if (before && after) increments[i] = gain(*before, *after);
+  }
+  breakdown_window_.advance(taken, increments, length);
+  breakdowns_ = port.breakdowns;
+  if (active_ && !port.active()) down_reason_.clear();
+  if (!port.netdev || port.active()) return;
+  for (const host::LinkSettings& link : port.netdev->links) {
+    if (!link.down_reason.empty()) down_reason_ = link.down_reason;
+  }
+}
+
+void PortHistory::record(const host::PortReading& port, const ProbeLosses& own, TimePoint taken,
+                         const Thresholds& thresholds) {
   // A state that could not be read is no change.
   const bool active = port.state ? port.active() : active_;
   std::vector<double> increments(window_.size());
@@ -52,6 +73,7 @@ void PortHistory::record(const host::PortReading& port, TimePoint taken, const T
       increments[i] = port.signals.rise_since(signals_, static_cast<Signal>(i)).value_or(0);
   }
   window_.advance(taken, increments, thresholds.window);
+  record_details(port, own, active && active_, taken, thresholds.window);
   if (taken_) {
     const Down down{taken, port.signals.rise_since(signals_, Signal::link_downs).value_or(0),
                     active_ && !active ? 1.0 : 0.0};
@@ -73,12 +95,19 @@ void PortHistory::record(const host::PortReading& port, TimePoint taken, const T
 
 void PortHistory::restart(TimePoint taken) {
   signals_ = {};
+  breakdowns_ = {};
   changed_ = taken;
 }
 
 std::optional<Rise> PortHistory::rise(Signal signal) const {
   if (!signals_[signal] || window_.seconds() == 0) return std::nullopt;
   return window_.rise(static_cast<std::size_t>(signal));
+}
+
+std::optional<Rise> PortHistory::rise(host::Breakdown whole, std::size_t part) const {
+  const auto index = static_cast<std::size_t>(whole);
+  if (!breakdowns_.at(index).at(part) || window_.seconds() == 0) return std::nullopt;
+  return breakdown_window_.rise(index * host::kParts + part);
 }
 
 Rise PortHistory::link_downs(Duration stretch) const {
@@ -91,7 +120,7 @@ Rise PortHistory::link_downs(Duration stretch) const {
   return {.amount = std::max(sum.counted, sum.seen), .recent = !downs_.empty() && downs_.back().at == taken_};
 }
 
-void DeviceHistory::record(const DeviceState& device, const host::HostReading& whole,
+void DeviceHistory::record(const DeviceState& device, const Snapshot& snapshot,
                            const Thresholds& thresholds) {
   const host::DeviceReading& reading = *device.reading;
   if (last_ && reading.taken <= last_->taken) return;
@@ -99,10 +128,13 @@ void DeviceHistory::record(const DeviceState& device, const host::HostReading& w
     for (auto& [number, port] : ports_) port.restart(reading.taken);
     last_interrupts_.reset();
   }
-  for (const host::PortReading& port : reading.ports)
-    ports_[port.number].record(port, reading.taken, thresholds);
+  for (const host::PortReading& port : reading.ports) {
+    const auto own = snapshot.probe_losses.find({device.name, port.number});
+    ports_[port.number].record(port, own == snapshot.probe_losses.end() ? ProbeLosses() : own->second,
+                               reading.taken, thresholds);
+  }
   record_aer(reading, thresholds.window);
-  record_interrupts(reading, whole, thresholds.window);
+  record_interrupts(reading, snapshot.host.whole, thresholds.window);
   last_ = device.reading;
   lasting_id_ = device.lasting_id;
 }
@@ -227,7 +259,7 @@ History::Renames History::record(const Snapshot& snapshot, const Thresholds& thr
                old.second.last().name != device.name;
       });
     }
-    devices_[device.name].record(device, snapshot.host.whole, thresholds);
+    devices_[device.name].record(device, snapshot, thresholds);
   }
   std::erase_if(devices_, [&](const auto& old) { return !was_ever_up(old.second) && !listed(old.first); });
   record_outages(snapshot, thresholds);

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "exporter/diagnosis/job_failures.h"
 #include "exporter/diagnosis/thresholds.h"
 #include "exporter/snapshot/snapshot.h"
 
@@ -44,12 +45,18 @@ class Window {
 
 class PortHistory {
  public:
-  void record(const host::PortReading& port, TimePoint taken, const Thresholds& thresholds);
+  void record(const host::PortReading& port, const ProbeLosses& own, TimePoint taken,
+              const Thresholds& thresholds);
   // The device was added anew. Its totals start afresh, and what was probed before says nothing of it.
   void restart(TimePoint taken);
 
   // Absent if the port does not count it, or has been read only once.
   std::optional<Rise> rise(host::Signal signal) const;
+  Rise rise(JobFailure kind) const { return failure_window_.rise(static_cast<std::size_t>(kind)); }
+  // Of one lane or priority; absent like a signal's.
+  std::optional<Rise> rise(host::Breakdown whole, std::size_t part) const;
+  // The driver's, from the last time that the link was seen down.
+  const std::string& down_reason() const { return down_reason_; }
   // In this last stretch: counted by the hardware or seen by us, whichever is more. `seconds` is not set.
   Rise link_downs(Duration stretch) const;
   bool seen_up() const { return seen_up_; }
@@ -65,6 +72,9 @@ class PortHistory {
     double seen = 0;
   };
 
+  void record_details(const host::PortReading& port, const ProbeLosses& own, bool stayed_up, TimePoint taken,
+                      Duration length);
+
   std::optional<TimePoint> taken_;
   host::Signals signals_;
   bool active_ = false;
@@ -74,6 +84,11 @@ class PortHistory {
   TimePoint changed_ = TimePoint::min();
   Window window_{static_cast<std::size_t>(host::Signal::count)};
   std::deque<Down> downs_;
+  std::string down_reason_;
+  JobFailures failures_;
+  Window failure_window_{static_cast<std::size_t>(JobFailure::count)};
+  host::Breakdowns breakdowns_;
+  Window breakdown_window_{breakdowns_.size() * host::kParts};
 };
 
 struct AerRise {
@@ -94,7 +109,7 @@ struct InterruptRise {
 
 class DeviceHistory {
  public:
-  void record(const DeviceState& device, const host::HostReading& whole, const Thresholds& thresholds);
+  void record(const DeviceState& device, const Snapshot& snapshot, const Thresholds& thresholds);
 
   const host::DeviceReading& last() const { return *last_; }
   const std::string& lasting_id() const { return lasting_id_; }

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "probes/ceiling/small_messages.h"
+#include "probes/host/netdev.h"
 
 namespace rdmawatch::diagnosis {
 namespace {
@@ -89,12 +90,45 @@ ceiling::Capacity reckon(const PortView& view, const host::DeviceReading& device
   return ceiling::capacity_of(device, view.port, view.assessment.configured_rate, mtu);
 }
 
+void assess_trouble(const host::HostReading& whole, PortView& view) {
+  PortAssessment& port = view.assessment;
+  const auto rate_of = [&view](Signal signal) {
+    const auto rise = view.counted(signal);
+    return rise && rise->seconds > 0 ? std::optional(rise->per_second()) : std::nullopt;
+  };
+  port.paused = {rate_of(Signal::receive_pause_seconds), rate_of(Signal::transmit_pause_seconds)};
+  for (const Signal signal :
+       {Signal::loss, Signal::receive_discards, Signal::transmit_discards, Signal::physical_errors}) {
+    if (const auto rate = rate_of(signal))
+      port.errors_per_second = port.errors_per_second.value_or(0) + *rate;
+  }
+  if (port.errors_per_second)
+    *port.errors_per_second += view.failed_queue_pairs() / view.history.window_seconds();
+  // A link signals at its full rate whatever it carries. A bond's count is of all its members.
+  const double cables =
+      view.port.netdev ? static_cast<double>(std::max<std::size_t>(view.port.netdev->links.size(), 1)) : 1;
+  if (const auto corrected = rate_of(Signal::corrected_bits); corrected && port.line_rate > Bandwidth())
+    port.raw_error_rate = *corrected / (port.line_rate->gbps() * 1e9 * cables);
+  for (const auto& [netdev, module] : host::modules_of(whole, view.device, view.port))
+    port.raw_error_rate = std::max(port.raw_error_rate, module->raw_error_rate);
+}
+
+// A storage card may be of the rails' model, but seldom sits behind a GPU's PCIe switch as they do.
+bool has_the_job_of(const RuleInput& input, const PortView& one, const PortView& other) {
+  const auto depth = [](const PortView& view) {
+    return view.device.pcie ? view.device.pcie->links.size() : 0;
+  };
+  return one.is_like(other) && one.port.rate == other.port.rate && depth(one) == depth(other) &&
+         input.expectations.fabric_of(one.id()) == input.expectations.fabric_of(other.id());
+}
+
 void assess(PortView& view) {
   PortAssessment& port = view.assessment;
   port.line_rate = ceiling::line_rate(view.device, view.port, port.configured_rate);
   port.mtu = mtu_of(view);
   port.capacity = reckon(view, view.device, port.mtu);
   port.small_messages = small_message_limits(view);
+  port.settings = host::settings_of(view.device, view.port);
   port.traffic = {traffic_of(view, Signal::wire_receive_bytes, Signal::receive_bytes),
                   traffic_of(view, Signal::wire_transmit_bytes, Signal::transmit_bytes)};
   port.wire_use = {share(port.traffic.receive, port.line_rate), share(port.traffic.transmit, port.line_rate)};
@@ -148,6 +182,19 @@ bool PortView::is_like(const PortView& other) const {
   return kind_of(*this) == kind_of(other);
 }
 
+bool PortView::was_probed() const {
+  return std::ranges::any_of(series, [this](const ProbeSeries& one) {
+    return is_bulk(one.key.probe) && one.last_run &&
+           to_seconds(device.taken - one.last_run->ended) < history.window_seconds();
+  });
+}
+
+// One that runs out of retries has an error completion too, on the cards that count those.
+double PortView::failed_queue_pairs() const {
+  return std::max(history.rise(JobFailure::retries_exceeded).amount,
+                  history.rise(JobFailure::error_completions).amount);
+}
+
 bool RuleInput::is_elsewhere(const host::DeviceReading& device) const {
   return std::ranges::count(snapshot.host.whole.hidden, device.pci_address, &host::HiddenFunction::address) >
          0;
@@ -186,6 +233,7 @@ RuleInput::RuleInput(const Snapshot& now, const History& past, const Expectation
       sort_results(*this, view);
       view.health = compare_paths(view.paths, thresholds);
       assess(view);
+      assess_trouble(snapshot.host.whole, view);
     }
   }
   for (const PortView& view : ports) {
@@ -199,6 +247,12 @@ RuleInput::RuleInput(const Snapshot& now, const History& past, const Expectation
     if (view.history.seen_up() && !unused(view.id())) card->in_use.push_back(&view);
   }
   for (CardView& card : cards) assess(card);
+  for (const PortView& view : ports) {
+    if (!view.port.active() || unused(view.id())) continue;
+    const auto group = std::ranges::find_if(
+        siblings, [&](const auto& known) { return has_the_job_of(*this, view, *known.front()); });
+    (group == siblings.end() ? siblings.emplace_back() : *group).push_back(&view);
+  }
 }
 
 ceiling::Capacity capacity_with(const PortView& view, const host::PcieReading& pcie) {

@@ -31,6 +31,9 @@ struct PortView {
   double packets_sent() const;
   // The same model of card, on the same kind of link.
   bool is_like(const PortView& other) const;
+  // Whether bulk probes have added to the traffic in the window. They run only on a quiet port.
+  bool was_probed() const;
+  double failed_queue_pairs() const;
 };
 
 struct CardView {
@@ -58,6 +61,8 @@ class RuleInput {
   const Thresholds& thresholds;
   std::vector<PortView> ports;
   std::vector<CardView> cards;
+  // The ports in use, by their job: like ports of one rate and fabric, at one depth of the PCIe tree.
+  std::vector<std::vector<const PortView*>> siblings;
 
   // The operator has said that this port is not in use.
   bool unused(const PortId& id) const { return expectations.up_of(id) == false; }

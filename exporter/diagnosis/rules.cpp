@@ -82,10 +82,11 @@ std::string flow_control_advice(const RuleInput& input, const PortView& view) {
         "Whether PFC is on could not be read. Check flow control (PFC and ECN) at both ends, and {}.",
         kSwitches);
   // The traffic class holds the DSCP in its upper six bits.
-  const int priority =
-      netdev->dscp_priority
-          ? netdev->dscp_priority->at((input.expectations.traffic_class_of(view.id()) >> 2) & 63) & 7
-          : input.expectations.service_level_of(view.id()) & 7;
+  const int configured = input.expectations.traffic_class_of(view.id());
+  const int traffic_class = netdev->forced_traffic_class.value_or(
+      configured != 0 ? configured : netdev->default_traffic_class.value_or(0));
+  const int priority = netdev->dscp_priority ? netdev->dscp_priority->at((traffic_class >> 2) & 63) & 7
+                                             : input.expectations.service_level_of(view.id()) & 7;
   std::vector<int> lossless;
   for (int each = 0; each < 8; ++each) {
     if ((*netdev->pfc_priorities >> each) & 1) lossless.push_back(each);

@@ -26,6 +26,9 @@ void add_pasted_counters(Finding& finding, const PortView& view, Signal signal);
 void add_packets(Finding& finding, const Rise& drops, double of_packets);
 void describe_links(const host::PcieReading& pcie, Finding& finding);
 
+// Two ports' readings are not of the same instant, so only a window this long can be compared.
+inline constexpr double kLeastComparableSeconds = 1.5;
+
 // What to do about drops, which depends on whether PFC is on for the priority in use.
 std::string flow_control_advice(const RuleInput& input, const PortView& view);
 // The same for a port whose settings and priority in use are not known.

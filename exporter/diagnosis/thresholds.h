@@ -33,6 +33,9 @@ struct Thresholds {
   double wait_ticks_per_packet = 10;
   double pause_share = 0.03;  // the most lenient of the limits in use, which start at 0.1%
   double pause_storm_share = 0.8;
+  double timeouts_per_minute = 10;  // each stalls a queue pair, and with it a whole collective
+  double raw_error_rate = 1e-5;     // Reed-Solomon FEC gives out near 2e-4
+  double balance_share = 0.8;
   double collapse_share = 0.5;
   double peer_share = kPeerShare;
   double loopback_share = kLoopbackShare;
@@ -45,6 +48,11 @@ inline constexpr int kQuietFlapWindows = 3;
 // A share of a trickle is noise, so under these rates nothing counts as congestion.
 inline constexpr double kLeastMarksPerSecond = 100;
 inline constexpr double kLeastWaitTicksPerSecond = 1e5;
+
+// The share of its line rate from which a port's traffic is a job's, and not a trickle or a probe.
+inline constexpr double kLeastJobShare = 0.03;
+// A link that is up does not use a lane with less light than this, in watts.
+inline constexpr double kDarkLane = 3e-6;
 
 struct ThresholdKey {
   std::string_view name;

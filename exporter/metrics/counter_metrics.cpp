@@ -166,7 +166,7 @@ void write_counter(std::string_view device, std::string_view port, const host::C
                    Samples& out) {
   const auto origin = static_cast<std::size_t>(reading.origin);
   const auto index = [](int number) { return number < 0 ? "" : std::to_string(number); };
-  if (reading.spec != nullptr) {
+  if (reading.spec != nullptr && reading.spec->own_metric) {
     const Metric& metric =
         derived().by_origin.at(origin)[reading.spec - host::catalog(reading.origin).data()];
     if (reading.origin != ethtool) return out.add(metric, {device, port}, reading.value);

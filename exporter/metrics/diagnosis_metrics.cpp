@@ -18,6 +18,9 @@ constexpr Metric kDiagnosis[] = {
   {"rdmawatch_port_unused", gauge, "device port", "1 for each port that the configuration marks `up: false`."},
   {"rdmawatch_port_utilization_ratio", gauge, "device port direction",
    "All traffic to receive or transmit over the line rate, as a mean over the diagnosis window."},
+  {"rdmawatch_port_raw_error_ratio", gauge, "device port", "Bit errors before FEC for each bit, as a mean over the diagnosis window."},
+  {"rdmawatch_port_setting_info", gauge, "device port setting value",
+   "Always 1. What like ports should share: firmware, mtu, pfc, trust, fec, ecn, traffic_class and gid_index."},
   {"rdmawatch_card_ceiling_bytes_per_second", gauge, "device limit",
    "Expected one-way payload rate of all of a card's active ports at once, under the card's first device."},
   {"rdmawatch_card_pcie_utilization_ratio", gauge, "device direction",
@@ -38,6 +41,9 @@ void write_port(const diagnosis::PortAssessment& assessment, Samples& out) {
   out.add(metric("port_configured_rate_bytes_per_second"), {device, port}, assessment.configured_rate);
   out.add(metric("port_utilization_ratio"), {device, port, "receive"}, assessment.wire_use.receive);
   out.add(metric("port_utilization_ratio"), {device, port, "transmit"}, assessment.wire_use.transmit);
+  out.add(metric("port_raw_error_ratio"), {device, port}, assessment.raw_error_rate);
+  for (const host::Setting& setting : assessment.settings)
+    out.add(metric("port_setting_info"), {device, port, setting.name, setting.value}, 1);
   for (const diagnosis::SmallMessageLimit& limit : assessment.small_messages) {
     out.add(metric("small_message_limit_per_second"), {device, port, limit.posting},
             limit.messages_per_second);

@@ -103,8 +103,7 @@ std::vector<Section> sections() {
           CounterOrigin::ethtool),
       {"Counters that the catalog does not know",
        "`name` is the driver's own spelling, so no two can collide. Bytes outside printable ASCII, `%` and "
-       "`#` "
-       "are written as `%XX`.",
+       "`#` are written as `%XX`.",
        other_counter_metrics()},
       {"node_exporter's names",
        "Only with `--compat.node-exporter`. The values are raw: wraps are not undone.",
@@ -135,13 +134,16 @@ std::string counter_table(const Section& section) {
   for (std::size_t row = 0; row < section.metrics.size(); ++row) {
     const host::CounterSpec& spec = section.counters[row];
     std::string feeds;
-    if (spec.signal) {
-      const std::string_view name = host::signal_metrics()[static_cast<std::size_t>(*spec.signal)].name;
-      feeds = fmt::format("`{}`{}{}", name.substr(name.find('_') + 1), spec.driver.empty() ? "" : " on ",
-                          spec.driver);
+    for (const auto signal : {spec.signal, spec.also}) {
+      if (!signal) continue;
+      const std::string_view name = host::signal_metrics()[static_cast<std::size_t>(*signal)].name;
+      feeds += fmt::format("{}`{}`{}{}", feeds.empty() ? "" : ", ", name.substr(name.find('_') + 1),
+                           spec.driver.empty() ? "" : " on ", spec.driver);
     }
-    text += fmt::format("| `{}` | `{}` | {} | {} | {} |\n", section.metrics[row].name, spec.name,
-                        width_of(spec), feeds, spec.help);
+    text += fmt::format(
+        "| {} | `{}` | {} | {} | {} |\n",
+        spec.own_metric ? fmt::format("`{}`", section.metrics[row].name) : "as an unknown counter", spec.name,
+        width_of(spec), feeds, spec.help);
   }
   return text;
 }

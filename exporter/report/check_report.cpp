@@ -1,11 +1,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <map>
 
 #include "exporter/report/document.h"
 #include "exporter/report/report.h"
+#include "exporter/report/tables.h"
 #include "probes/base/text.h"
 
 namespace rdmawatch::report {
@@ -14,22 +14,6 @@ namespace {
 using diagnosis::Status;
 
 constexpr std::size_t kLineWidth = 100;
-
-enum Column {
-  port_column,
-  link,
-  pcie,
-  limit,
-  peer,
-  expected,
-  measured,
-  share,
-  round_trip,
-  messages,
-  age,
-  columns
-};
-using Row = std::array<std::string, columns>;
 
 std::size_t width_of(std::string_view text) {
   return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
@@ -42,12 +26,14 @@ std::string upper(std::string text) {
   return text;
 }
 
-// A status or a severity, in capitals.
-std::string badge(const std::string& word, bool colour) {
-  if (!colour) return upper(word);
-  const int code = word == "ok" ? 32 : word == "info" ? 36 : word == "critical" ? 31 : 33;
-  return fmt::format("\x1b[1;{}m{}\x1b[0m", code, upper(word));
+// `tone` is a status or a severity.
+std::string tinted(const std::string& text, const std::string& tone, bool colour) {
+  if (!colour || tone.empty()) return text;
+  const int code = tone == "ok" ? 32 : tone == "info" ? 36 : tone == "critical" ? 31 : 33;
+  return fmt::format("\x1b[1;{}m{}\x1b[0m", code, text);
 }
+
+std::string badge(const std::string& word, bool colour) { return tinted(upper(word), word, colour); }
 
 // `lead` starts the first line, and later lines are indented as far.
 void wrap(std::string& out, std::string_view lead, std::string_view text) {
@@ -68,80 +54,28 @@ void wrap(std::string& out, std::string_view lead, std::string_view text) {
   out += '\n';
 }
 
-// The worse of the large write and the large read.
-Node worst_large(const PeerProbes& probes) {
-  const auto rank = [](const Node& probe) {
-    if (probe["result"].text() == "failed") return -1.0;
-    return probe["share_of_expected"].number().value_or(probe["bytes_per_second"].number().value_or(1e30));
-  };
-  const Node write = probes.current("write");
-  const Node read = probes.current("read");
-  return rank(read) < rank(write) ? read : write;
-}
-
-void fill(Row& row, const PeerProbes& probes) {
-  const auto figure = [](const Node& probe, const std::string& value) {
-    return probe["result"].text() == "failed" ? "failed" : value;
-  };
-  const Node large = worst_large(probes);
-  const Node latency = probes.current("latency");
-  const Node rate = probes.current("message_rate");
-  row[peer] = probes.peer;
-  if (large["bytes_per_second"].number()) row[expected] = large["expected_bytes_per_second"].bandwidth();
-  row[measured] = figure(large, large["bytes_per_second"].bandwidth());
-  row[share] = share_text(large);
-  row[round_trip] = figure(latency, latency["round_trip_seconds"].duration());
-  row[messages] = figure(rate, rate["messages_per_second"].message_rate());
-  // Jobs hold back all but the latency probe, so a row's figures can be far apart.
-  const auto age_of = [](const Node& probe) {
-    return probe["result"].text() == "skipped" ? std::nullopt : probe["age_seconds"].number();
-  };
-  const Node oldest = std::ranges::max({large, latency, rate}, {}, age_of);
-  if (age_of(oldest)) row[age] = oldest["age_seconds"].age();
-}
-
-std::vector<Row> rows_of(const std::vector<Node>& ports) {
-  std::vector<Row> rows;
-  for (const Node& port : ports) {
-    Row row{port_name(port),
-            link_text(port),
-            port["pcie"].text(),
-            limit_text(port),
-            "",
-            port["expected_bytes_per_second"].bandwidth()};
-    const auto peers = port["up"].flag() == true ? probes_by_peer(port) : std::vector<PeerProbes>();
-    if (peers.empty()) rows.push_back(row);
-    for (const PeerProbes& probes : peers) {
-      fill(row, probes);
-      rows.push_back(std::exchange(row, {}));
+// A star marks what a finding is about, since a log has no colours.
+void print(std::string& out, const Table& table, bool colour) {
+  constexpr std::size_t kWidest = 40;
+  if (table.rows.empty()) return;
+  std::vector<std::string> lines(table.rows.size() + 1);
+  for (std::size_t index = 0; index < table.columns.size(); ++index) {
+    const Column& column = table.columns[index];
+    std::vector<Cell> cells{{upper(std::string(column.title))}};
+    std::size_t width = column.title.size();
+    for (const auto& row : table.rows)
+      width = std::max(width, std::min(width_of(cells.emplace_back(row[index]).text), kWidest));
+    if (column.minor && std::ranges::all_of(cells, &std::string::empty, &Cell::tone)) continue;
+    for (std::size_t row = 0; row < cells.size(); ++row) {
+      const auto& [text, tone] = cells[row];
+      const std::string shown = text.empty() && column.figure ? "-" : text;
+      const std::string gap(width - std::min(width, width_of(shown)), ' ');
+      const std::string marked =
+          tinted(shown, tone, colour) + (tone.empty() || column.title == "Findings" ? ' ' : '*');
+      lines[row] += (column.figure ? gap + marked : marked + gap) + ' ';
     }
   }
-  return rows;
-}
-
-// Columns with nothing in them are left out.
-void table(std::string& out, std::vector<Row> rows) {
-  if (rows.empty()) return;
-  std::array<std::size_t, columns> widths{};
-  const Row head{"PORT",     "LINK",  "PCIE",       "LIMIT",    "PEER", "EXPECTED",
-                 "MEASURED", "SHARE", "ROUND TRIP", "MESSAGES", "AGE"};
-  for (const Row& row : rows) {
-    for (std::size_t i = 0; i < columns; ++i) {
-      if (!row[i].empty())
-        widths[i] = std::max({widths[i], head[i].size(), std::min<std::size_t>(width_of(row[i]), 40)});
-    }
-  }
-  rows.insert(rows.begin(), head);
-  for (const Row& row : rows) {
-    std::string line;
-    for (std::size_t i = 0; i < columns; ++i) {
-      if (widths[i] == 0) continue;
-      const std::string cell = row[i].empty() && i >= expected ? "-" : row[i];
-      const std::string gap(widths[i] - std::min(widths[i], width_of(cell)), ' ');
-      line += (i >= expected ? gap + cell : cell + gap) + "  ";
-    }
-    out += line.erase(line.find_last_not_of(' ') + 1) + '\n';
-  }
+  for (std::string& line : lines) out += line.erase(line.find_last_not_of(' ') + 1) + '\n';
   out += '\n';
 }
 
@@ -191,7 +125,7 @@ void findings(std::string& out, const std::vector<Node>& group, bool colour) {
 
 }  // namespace
 
-Result<CheckReport> check_report(std::string_view status_json, bool colour) {
+Result<CheckReport> check_report(std::string_view status_json, bool colour, bool detail) {
   const auto document = read_status(status_json);
   RDMAWATCH_TRY(document);
   const Node& status = *document;
@@ -202,7 +136,11 @@ Result<CheckReport> check_report(std::string_view status_json, bool colour) {
     if (word == name_of(known)) report.status = known;
   }
   const std::vector<Node> ports = status["ports"].items();
-  table(report.text, rows_of(ports));
+  print(report.text, overview(status), colour);
+  if (detail) {
+    for (const auto table_of : {probe_table, gid_table, module_table})
+      print(report.text, table_of(ports), colour);
+  }
   notes(report.text, status);
   for (const auto& group : group_findings(status)) findings(report.text, group, colour);
   const std::string node = status["node"].text();

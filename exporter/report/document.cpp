@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <map>
 #include <nlohmann/json.hpp>
 
@@ -72,6 +73,13 @@ std::string Node::percent() const { return number() ? fmt::format("{:.0f}%", *nu
 
 std::string Node::integer() const { return number() ? fmt::format("{:.0f}", *number()) : ""; }
 
+std::string Node::celsius() const { return number() ? integer() + " °C" : ""; }
+
+std::string Node::dbm() const {
+  if (!number()) return {};
+  return *number() > 0 ? fmt::format("{:.1f} dBm", 10 * std::log10(*number() * 1000)) : "dark";
+}
+
 Result<Node> read_status(std::string_view json) {
   // Ten times what 8 ports with 64 peers each would need.
   constexpr std::size_t kMostValues = 500'000;
@@ -134,6 +142,13 @@ std::vector<std::string> caveats(const Node& status) {
   if (hidden > 0)
     lines.push_back(fmt::format(
         "Virtual functions that pods or virtual machines have, and that are not watched: {}.", hidden));
+  std::vector<std::string> lacking;
+  for (const Node& source : status["lacking"].items()) lacking.push_back(source.text());
+  if (!lacking.empty() && !status["ports"].items().empty())
+    lines.push_back(
+        fmt::format("Not read, for want of privilege: {}. Run `rdmawatch gather` and pass --path.gathered, "
+                    "or check as root.",
+                    fmt::join(lacking, ", ")));
   return lines;
 }
 
@@ -168,6 +183,15 @@ std::vector<std::vector<Node>> group_findings(const Node& status) {
 std::vector<Node> evidence_to_show(const std::vector<Node>& group, const Node& finding) {
   if (&finding != &group.front() && finding["severity"].text() == "info") return {};
   return finding["evidence"].items();
+}
+
+Node worst_large(const PeerProbes& probes) {
+  return std::ranges::min({probes.current("write"), probes.current("read")}, {}, standing_of);
+}
+
+double standing_of(const Node& probe) {
+  if (probe["result"].text() == "failed") return -1;
+  return probe["share_of_expected"].number().value_or(probe["bytes_per_second"].number().value_or(1e30));
 }
 
 Node PeerProbes::current(std::string_view probe) const {

@@ -32,6 +32,8 @@ class Node {
   std::string age() const;
   std::string percent() const;
   std::string integer() const;
+  std::string celsius() const;
+  std::string dbm() const;  // from watts
 
  private:
   std::shared_ptr<const nlohmann::json> value_;  // null if missing; keeps the whole document alive
@@ -65,6 +67,11 @@ struct PeerProbes {
   // Its entry, if its last run still says something about the port.
   Node current(std::string_view probe) const;
 };
+
+// By which large probes are ranked: lowest for one that failed, and highest for one that did not run.
+double standing_of(const Node& probe);
+// The worse of the large write and the large read.
+Node worst_large(const PeerProbes& probes);
 
 // Loopback comes first.
 std::vector<PeerProbes> probes_by_peer(const Node& port);

@@ -14,14 +14,13 @@ inline constexpr std::string_view kPageStyle = R"css(
     --unknown: #9aa6b6; }
 }
 * { box-sizing: border-box; }
-body { margin: 0 auto; padding: 20px; max-width: 1120px; background: var(--page); color: var(--text);
+body { margin: 0 auto; padding: 20px; max-width: 1280px; background: var(--page); color: var(--text);
   font: 14px/1.5 system-ui, sans-serif; font-variant-numeric: tabular-nums; overflow-wrap: anywhere; }
 a { color: var(--info); }
-h1, h3, p, ul { margin: 0; }
+h1, p, ul { margin: 0; }
 h1 { font-size: 22px; }
 h2, h4 { color: var(--dim); font-size: 12px; letter-spacing: .05em; text-transform: uppercase; }
 h2 { margin: 24px 0 8px; }
-h3 { font-size: 15px; }
 h4 { margin: 16px 0 6px; font-size: 11px; }
 code { font: .95em ui-monospace, monospace; }
 header { display: flex; flex-wrap: wrap; align-items: baseline; gap: 4px 12px; }
@@ -38,6 +37,20 @@ article { margin-bottom: 10px; padding: 14px 16px; background: var(--card); bord
 .finding p { margin-top: 6px; }
 .finding .summary { font-size: 15px; font-weight: 600; }
 .finding ul { margin-top: 4px; padding-left: 18px; color: var(--dim); }
+.ports { padding: 6px 12px; }
+.row { display: grid; grid-template-columns: var(--columns); gap: 0 10px; align-items: baseline; padding: 4px 0;
+  min-width: min-content; }
+.row .figure { padding-right: 1ch; text-align: right; }
+.titles span { color: var(--dim); font-size: 12px; }
+details { border-top: 1px solid var(--line); }
+summary { cursor: pointer; }
+summary:hover { background: var(--track); }
+summary > :first-child { font-weight: 600; }
+summary > :first-child::before { content: "\25B8\A0"; color: var(--dim); }
+details[open] > summary > :first-child::before { content: "\25BE\A0"; }
+.odd { margin: 0 -4px; padding: 1px 4px; border-radius: 4px; color: var(--tone); font-weight: 600; overflow-wrap: normal;
+  background: color-mix(in srgb, var(--tone) 14%, transparent); }
+.detail { padding: 2px 0 14px 14px; }
 .bars { display: grid; grid-template-columns: 12em 1fr 8.5em 10.5em; gap: 5px 12px;
   align-items: center; margin-top: 12px; }
 .bars .value { text-align: right; font-weight: 600; }

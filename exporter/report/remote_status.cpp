@@ -7,6 +7,7 @@
 #include "exporter/diagnosis/finding_json.h"
 #include "exporter/report/document.h"
 #include "exporter/report/report.h"
+#include "probes/base/text.h"
 
 namespace rdmawatch::report {
 namespace {
@@ -22,6 +23,14 @@ host::PortReading reading_of(const Node& port) {
     reading.state = state->second;
   if (const auto rate = port["rate_bytes_per_second"].number())
     reading.rate = Bandwidth::from_bytes_per_second(*rate);
+  if (reading.link_layer == LinkLayer::infiniband) return reading;
+  reading.mtu = parse_integer<int>(port["mtu"].integer());
+  if (const std::string pfc = port["settings"]["pfc"].text(); !pfc.empty()) {
+    unsigned mask = 0;
+    for (const std::string_view priority : split(pfc, ','))
+      mask |= 1U << parse_integer<unsigned>(priority).value_or(8) % 9;
+    reading.netdev = {.pfc_priorities = static_cast<std::uint8_t>(mask)};
+  }
   return reading;
 }
 
@@ -29,7 +38,10 @@ Snapshot snapshot_of(const Node& status) {
   std::map<std::string, host::DeviceReading> devices;
   for (const Node& port : status["ports"].items()) {
     const std::string name = port["device"].text();
-    auto& device = devices.try_emplace(name, host::DeviceReading{.name = name, .card = name}).first->second;
+    // Each is of a model of its own, since the exporter has already compared like ports.
+    auto& device = devices.try_emplace(name, host::DeviceReading{.name = name, .card = name, .model = name})
+                       .first->second;
+    device.firmware = port["firmware"].text();
     device.software = port["software"].flag() == true;
     device.ports.push_back(reading_of(port));
   }
@@ -56,9 +68,9 @@ Findings unmet(const Node& status, Expectations expectations, const diagnosis::T
   Findings findings = diagnosis::run_rules({snapshot, history, expectations, thresholds});
   const std::vector<Node> known = status["findings"].items();
   std::erase_if(findings, [&](const Finding& finding) {
-    const bool expected =
-        finding.cause == Cause::port_down || (finding.cause == Cause::link_below_expected &&
-                                              expectations.rate_of({finding.device, *finding.port}));
+    const bool expected = finding.cause == Cause::port_down || finding.cause == Cause::settings_differ ||
+                          (finding.cause == Cause::link_below_expected &&
+                           expectations.rate_of({finding.device, *finding.port}));
     return !expected || std::ranges::any_of(known, [&finding](const Node& other) {
       return other["cause"].text() == name_of(finding.cause) &&
              other["severity"].text() == name_of(finding.severity) &&
@@ -77,7 +89,8 @@ Result<std::string> with_expectations(const std::string& status_json, const Expe
   const auto status = read_status(status_json);
   RDMAWATCH_TRY(status);
   Findings added;
-  if (expectations.ports || expectations.rate || !expectations.by_port.empty()) {
+  if (expectations.ports || expectations.rate || !expectations.settings.empty() ||
+      !expectations.by_port.empty()) {
     for (const char* list : {"ports", "findings", "silent_devices"}) {
       if ((*status)[list].items().size() > kMostEntries)
         return error("the status has too many entries to judge");

@@ -27,6 +27,6 @@ struct CheckReport {
 };
 
 // The JSON may be hostile, or from a later version.
-Result<CheckReport> check_report(std::string_view status_json, bool colour);
+Result<CheckReport> check_report(std::string_view status_json, bool colour, bool detail = false);
 
 }  // namespace rdmawatch::report

@@ -7,6 +7,7 @@
 #include "exporter/diagnosis/finding_json.h"
 #include "exporter/report/report.h"
 #include "probes/ceiling/names.h"
+#include "probes/host/netdev.h"
 
 namespace rdmawatch::report {
 namespace {
@@ -84,6 +85,7 @@ void put_device(Json& json, const host::DeviceReading& device) {
   json["software"] = device.software;
   put(json, "driver", device.driver);
   put(json, "firmware", device.firmware);
+  put(json, "temperature_celsius", device.celsius);
   const auto path = ceiling::path_of(device);
   if (!path) return;
   json["pcie"] = ceiling::pcie_name(path->narrowest.link);
@@ -122,6 +124,11 @@ void put_assessment(Json& json, const PortAssessment& port) {
   put(json, "transmit_bytes_per_second", port.traffic.transmit);
   put(json, "receive_wire_share", port.wire_use.receive);
   put(json, "transmit_wire_share", port.wire_use.transmit);
+  put(json, "receive_pause_share", port.paused.receive);
+  put(json, "transmit_pause_share", port.paused.transmit);
+  put(json, "errors_per_second", port.errors_per_second);
+  put(json, "raw_error_rate", port.raw_error_rate);
+  for (const host::Setting& setting : port.settings) json["settings"][setting.name] = setting.value;
   for (const diagnosis::SmallMessageLimit& limit : port.small_messages) {
     Json entry{{"posting", limit.posting},
                {"size_bytes", diagnosis::kSmallMessage},
@@ -131,6 +138,39 @@ void put_assessment(Json& json, const PortAssessment& port) {
     if (limit.measured) entry["at_pcie_limit"] = limit.explains_measured();
     json["small_messages"].push_back(std::move(entry));
   }
+}
+
+Json module_json(const host::Module& module, const std::string& netdev, TimePoint now) {
+  Json json{{"vendor", module.vendor},
+            {"part", module.part},
+            {"serial", module.serial},
+            {"age_seconds", std::max(0.0, std::round(to_seconds(now - module.taken)))}};
+  put(json, "netdev", netdev);
+  put(json, "temperature_celsius", module.celsius);
+  for (const auto& [key, limits] : {std::pair{"temperature_limits_celsius", module.celsius_limits},
+                                    {"receive_limits_watts", module.receive_limits},
+                                    {"transmit_limits_watts", module.send_limits}}) {
+    if (limits) json[key] = {{"low", limits->low}, {"high", limits->high}};
+  }
+  for (const host::Module::Lane& lane : module.lanes) {
+    Json& entry = json["lanes"].emplace_back(Json{{"lane", lane.number}});
+    put(entry, "receive_watts", lane.received);
+    put(entry, "transmit_watts", lane.sent);
+  }
+  return json;
+}
+
+void put_cables(Json& json, const Snapshot& snapshot, const host::DeviceReading& device,
+                const host::PortReading& port) {
+  for (const auto& [netdev, module] : host::modules_of(snapshot.host.whole, device, port))
+    json["modules"].push_back(module_json(*module, netdev, snapshot.taken));
+  if (!port.gids) return;
+  json["gids"] = Json::array();
+  for (const host::GidEntry& gid : port.gids->entries)
+    json["gids"].push_back({{"index", gid.index},
+                            {"address", gid.address},
+                            {"roce_version", gid.roce_version},
+                            {"netdev", gid.netdev}});
 }
 
 Json port_json(const Snapshot& snapshot, const Diagnosis& diagnosis, const DeviceState& device,
@@ -153,6 +193,7 @@ Json port_json(const Snapshot& snapshot, const Diagnosis& diagnosis, const Devic
       json["mtu_assumed"] = wire->mtu_assumed;
     }
   }
+  put_cables(json, snapshot, *device.reading, port);
   json["probes"] = Json::array();
   for (const ProbeSeries& series : snapshot.probes) {
     if (series.key.port == id) json["probes"].push_back(probe_json(snapshot, series, assessment));
@@ -203,6 +244,7 @@ std::string status_json(const Snapshot& snapshot, const Diagnosis& diagnosis) {
   for (const host::HiddenFunction& function : snapshot.host.whole.hidden)
     json["hidden_functions"].push_back(
         {{"address", function.address}, {"virtual", function.virtual_function}});
+  for (const std::string_view source : snapshot.host.whole.lacking) json["lacking"].push_back(source);
   for (const DeviceState& device : snapshot.host.devices) {
     if (!device.fresh) json["silent_devices"].push_back(device.name);
     if (!device.reading || device.reading->listed_only) continue;

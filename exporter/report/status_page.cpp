@@ -3,10 +3,12 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 
 #include "exporter/report/document.h"
 #include "exporter/report/page_style.h"
 #include "exporter/report/report.h"
+#include "exporter/report/tables.h"
 
 namespace rdmawatch::report {
 namespace {
@@ -226,33 +228,67 @@ Html small_messages(const Node& port) {
                  {"Posting", "Transactions", "PCIe limit", "Measured"}, rows);
 }
 
-// The worst finding that names this port, or its card.
-std::string tone_of(const Node& port, const std::vector<Node>& findings) {
-  for (const Node& each : findings) {
-    const std::string subject = port_name(each);
-    if ((subject == port_name(port) || subject == port["device"].text()) && each["severity"].text() != "info")
-      return each["severity"].text();
+// Without the port's name, which its row has.
+Html section(std::string_view title, const Table& table) {
+  if (table.rows.empty()) return {};
+  Html rows;
+  for (const Column& column : std::span(table.columns).subspan(1)) rows += html("<th>{}</th>", column.title);
+  for (const auto& row : table.rows) {
+    rows += html("</tr>\n<tr>");
+    for (const Cell& cell : std::span(row).subspan(1)) rows += html("<td>{}</td>", cell.text);
   }
-  return port["up"].flag() == true ? "ok" : "unknown";
+  return html("<div><h4>{}</h4><div class=scroll><table><tr>{}</tr></table></div></div>", title, rows);
 }
 
-Html port_card(const Node& port, const Node& status) {
-  const bool up = port["up"].flag() == true;
+Html port_detail(const Node& port, const Node& status) {
   const auto size = [&](const char* value, const char* assumed) {
     return port[value].integer() + (port[assumed].flag() == true ? " (assumed)" : "");
   };
-  const std::string facts = joined({up ? link_text(port) : "", port["link_layer"].text(),
-                                    port["netdev"].text(), labelled("MTU", size("mtu", "mtu_assumed")),
-                                    labelled("MPS", size("pcie_mps", "pcie_mps_assumed")),
-                                    labelled("NUMA", port["numa_node"].integer())});
-  return html(
-      "<article class=port><header><h3>{}</h3><span class=\"badge {}\">{}</span><span>{}</span>"
-      "<span class=\"end dim\">{}</span></header>{}</article>\n",
-      port_name(port), tone_of(port, status["findings"].items()), up ? "up" : link_text(port), facts,
-      joined({port["driver"].text(), port["firmware"].text()}),
-      up ? html("{}{}<div class=split>{}{}</div>", bars(port), recent_probes(port), pcie_path(port, status),
-                small_messages(port))
-         : Html());
+  const Node settings = port["settings"];
+  const Html facts =
+      html("<p class=dim>{}</p>",
+           joined({port["link_layer"].text(), port["netdev"].text(), port["driver"].text(),
+                   labelled("MTU", size("mtu", "mtu_assumed")),
+                   labelled("MPS", size("pcie_mps", "pcie_mps_assumed")),
+                   labelled("NUMA", port["numa_node"].integer()), port["temperature_celsius"].celsius(),
+                   labelled("FEC", settings["fec"].text()), labelled("ECN", settings["ecn"].text()),
+                   labelled("traffic class", settings["traffic_class"].text()),
+                   labelled("trust", settings["trust"].text())}));
+  const Html cables =
+      html("{}{}", section("GIDs", gid_table({port})), section("Transceiver", module_table({port})));
+  if (port["up"].flag() != true) return html("{}<div class=split>{}</div>", facts, cables);
+  return html("{}{}{}<div class=split>{}{}{}</div>", facts, bars(port), recent_probes(port), cables,
+              pcie_path(port, status), small_messages(port));
+}
+
+// One row a port, which opens to its detail. That takes no script.
+Html port_rows(const Node& status) {
+  const std::vector<Node> ports = status["ports"].items();
+  if (ports.empty()) return {};
+  const Table table = overview(status);
+  Html body;
+  for (const Column& column : table.columns)
+    body += html("<span class=\"{}\">{}</span>", column.figure ? "figure" : "", column.title);
+  body = html("<div class=\"row titles\">{}</div>\n", body);
+  for (std::size_t row = 0; row < ports.size(); ++row) {
+    Html cells;
+    for (std::size_t index = 0; index < table.columns.size(); ++index) {
+      const auto& [text, tone] = table.rows[row][index];
+      cells += html("<span class=\"{}\"><span class=\"{}\">{}</span></span>",
+                    table.columns[index].figure ? "figure" : "", labelled("odd", tone), text);
+    }
+    body += html("<details{}><summary class=row>{}</summary><div class=detail>{}</div></details>\n",
+                 ports.size() == 1 ? " open" : "", cells, port_detail(ports[row], status));
+  }
+  // Each row is a grid of its own, so the columns' widths are worked out here.
+  std::string widths;
+  for (std::size_t index = 0; index < table.columns.size(); ++index) {
+    std::size_t widest = table.columns[index].title.size();
+    for (const auto& row : table.rows)
+      widest = std::max(widest, std::min<std::size_t>(row[index].text.size(), 24));
+    widths += fmt::format("minmax({0}ch,{0}fr) ", widest + (index == 0 ? 4 : 2));
+  }
+  return html("<article class=\"ports scroll\" style=\"--columns:{}\">{}</article>\n", widths, body);
 }
 
 Html peers(const Node& overview) {
@@ -286,13 +322,12 @@ Html peers(const Node& overview) {
 std::string status_page(const Snapshot& snapshot, const diagnosis::Diagnosis& diagnosis) {
   const Node status = Node::parse(status_json(snapshot, diagnosis)).value();
   Html body;
-  if (!status["findings"].items().empty()) body += html("<h2>Findings</h2>\n");
-  for (const auto& group : group_findings(status)) body += finding_card(group);
-  body += html("<h2>Ports</h2>\n");
+  body += html("<h2>Ports</h2>\n{}", port_rows(status));
   if (const std::string note = idle_note(status); !note.empty())
     body += html("<article>{}</article>\n", note);
-  for (const std::string& caveat : caveats(status)) body += html("<article>{}</article>\n", caveat);
-  for (const Node& port : status["ports"].items()) body += port_card(port, status);
+  for (const std::string& caveat : caveats(status)) body += html("<p class=dim>{}</p>\n", with_code(caveat));
+  if (!status["findings"].items().empty()) body += html("<h2>Findings</h2>\n");
+  for (const auto& group : group_findings(status)) body += finding_card(group);
   body += html("<h2>Peers</h2>\n{}", peers(status["peers"]));
   // Links are relative, so that they work behind a proxy's prefix.
   return html(
@@ -301,7 +336,8 @@ std::string status_page(const Snapshot& snapshot, const diagnosis::Diagnosis& di
              "<link rel=icon href=\"data:,\"><title>{1}: {0} · rdmawatch</title><style>{2}</style></head>\n"
              "<body><header><h1>{0}</h1><span class=\"badge {1}\" id=status>{1}</span><span>{3}</span>"
              "<nav class=end><a href=metrics>Metrics</a> · <a href=api/v1/status>JSON</a></nav></header>\n"
-             "<main>{4}</main>\n<footer>rdmawatch · {5} · A tick on a bar marks the expected "
+             "<main>{4}</main>\n<footer>rdmawatch · {5} · A port opens to its detail, in which a tick on a "
+             "bar marks the expected "
              "rate.</footer></body></html>\n",
              status["node"], status["status"], Html{std::string(kPageStyle)}, count_findings(status), body,
              fmt::format("{:%F %T} UTC", fmt::gmtime(std::chrono::system_clock::to_time_t(snapshot.wall))))

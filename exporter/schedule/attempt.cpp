@@ -54,7 +54,10 @@ class Runner {
     RDMAWATCH_TRY(check_bonds(ports_, job_.peer != nullptr));
     // Soft-RoCE is so slow that a full window would wait longer than a retransmission's time-out.
     if (ports_.front().device->software && is_large(job_.probe)) workload_ = shallow(workload_);
+    context_.results.begin_try(job_.ports);
     auto outcome = job_.peer != nullptr ? run_with_peer() : run_in_loopback();
+    const bool broke = outcome && !outcome->run.measurement && !outcome->run.efforts.empty();
+    context_.results.end_try(job_.ports, broke ? static_cast<int>(workload_.queue_pairs) : 0);
     peer::Interference near;
     if (permit_)
       near = outcome ? permit_->finish(outcome->run.efforts, outcome->run.ended) : permit_->finish({});

@@ -27,6 +27,8 @@ void match_ports(Peer& peer, const peer::Description& self) {
   for (const peer::PortDescription& port : self.ports) {
     const auto remote = peer::match_port(port, self, *peer.description);
     if (remote) peer.counterparts[port.id] = remote->id;
+    if (remote && remote->active && remote->settings && !peer.failure)
+      peer.state.counterparts[port.id] = {remote->board.value_or(""), *remote->settings};
     if (remote && port.fabric.empty() && port.rail.empty() && !peer::share_a_subnet(port, *remote))
       peer.guessed.insert(port.id);
     if (port.active) ++(remote ? peer.state.matched_ports : peer.state.unmatched_ports);
@@ -52,6 +54,9 @@ peer::Description describe_host(const HostState& host, const Settings& settings,
     peer::PortDescription& port = self.ports.emplace_back(view.describe());
     port.fabric = stated.fabric.value_or("");
     port.rail = stated.rail.value_or("");
+    // The settings of hundreds of ports would not fit a control message.
+    constexpr std::size_t kMostWithSettings = 32;
+    if (self.ports.size() > kMostWithSettings) port.settings.reset();
   }
   return self;
 }

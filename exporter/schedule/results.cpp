@@ -50,6 +50,21 @@ void Results::tell(const ProbeKey& key, const ProbeResult& result) {
   problems_.resolve(path + '\n', "probes from " + path + " work again");
 }
 
+void Results::begin_try(std::span<const PortId> ports) {
+  const std::scoped_lock lock(mutex_);
+  for (const PortId& port : ports) losses_[port].probing = true;
+}
+
+void Results::end_try(std::span<const PortId> ports, int lost_queue_pairs) {
+  const std::scoped_lock lock(mutex_);
+  for (const PortId& port : ports) losses_[port] = {losses_[port].queue_pairs + lost_queue_pairs};
+}
+
+std::map<PortId, ProbeLosses> Results::losses() const {
+  const std::scoped_lock lock(mutex_);
+  return losses_;
+}
+
 bool Results::has(const ProbeKey& key) const {
   const std::scoped_lock lock(mutex_);
   return series_.contains(key);

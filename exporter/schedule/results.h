@@ -5,7 +5,7 @@
 #include <mutex>
 #include <span>
 
-#include "exporter/snapshot/probe_results.h"
+#include "exporter/snapshot/snapshot.h"
 #include "probes/base/log.h"
 
 namespace rdmawatch::schedule {
@@ -19,6 +19,11 @@ class Results {
   std::optional<ProbeResult> last(const ProbeKey& key) const;
   std::optional<Figures> last_figures(const ProbeKey& key) const;
 
+  // Call these around each try, whether or not its result is recorded.
+  void begin_try(std::span<const PortId> ports);
+  void end_try(std::span<const PortId> ports, int lost_queue_pairs);
+  std::map<PortId, ProbeLosses> losses() const;
+
   // Drops the series that `keep` rejects, and returns the others.
   std::vector<ProbeSeries> retain(const std::function<bool(const ProbeKey&)>& keep);
 
@@ -27,6 +32,7 @@ class Results {
 
   mutable std::mutex mutex_;
   std::map<ProbeKey, ProbeSeries> series_;
+  std::map<PortId, ProbeLosses> losses_;
   log::Problems problems_;
 };
 

@@ -90,6 +90,7 @@ void Scheduler::complete(Snapshot& snapshot) {
            (!peer->description || peer->counterparts.contains(key.port));
   });
   snapshot.peers = mesh->overview;
+  snapshot.probe_losses = context_->results.losses();
   snapshot.probes_enabled = settings->enabled;
   snapshot.on_demand = settings->on_demand;
   for (const auto& [name, card] : cards_) {

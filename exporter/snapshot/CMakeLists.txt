@@ -1,1 +1,1 @@
-rdmawatch_library(snapshot base)
+rdmawatch_library(snapshot host)

@@ -9,6 +9,14 @@
 
 namespace rdmawatch {
 
+struct ExpectedSettings {
+  std::vector<std::string> firmware;  // any of these
+  std::optional<int> mtu;             // the RDMA MTU
+  std::optional<std::uint8_t> pfc;    // bit n for priority n
+
+  bool empty() const { return firmware.empty() && !mtu && !pfc; }
+};
+
 struct PortExpectation {
   std::string device;
   std::optional<int> port;  // absent: every port of the device
@@ -17,6 +25,8 @@ struct PortExpectation {
   std::optional<bool> in_fabric;  // it has a `fabric` or a `rail`
   std::optional<int> traffic_class;
   std::optional<int> service_level;
+  std::optional<std::string> fabric;
+  ExpectedSettings settings;
 };
 
 // What the operator says that this host should have.
@@ -26,6 +36,7 @@ struct Expectations {
   std::vector<PortExpectation> by_port;  // a later entry wins
   int traffic_class = 0;                 // with the service level, gives the priority that probes use
   int service_level = 0;
+  ExpectedSettings settings;
 
   std::optional<Bandwidth> rate_of(const PortId& id) const;
   std::optional<bool> up_of(const PortId& id) const;
@@ -33,6 +44,8 @@ struct Expectations {
   bool is_configured(const PortId& id) const;
   int traffic_class_of(const PortId& id) const;
   int service_level_of(const PortId& id) const;
+  std::string fabric_of(const PortId& id) const;
+  ExpectedSettings settings_of(const PortId& id) const;
 };
 
 }  // namespace rdmawatch

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "exporter/snapshot/probe_results.h"
-#include "probes/host/readings.h"
+#include "probes/host/settings.h"
 
 namespace rdmawatch {
 
@@ -29,6 +29,12 @@ struct HostState {
   bool all_listed = true;  // if not, there may be more devices
 };
 
+// A peer's port that one of ours is paired with.
+struct Counterpart {
+  std::string board;
+  host::Settings settings;
+};
+
 // One of the peers that this node probes.
 struct PeerState {
   std::string name;
@@ -36,7 +42,8 @@ struct PeerState {
   bool reachable = false;  // its control channel answered when last asked
   std::string problem;
   int matched_ports = 0;
-  int unmatched_ports = 0;  // active local ports that have no counterpart there
+  int unmatched_ports = 0;                     // active local ports that have no counterpart there
+  std::map<PortId, Counterpart> counterparts;  // by local port; those that are up, and tell their settings
 };
 
 struct PeerOverview {
@@ -52,6 +59,12 @@ struct StuckProbe {
   Duration blocked_for{};
 };
 
+// What tells the queue pairs that probes lose on a port from those that jobs lose.
+struct ProbeLosses {
+  double queue_pairs = 0;  // since the start, at most
+  bool probing = false;    // so the count may be behind
+};
+
 // Everything known at one moment. Metrics, the status page and `check` all render one of these.
 struct Snapshot {
   std::string node;
@@ -61,6 +74,7 @@ struct Snapshot {
   std::vector<ProbeSeries> probes;  // by key
   std::vector<StuckProbe> stuck_probes;
   PeerOverview peers;
+  std::map<PortId, ProbeLosses> probe_losses;
   bool probes_enabled = false;
   bool on_demand = false;  // of one `check`, which has watched and probed all that it is going to
 };

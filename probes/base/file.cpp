@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <poll.h>
+#include <sys/stat.h>
 
 #include <array>
 #include <cerrno>
@@ -29,6 +30,21 @@ bool is_out_of_files() {
     if (!file && is_shortage(errno)) return true;
   }
   return false;
+}
+
+Result<void> replace_file(const std::string& path, std::string_view text) {
+  struct stat old{};
+  if (lstat(path.c_str(), &old) == 0 && !S_ISREG(old.st_mode))
+    return error(fmt::format("cannot write {}: it is not a plain file; give another name", quote(path)));
+  std::string temporary = path + ".XXXXXX";
+  const Fd file(mkostemp(temporary.data(), O_CLOEXEC));
+  if (file && std::cmp_equal(::write(file.get(), text.data(), text.size()), text.size()) &&
+      fchmod(file.get(), 0644) == 0 && rename(temporary.c_str(), path.c_str()) == 0) {
+    return {};
+  }
+  const std::string why = errno_text(errno);
+  if (file) unlink(temporary.c_str());
+  return error(fmt::format("cannot write {}: {}", quote(path), why));
 }
 
 Result<std::string> read_user_file(const std::string& path, std::size_t limit) {

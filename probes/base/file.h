@@ -39,6 +39,10 @@ bool is_shortage(int number);
 Fd opened(int number);
 bool is_out_of_files();
 
+// Anyone may read the new file, and sees it whole or not at all. Root may be writing in a folder that others
+// can write in, so the old file is never opened.
+Result<void> replace_file(const std::string& path, std::string_view text);
+
 // A file that a user wrote, through utf8_text(). Stops reading once past `limit` bytes.
 Result<std::string> read_user_file(const std::string& path, std::size_t limit);
 

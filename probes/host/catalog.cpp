@@ -25,6 +25,9 @@ struct Row : CounterSpec {
     return with(&Row::metric, shown).with(&Row::scale, factor);
   }
   constexpr Row only(std::string_view on) const { return with(&Row::driver, on); }
+  constexpr Row timeout() const { return with(&Row::also, std::optional(timeouts)); }
+  constexpr Row part_of(Breakdown whole) const { return with(&Row::breakdown, std::optional(whole)); }
+  constexpr Row as_unknown() const { return with(&Row::own_metric, false); }
 };
 
 constexpr double kWord = 4;
@@ -73,7 +76,7 @@ constexpr CounterSpec kHardware[] = {
   // mlx5
   Row("out_of_sequence", "Packets that arrived out of order.", loss).wraps(),
   Row("packet_seq_err", "Sequence error NAKs received.", loss).wraps(),
-  Row("local_ack_timeout_err", "Acknowledgements that did not come in time.", loss).wraps(),
+  Row("local_ack_timeout_err", "Acknowledgements that did not come in time.", loss).wraps().timeout(),
   Row("implied_nak_seq_err", "Read responses found to be missing.", loss).wraps(),
   Row("roce_adp_retrans", "Adaptive retransmissions.", loss).wraps(),
   Row("roce_adp_retrans_to", "Timeouts reached by adaptive retransmission.").wraps(),
@@ -87,14 +90,14 @@ constexpr CounterSpec kHardware[] = {
   Row("roce_slow_restart", "Uses of slow restart.").wraps(),
   Row("roce_slow_restart_cnps", "Congestion notifications caused by slow restart.").wraps(),
   Row("roce_slow_restart_trans", "Entries into slow restart.").wraps(),
-  Row("req_cqe_error", "Requester completions in error.").wraps(),
-  Row("req_cqe_flush_error", "Requester completions flushed.").wraps(),
+  Row("req_cqe_error", "Requester completions in error.", error_completions).wraps(),
+  Row("req_cqe_flush_error", "Requester completions flushed.", flushed_completions).wraps(),
   Row("req_remote_access_errors", "Requests that the other end refused access for.").wraps(),
   Row("req_remote_invalid_request", "Requests that the other end found invalid.").wraps(),
-  Row("req_transport_retries_exceeded", "Requests that ran out of retries.").wraps(),
-  Row("req_rnr_retries_exceeded", "Requests that ran out of receiver-not-ready retries.").wraps(),
-  Row("resp_cqe_error", "Responder completions in error.").wraps(),
-  Row("resp_cqe_flush_error", "Responder completions flushed.").wraps(),
+  Row("req_transport_retries_exceeded", "Requests that ran out of retries.", retries_exceeded).wraps(),
+  Row("req_rnr_retries_exceeded", "Requests that ran out of receiver-not-ready retries.", retries_exceeded).wraps(),
+  Row("resp_cqe_error", "Responder completions in error.", error_completions).wraps(),
+  Row("resp_cqe_flush_error", "Responder completions flushed.", flushed_completions).wraps(),
   Row("resp_local_length_error", "Messages too long for their receive buffer.").wraps(),
   Row("resp_remote_access_errors", "Inbound requests refused access.").wraps(),
   Row("rx_atomic_requests", "Atomic requests received.").wraps(),
@@ -105,8 +108,9 @@ constexpr CounterSpec kHardware[] = {
   // mlx4
   Row("rq_num_oos", "Requests that arrived out of order.", loss).wraps(),
   Row("sq_num_oos", "Sequence error NAKs received.", loss).wraps(),
-  Row("sq_num_to", "Acknowledgements that did not come in time.", loss).wraps(),
-  Row("sq_num_tree", "Requests that ran out of retries.").wraps(),
+  Row("sq_num_to", "Acknowledgements that did not come in time.", loss).wraps().timeout(),
+  Row("sq_num_tree", "Requests that ran out of retries.", retries_exceeded).wraps(),
+  Row("sq_num_rree", "Requests that ran out of receiver-not-ready retries.", retries_exceeded).wraps().as_unknown(),
   Row("rq_num_rnr", "Receiver-not-ready NAKs sent.").wraps(),
   Row("sq_num_rnr", "Receiver-not-ready NAKs received.").wraps(),
   // bnxt_re and efa
@@ -117,9 +121,15 @@ constexpr CounterSpec kHardware[] = {
   // bnxt_re
   Row("oos_drop_count", "Packets dropped for arriving out of order.", loss).as("oos_drops"),
   Row("seq_err_naks_rcvd", "Sequence error NAKs received.", loss),
-  Row("to_retransmits", "Retransmissions after a timeout.", loss),
+  Row("to_retransmits", "Retransmissions after a timeout.", loss).timeout(),
   Row("missing_resp", "Read responses found to be missing.", loss),
-  Row("max_retry_exceeded", "Requests that ran out of retries."),
+  Row("max_retry_exceeded", "Requests that ran out of retries.", retries_exceeded),
+  Row("bad_resp_err", "Requests that got a bad response.", error_completions).as_unknown(),
+  Row("local_qp_op_err", "Requests that this card could not carry out.", error_completions).as_unknown(),
+  Row("local_protection_err", "Requests with a bad local key.", error_completions).as_unknown(),
+  Row("remote_invalid_req_err", "Requests that the other end found invalid.", error_completions).as_unknown(),
+  Row("remote_access_err", "Requests that the other end refused access for.", error_completions).as_unknown(),
+  Row("remote_op_err", "Requests that the other end could not carry out.", error_completions).as_unknown(),
   Row("rnr_naks_rcvd", "Receiver-not-ready NAKs received."),
   Row("rx_roce_discards", "Inbound RoCE packets discarded.", receive_discards),
   Row("tx_roce_discards", "Outbound RoCE packets discarded.", transmit_discards),
@@ -150,7 +160,7 @@ constexpr CounterSpec kHardware[] = {
   // hfi1, whose traffic is in counters/
   Row("RcResend", "Requests sent again.", loss),
   Row("RcSeqNak", "Sequence error NAKs received.", loss),
-  Row("RcTimeOut", "Acknowledgements that did not come in time.", loss),
+  Row("RcTimeOut", "Acknowledgements that did not come in time.", loss).timeout(),
   Row("TxWait", "Cycles with data to send and no credit to send it.", transmit_wait, 1),
   // rxe
   Row("rcvd_pkts", "Packets received.", receive_packets, 2),
@@ -158,8 +168,8 @@ constexpr CounterSpec kHardware[] = {
   Row("out_of_seq_request", "Requests that arrived out of order.", loss),
   Row("rcvd_seq_err", "Sequence error NAKs received.", loss),
   Row("completer_retry_err", "Retransmissions.", loss),
-  Row("retry_exceeded_err", "Requests that ran out of retries."),
-  Row("retry_rnr_exceeded_err", "Requests that ran out of receiver-not-ready retries."),
+  Row("retry_exceeded_err", "Requests that ran out of retries.", retries_exceeded),
+  Row("retry_rnr_exceeded_err", "Requests that ran out of receiver-not-ready retries.", retries_exceeded),
   Row("rcvd_rnr_err", "Receiver-not-ready NAKs received."),
   Row("send_rnr_err", "Receiver-not-ready NAKs sent."),
   Row("send_err", "Packets that the network stack refused.", transmit_discards),
@@ -176,8 +186,8 @@ constexpr CounterSpec kEthtool[] = {
   Row("tx_discards_phy", "Outbound packets dropped.", transmit_discards),
   Row("rx_out_of_buffer", "Packets dropped because the kernel had posted no buffer."),
   Row("rx_buffer_passed_thres_phy", "Times the port buffer was nearly full."),
-  Row("rx_prio#_bytes", "Bytes received, by priority."),
-  Row("tx_prio#_bytes", "Bytes sent, by priority."),
+  Row("rx_prio#_bytes", "Bytes received, by priority.").part_of(Breakdown::receive_bytes),
+  Row("tx_prio#_bytes", "Bytes sent, by priority.").part_of(Breakdown::transmit_bytes),
   Row("rx_prio#_packets", "Packets received, by priority."),
   Row("tx_prio#_packets", "Packets sent, by priority."),
   Row("rx_prio#_discards", "Packets dropped for lack of buffer, by priority.", receive_discards, 1),
@@ -198,8 +208,11 @@ constexpr CounterSpec kEthtool[] = {
   Row("rx_crc_errors_phy", "Frames with a bad checksum.", physical_errors),
   Row("rx_symbol_err_phy", "Frames with a coding error.", physical_errors),
   Row("rx_pcs_symbol_err_phy", "Symbol errors that FEC did not correct.", physical_errors),
-  Row("rx_corrected_bits_phy", "Bits that FEC corrected; nothing was lost.").as("rx_corrected_phy"),
-  Row("rx_err_lane_#_phy", "Bit errors before FEC, by lane."),
+  Row("rx_corrected_bits_phy", "Bits that FEC corrected; nothing was lost.", corrected_bits).as("rx_corrected_phy"),
+  Row("rx_err_lane_#_phy", "Bit errors before FEC, by lane.").part_of(Breakdown::lane_errors),
+  Row("module_high_temp", "Times the transceiver overheated.", module_faults).as_unknown(),
+  Row("module_bad_shorted", "Times the transceiver was found bad or shorted.", module_faults).as_unknown(),
+  Row("module_bus_stuck", "Times the transceiver's bus was stuck.", module_faults).as_unknown(),
   Row("link_down_events_phy", "Times the link went down.", link_downs, 1).wraps(),
   Row("rx_pci_signal_integrity", "PCIe signal errors seen by the card.", pcie_signal_errors).wraps(),
   Row("tx_pci_signal_integrity", "PCIe signal errors seen by the other end.", pcie_signal_errors).wraps(),
@@ -223,6 +236,8 @@ constexpr CounterSpec kEthtool[] = {
   // bnxt_en. On other drivers the first two leave out RDMA.
   Row("rx_bytes", "Bytes received, as the driver counts them.", wire_receive_bytes).only("bnxt_en"),
   Row("tx_bytes", "Bytes sent, as the driver counts them.", wire_transmit_bytes).only("bnxt_en"),
+  Row("rx_bytes_pri#", "Bytes received in each priority's queue.").part_of(Breakdown::receive_bytes).as_unknown(),
+  Row("tx_bytes_pri#", "Bytes sent from each priority's queue.").part_of(Breakdown::transmit_bytes).as_unknown(),
   Row("rx_stat_discard", "Packets dropped by the port.", receive_discards, 1),
   Row("rx_pause_frames", "Pause frames received.", receive_pause_frames),
   Row("tx_pause_frames", "Pause frames sent.", transmit_pause_frames),

@@ -27,6 +27,9 @@ struct CounterSpec {
   double scale = 1;         // to bytes or seconds
   std::string_view metric;  // for the metric's name, where the counter's own would misstate its unit
   std::string_view driver;  // if set, the signal is fed only on this driver
+  std::optional<Signal> also;
+  std::optional<Breakdown> breakdown;
+  bool own_metric = true;  // otherwise it is published like an unknown one, as an earlier release did
 };
 
 inline constexpr int kViews = 3;

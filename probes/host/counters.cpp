@@ -94,13 +94,26 @@ Step advance(CounterBank::Tracked& tracked, TimePoint now) {
   return step;
 }
 
+void feed(const Counter& counter, const Step& step, const CounterBank::Output& output) {
+  const CounterSpec& spec = *counter.spec;
+  for (const std::optional<Signal> signal : {spec.signal, spec.also}) {
+    if (output.signals != nullptr && signal && (spec.driver.empty() || spec.driver == output.driver) &&
+        (!output.pcie_signals_only || is_pcie(*signal)))
+      output.signals->add(*signal, spec.view, step);
+  }
+  const auto part = static_cast<std::size_t>(std::max(counter.priority, counter.lane));
+  if (output.breakdowns == nullptr || !spec.breakdown || part >= kParts) return;
+  std::optional<double>& total = output.breakdowns->at(static_cast<std::size_t>(*spec.breakdown)).at(part);
+  total = total.value_or(0) + step.total;
+}
+
 }  // namespace
 
-void SignalTally::add(const CounterSpec& spec, const Step& step) {
+void SignalTally::add(Signal signal, int in_view, const Step& step) {
   // Stuck traffic counters would make a busy port look idle.
-  if (step.saturated && is_traffic(*spec.signal)) return;
-  View& view = views_.at(static_cast<std::size_t>(*spec.signal)).at(spec.view);
-  const bool longest = takes_longest(*spec.signal);
+  if (step.saturated && is_traffic(signal)) return;
+  View& view = views_.at(static_cast<std::size_t>(signal)).at(in_view);
+  const bool longest = takes_longest(signal);
   view.read = true;
   view.reset |= step.reset;
   view.sum = longest ? std::max(view.sum, step.total) : view.sum + step.total;
@@ -206,14 +219,10 @@ void CounterBank::commit(TimePoint now, const Output& output) {
     tracked.offered.reset();
     const Counter& counter = tracked.counter;
     const CounterSpec* spec = counter.spec;
-    if (output.signals != nullptr && spec != nullptr && spec->signal &&
-        (spec->driver.empty() || spec->driver == output.driver) &&
-        (!output.pcie_signals_only || is_pcie(*spec->signal))) {
-      output.signals->add(*spec, step);
-    }
+    if (spec != nullptr) feed(counter, step, output);
     if (step.saturated && output.saturated != nullptr) output.saturated->push_back(name);
-    tracked.always_shown |=
-        counter.raw > 0 || (spec != nullptr && (counter.priority < 0 || in_use[counter.priority]));
+    const bool listed = spec != nullptr && spec->own_metric;
+    tracked.always_shown |= counter.raw > 0 || (listed && (counter.priority < 0 || in_use[counter.priority]));
     if (output.counters != nullptr && tracked.shown && tracked.always_shown)
       output.counters->push_back(counter);
   }

@@ -27,7 +27,7 @@ using ByView = std::array<std::array<T, kViews>, static_cast<std::size_t>(Signal
 // What one source's reading of a port gives to its Signals.
 class SignalTally {
  public:
-  void add(const CounterSpec& spec, const Step& step);
+  void add(Signal signal, int in_view, const Step& step);
 
  private:
   friend class SignalTotals;
@@ -93,6 +93,7 @@ class CounterBank {
     std::vector<Counter>* counters = nullptr;
     std::vector<std::string>* saturated = nullptr;
     bool pcie_signals_only = false;
+    Breakdowns* breakdowns = nullptr;  // is added to
   };
   void commit(TimePoint now, const Output& output);
 

@@ -22,20 +22,26 @@ void visit_pairs(std::string_view text, bool colons_in_names,
   }
 }
 
+bool asks_kernel(const Host& host) { return host.live() && host.options().ethtool_folder.empty(); }
+
+KernelAnswer parse_answer(std::string_view text) {
+  KernelAnswer answer;
+  visit_pairs(text, false,
+              [&answer](std::string_view name, std::string_view value) { answer.emplace(name, value); });
+  return answer;
+}
+
+void record_answer(const Host& host, const std::string& file, const KernelAnswer& answer) {
+  if (host.recorder() == nullptr || answer.empty()) return;
+  std::string text;
+  for (const auto& [name, value] : answer) text += fmt::format("{}: {}\n", name, value);
+  host.recorder()->kernel_answer(file, text);
+}
+
 KernelAnswer ask_or_replay(const Host& host, const std::string& file, bool from_kernel,
                            const std::function<KernelAnswer()>& ask) {
-  KernelAnswer answer;
-  if (from_kernel) {
-    answer = ask();
-  } else {
-    visit_pairs(replayed_file(host, file).value_or(""), false,
-                [&answer](std::string_view name, std::string_view value) { answer.emplace(name, value); });
-  }
-  if (host.recorder() != nullptr && !answer.empty()) {
-    std::string text;
-    for (const auto& [name, value] : answer) text += fmt::format("{}: {}\n", name, value);
-    host.recorder()->kernel_answer(file, text);
-  }
+  KernelAnswer answer = from_kernel ? ask() : parse_answer(replayed_file(host, file).value_or(""));
+  record_answer(host, file, answer);
   return answer;
 }
 

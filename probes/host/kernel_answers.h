@@ -13,6 +13,13 @@ namespace rdmawatch::host {
 
 using KernelAnswer = std::map<std::string, std::string, std::less<>>;
 
+// Whether the host is live, and no folder stands in for its kernel's answers.
+bool asks_kernel(const Host& host);
+
+KernelAnswer parse_answer(std::string_view text);
+// Hands it to the capture, if one is being made.
+void record_answer(const Host& host, const std::string& file, const KernelAnswer& answer);
+
 // From `ask` if `from_kernel`, and otherwise from `file` in the replayed folder, which may lack it.
 KernelAnswer ask_or_replay(const Host& host, const std::string& file, bool from_kernel,
                            const std::function<KernelAnswer()>& ask);

@@ -2,9 +2,10 @@
 
 #include <arpa/inet.h>
 #include <fmt/format.h>
-#include <libmnl/libmnl.h>
 #include <linux/dcbnl.h>
 #include <linux/ethtool.h>
+#include <linux/ethtool_netlink.h>
+#include <linux/genetlink.h>
 #include <linux/rtnetlink.h>
 #include <linux/sockios.h>
 #include <net/if.h>
@@ -18,6 +19,7 @@
 
 #include "probes/base/file.h"
 #include "probes/base/text.h"
+#include "probes/host/netlink.h"
 
 namespace rdmawatch::host::kernel {
 namespace {
@@ -107,69 +109,21 @@ void read_speeds(Interface& interface, KernelAnswer& settings) {
   if (fastest > 0) settings["fastest_mbps"] = std::to_string(fastest);
 }
 
-// A routing netlink request with one family header.
-template <typename Header>
-class Request {
- public:
-  Request(std::uint16_t type, std::uint16_t flags, const Header& header)
-      : message_(mnl_nlmsg_put_header(buffer_.data())) {
-    message_->nlmsg_type = type;
-    message_->nlmsg_flags = NLM_F_REQUEST | flags;
-    std::memcpy(mnl_nlmsg_put_extra_header(message_, sizeof header), &header, sizeof header);
-  }
+using netlink::Attributes;
+using netlink::attributes_of;
+using netlink::find;
+using netlink::nested_in;
+using netlink::payload;
+using netlink::Request;
 
-  nlmsghdr* message() { return message_; }
-
-  // Returns at the end of a dump, at an acknowledgement or at an error.
-  void send(std::function<void(const nlmsghdr*)> on_answer) {
-    const std::unique_ptr<mnl_socket, decltype(&mnl_socket_close)> socket(
-        mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC), mnl_socket_close);
-    if (!socket || mnl_socket_sendto(socket.get(), message_, message_->nlmsg_len) < 0) return;
-    const mnl_cb_t forward = [](const nlmsghdr* answer, void* callback) {
-      (*static_cast<decltype(on_answer)*>(callback))(answer);
-      return MNL_CB_OK;
-    };
-    std::vector<char> answers(32768);
-    for (ssize_t size = 0; (size = mnl_socket_recvfrom(socket.get(), answers.data(), answers.size())) > 0;) {
-      if (mnl_cb_run(answers.data(), size, 0, 0, forward, &on_answer) <= MNL_CB_STOP) break;
-    }
-  }
-
- private:
-  alignas(nlmsghdr) std::array<char, 128> buffer_{};
-  nlmsghdr* message_;
-};
-
-using Attributes = std::vector<const nlattr*>;
-
-int collect(const nlattr* attribute, void* into) {
-  static_cast<Attributes*>(into)->push_back(attribute);
-  return MNL_CB_OK;
-}
-
-Attributes attributes_of(const nlmsghdr* message, unsigned header_size) {
-  Attributes found;
-  mnl_attr_parse(message, header_size, collect, &found);
-  return found;
-}
-
-const nlattr* find(const Attributes& attributes, int type) {
-  const auto found = std::ranges::find(attributes, type, mnl_attr_get_type);
-  return found == attributes.end() ? nullptr : *found;
-}
-
-Attributes nested_in(const nlattr* parent) {
-  Attributes found;
-  if (parent != nullptr) mnl_attr_parse_nested(parent, collect, &found);
-  return found;
-}
-
-template <typename T>
-std::optional<T> payload(const nlattr* attribute) {
-  if (attribute == nullptr || mnl_attr_get_payload_len(attribute) < sizeof(T)) return std::nullopt;
-  T value;
-  std::memcpy(&value, mnl_attr_get_payload(attribute), sizeof value);
-  return value;
+// Every request of ethtool's family has its netdev in the first attribute.
+std::optional<Request> ethtool_request(std::uint8_t command, const std::string& netdev) {
+  auto request = Request::generic(ETHTOOL_GENL_NAME, command, NLM_F_ACK);
+  if (!request) return std::nullopt;
+  nlattr* header = mnl_attr_nest_start(request->message(), ETHTOOL_A_LINKSTATE_HEADER);
+  mnl_attr_put_strz(request->message(), ETHTOOL_A_HEADER_DEV_NAME, netdev.substr(0, IFNAMSIZ - 1).c_str());
+  mnl_attr_nest_end(request->message(), header);
+  return request;
 }
 
 }  // namespace
@@ -247,15 +201,51 @@ KernelAnswer link_settings(const std::string& netdev) {
     if (ethtool_fecparam fec{ETHTOOL_GFECPARAM}; interface.ethtool(&fec)) parse_fec(fec.active_fec, settings);
     read_speeds(interface, settings);
   }
-  Request request(RTM_GETDCB, NLM_F_ACK, dcbmsg{AF_UNSPEC, DCB_CMD_IEEE_GET});
+  Request request(NETLINK_ROUTE, RTM_GETDCB, NLM_F_ACK, dcbmsg{AF_UNSPEC, DCB_CMD_IEEE_GET});
   mnl_attr_put_strz(request.message(), DCB_ATTR_IFNAME, netdev.substr(0, IFNAMSIZ - 1).c_str());
   request.send([&settings](const nlmsghdr* answer) { parse_dcb(answer, settings); });
+  if (auto state =
+          settings.contains("speed_mbps") ? std::nullopt : ethtool_request(ETHTOOL_MSG_LINKSTATE_GET, netdev))
+    state->send([&settings](const nlmsghdr* answer) { parse_link_state(answer, settings); });
   return settings;
+}
+
+void parse_link_state(const nlmsghdr* message, KernelAnswer& settings) {
+  // In the order of ethtool_link_ext_state.
+  constexpr std::array kReasons{"autonegotiation failed",
+                                "link training failed",
+                                "no lock on the signal; compare both ends' speed and FEC",
+                                "bad signal integrity",
+                                "no cable",
+                                "the cable is unsupported or faulty",
+                                "the module's memory cannot be read",
+                                "calibration failed",
+                                "the module needs too much power",
+                                "the module has overheated",
+                                "the module is not ready"};
+  const auto reason =
+      payload<std::uint8_t>(find(attributes_of(message, sizeof(genlmsghdr)), ETHTOOL_A_LINKSTATE_EXT_STATE));
+  if (reason && *reason < kReasons.size()) settings["down_reason"] = kReasons.at(*reason);
+}
+
+tl::expected<std::string, int> module_memory(const std::string& netdev, const ModuleRange& range) {
+  auto request = ethtool_request(ETHTOOL_MSG_MODULE_EEPROM_GET, netdev);
+  if (!request) return tl::unexpected(EOPNOTSUPP);
+  mnl_attr_put_u32(request->message(), ETHTOOL_A_MODULE_EEPROM_OFFSET, range.offset);
+  mnl_attr_put_u32(request->message(), ETHTOOL_A_MODULE_EEPROM_LENGTH, range.length);
+  mnl_attr_put_u8(request->message(), ETHTOOL_A_MODULE_EEPROM_PAGE, range.page);
+  mnl_attr_put_u8(request->message(), ETHTOOL_A_MODULE_EEPROM_I2C_ADDRESS, range.address);
+  std::string bytes;
+  const int failure = request->send([&bytes](const nlmsghdr* answer) {
+    bytes = netlink::bytes_of(find(attributes_of(answer, sizeof(genlmsghdr)), ETHTOOL_A_MODULE_EEPROM_DATA));
+  });
+  if (failure != 0) return tl::unexpected(failure);
+  return bytes;
 }
 
 std::vector<std::string> addresses(std::span<const int> indexes) {
   std::vector<std::string> found;
-  Request(RTM_GETADDR, NLM_F_DUMP, ifaddrmsg{}).send([&](const nlmsghdr* answer) {
+  Request(NETLINK_ROUTE, RTM_GETADDR, NLM_F_DUMP, ifaddrmsg{}).send([&](const nlmsghdr* answer) {
     const auto* header = static_cast<const ifaddrmsg*>(mnl_nlmsg_get_payload(answer));
     if (header->ifa_scope >= RT_SCOPE_LINK ||
         std::ranges::count(indexes, static_cast<int>(header->ifa_index)) == 0)

@@ -9,11 +9,12 @@
 #include <vector>
 
 #include "probes/host/kernel_answers.h"
+#include "probes/host/module_memory.h"
 
 struct nlmsghdr;
 
-// What only the running kernel can say about a netdev. Every request reads, and none needs privilege.
-// All but the first hold the RTNL lock.
+// What only the running kernel can say about a netdev. Every request reads, and only that for a
+// module's memory needs privilege. All but the first hold the RTNL lock.
 namespace rdmawatch::host {
 
 using StatisticVisitor = std::function<void(std::string_view name, std::uint64_t value)>;
@@ -32,6 +33,12 @@ KernelAnswer link_settings(const std::string& netdev);
 void parse_fec(std::uint32_t active, KernelAnswer& settings);
 // Takes PFC, buffers and the DSCP map from the answer to DCB_CMD_IEEE_GET.
 void parse_dcb(const nlmsghdr* message, KernelAnswer& settings);
+
+// Takes the driver's reason for having no link from the answer to ETHTOOL_MSG_LINKSTATE_GET.
+void parse_link_state(const nlmsghdr* message, KernelAnswer& settings);
+
+// Fails with an errno.
+tl::expected<std::string, int> module_memory(const std::string& netdev, const ModuleRange& range);
 
 // "192.0.2.1/24", for the netdevs with these indexes.
 std::vector<std::string> addresses(std::span<const int> indexes);

@@ -53,6 +53,22 @@ std::vector<std::string> cables_of(const Host& host, const DeviceReading& device
   return cables;
 }
 
+std::map<std::string, const Module*> modules_of(const HostReading& host, const DeviceReading& device,
+                                                const PortReading& port) {
+  std::map<std::string, const Module*> modules;
+  const auto add = [&](const std::string& cage, const std::string& netdev) {
+    if (const auto found = host.modules.find(cage); found != host.modules.end())
+      modules[netdev] = &found->second;
+  };
+  if (port.link_layer == LinkLayer::infiniband) {
+    add(device.pci_address, "");
+  } else if (port.netdev) {
+    add(port.netdev->name, port.netdev->name);
+    for (const LinkSettings& link : port.netdev->links) add(link.netdev, link.netdev);
+  }
+  return modules;
+}
+
 BondRole bond_role_of(const Host& host, const DeviceReading& device, const PortReading& port) {
   if (device.software || port.link_layer != LinkLayer::ethernet) return BondRole::none;
   const Folder netdev = host.sysfs("class/net/" + port.netdev->name);

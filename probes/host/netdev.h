@@ -21,6 +21,10 @@ std::map<std::string, bool> stack_of(const Host& host, const std::string& name, 
 // The netdevs at the bottom of that stack whose cables are this port's. A bond's other members are left out.
 std::vector<std::string> cables_of(const Host& host, const DeviceReading& device, const PortReading& port);
 
+// The transceivers at this end of those cables, by netdev. On InfiniBand that is empty.
+std::map<std::string, const Module*> modules_of(const HostReading& host, const DeviceReading& device,
+                                                const PortReading& port);
+
 BondRole bond_role_of(const Host& host, const DeviceReading& device, const PortReading& port);
 
 }  // namespace rdmawatch::host

@@ -18,6 +18,7 @@ struct ReadOptions {
   std::set<std::string, std::less<>> sources_off;
   bool vf_counters = false;
   std::string pcie_settings_file;
+  std::string gathered_folder;  // where `rdmawatch gather` writes
 
   bool operator==(const ReadOptions&) const = default;
 };

@@ -39,6 +39,12 @@ enum class Signal {
   link_downs,
   pcie_stalls,  // seconds in which the card waited on PCIe for over 30% of the time
   pcie_signal_errors,
+  retries_exceeded,   // each ends a queue pair
+  error_completions,  // flushes included
+  flushed_completions,
+  timeouts,        // they are in `loss` too
+  corrected_bits,  // by FEC
+  module_faults,
   count
 };
 
@@ -59,6 +65,12 @@ class Signals {
  private:
   std::array<std::optional<double>, static_cast<std::size_t>(Signal::count)> totals_;
 };
+
+// Totals that a card keeps for each lane or priority.
+enum class Breakdown { lane_errors, receive_bytes, transmit_bytes, count };
+inline constexpr std::size_t kParts = 8;
+using Breakdowns =
+    std::array<std::array<std::optional<double>, kParts>, static_cast<std::size_t>(Breakdown::count)>;
 
 // Where a counter is kept: counters/, counters_ext/, hw_counters/, `ethtool -S`, or the netdev's folder.
 enum class CounterOrigin { standard, extended, hardware, ethtool, netdev };
@@ -91,6 +103,8 @@ struct LinkSettings {
   std::string adaptive_moderation;  // "off", "receive", "transmit" or "both"
   std::string fec;                  // "rs", "baser", "llrs", "off"
   std::optional<Bandwidth> fastest_supported;
+  bool answers_dcb = false;  // so having no DSCP map means that it trusts PCP
+  std::string down_reason;   // the driver's, while there is no link
 };
 
 // A port's place in a bond that the card knows nothing of. In a RoCE LAG the card does the bonding itself.
@@ -114,6 +128,24 @@ struct Netdev {
   std::string ipoib_mode;  // "datagram" or "connected"
   std::vector<LinkSettings> links;
   BondRole bond_role = BondRole::none;
+  std::optional<bool> answers_any_arp;         // also for the addresses of the host's other netdevs
+  std::optional<std::uint8_t> ecn_priorities;  // this and the next two: where the driver shows them
+  std::optional<int> forced_traffic_class;     // every queue pair gets it
+  std::optional<int> default_traffic_class;    // those of rdma_cm get it, unless they ask for another
+};
+
+struct GidEntry {
+  int index = 0;
+  std::string address;  // "192.0.2.1" or "fe80::1"
+  int roce_version = 0;
+  std::string netdev;
+
+  bool is_link_local() const { return address.starts_with("fe80:") || address.starts_with("169.254."); }
+};
+
+struct GidTable {
+  std::vector<GidEntry> entries;  // those in use
+  bool settled = false;           // the netdev's addresses have not just changed; the table follows them late
 };
 
 struct PortReading {
@@ -132,6 +164,8 @@ struct PortReading {
   std::vector<Counter> counters;
   std::string foreign_netdev;              // its netdev's name, if that is in another network namespace
   std::optional<Bandwidth> possible_rate;  // what both ends of the link support, where a source says
+  Breakdowns breakdowns;
+  std::optional<GidTable> gids;  // of a RoCE port
 
   bool active() const { return state == 4; }
 };
@@ -220,6 +254,8 @@ struct DeviceReading {
   TimePoint totals_since;  // Signals can be compared only between readings that agree on this
   std::vector<SourceState> sources;
   std::string model;  // its PCI vendor, device and subsystem ids; only mlx4 and mlx5 have a board_id
+  std::optional<double> celsius;
+  std::optional<double> critical_celsius;
 };
 
 // A PCI function that is bound to a driver, and whose RDMA device is in a pod's namespace or a virtual
@@ -227,6 +263,48 @@ struct DeviceReading {
 struct HiddenFunction {
   std::string address;
   bool virtual_function = false;  // of a card that is itself visible
+};
+
+struct Limits {
+  double low = 0;
+  double high = 0;
+};
+
+// A transceiver, or the end of a cable that has one built in. Light is in watts.
+struct Module {
+  struct Lane {
+    int number = 0;  // from 0, as the counters of lane errors have it
+    std::optional<double> received;
+    std::optional<double> sent;
+  };
+  std::string vendor;
+  std::string part;
+  std::string serial;
+  std::optional<double> celsius;
+  std::vector<Lane> lanes;
+  std::optional<Limits> celsius_limits;  // these three are the module's own
+  std::optional<Limits> receive_limits;
+  std::optional<Limits> send_limits;
+  std::optional<double> raw_error_rate;  // as firmware reckons it, since its counters were last cleared
+  TimePoint taken;
+};
+
+enum class Gravity {
+  minor,
+  serious,
+  fatal,    // the device has stopped, and its queue pairs with it
+  hopeless  // and the kernel has given up on it
+};
+
+// One kind of line in the kernel log, or one devlink health reporter, of one device.
+struct DriverEvent {
+  std::string subject;  // a PCI address, or else the name of a device or netdev
+  Gravity gravity = Gravity::minor;
+  std::uint64_t count = 0;
+  std::optional<TimePoint> seen;  // last; absent if that was before anyone watched
+  bool standing = false;          // no recovery has followed
+  std::string text;
+  bool gone = false;  // it is of an RDMA card's function, which now has no RDMA device
 };
 
 // What is read once for the whole host.
@@ -238,6 +316,10 @@ struct HostReading {
   Interrupts interrupts;
   std::vector<HiddenFunction> hidden;
   std::vector<SourceState> sources;
+  std::map<std::string, Module> modules;  // by netdev; on InfiniBand, by PCI address
+  std::vector<DriverEvent> logged;
+  std::vector<DriverEvent> reported;      // by devlink
+  std::vector<std::string_view> lacking;  // sources that are left unread for want of privilege
 };
 
 }  // namespace rdmawatch::host

@@ -1,8 +1,7 @@
 #include "probes/host/saved_pcie.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
 #include <set>
 
@@ -45,22 +44,6 @@ std::string saved_fields(const ConfigSpace& space) {
   add("relaxed_ordering", space.relaxed_ordering);
   add("acs_redirect", space.acs_redirect);
   return fmt::format("{{{}}}", fmt::join(fields, ", "));
-}
-
-// Root may be writing in a folder that others can write in, so the old file is replaced and never opened.
-Result<void> replace_file(const std::string& path, std::string_view text) {
-  struct stat old{};
-  if (lstat(path.c_str(), &old) == 0 && !S_ISREG(old.st_mode))
-    return error(fmt::format("cannot write {}: it is not a plain file; give another name", quote(path)));
-  std::string temporary = path + ".XXXXXX";
-  const Fd file(mkostemp(temporary.data(), O_CLOEXEC));
-  if (file && std::cmp_equal(::write(file.get(), text.data(), text.size()), text.size()) &&
-      fchmod(file.get(), 0644) == 0 && rename(temporary.c_str(), path.c_str()) == 0) {
-    return {};
-  }
-  const std::string why = errno_text(errno);
-  if (file) unlink(temporary.c_str());
-  return error(fmt::format("cannot write {}: {}", quote(path), why));
 }
 
 template <typename T>

@@ -33,6 +33,12 @@ std::span<const Metric> signal_metrics() {
     {"rdmawatch_port_pcie_stalled_seconds_total", counter, "device port",
      "Seconds in which the card waited on PCIe over 30% of the time; reads and writes count apart."},
     {"rdmawatch_port_pcie_signal_errors_total", counter, "device port", "PCIe signal integrity errors."},
+    {"rdmawatch_port_retries_exceeded_total", counter, "device port", "Requests that ran out of retries; each ends a queue pair."},
+    {"rdmawatch_port_error_completions_total", counter, "device port", "Completions in error, flushes included."},
+    {"rdmawatch_port_flushed_completions_total", counter, "device port", "Requests flushed when their queue pair ended."},
+    {"rdmawatch_port_timeouts_total", counter, "device port", "Acknowledgements that did not come in time."},
+    {"rdmawatch_port_corrected_errors_total", counter, "device port", "Bits that FEC corrected."},
+    {"rdmawatch_port_module_faults_total", counter, "device port", "Times the transceiver overheated, shorted or hung."},
   };
   // clang-format on
   static_assert(std::size(kSignals) == static_cast<std::size_t>(Signal::count));

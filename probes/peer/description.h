@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "probes/base/port_id.h"
+#include "probes/host/settings.h"
 #include "probes/peer/features.h"
 
 namespace rdmawatch::peer {
@@ -18,6 +19,8 @@ struct PortDescription {
   std::string fabric;
   std::string rail;
   std::vector<std::string> addresses;  // "192.0.2.1/24"
+  std::optional<std::string> board;    // these two are absent from version 0.1.0
+  std::optional<host::Settings> settings;
 };
 
 // What a node tells its peers about itself.

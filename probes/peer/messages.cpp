@@ -36,6 +36,10 @@ void fields(auto& io, PortId& id) {
   io("device", id.device);
   io("port", id.port);
 }
+void fields(auto& io, host::Setting& setting) {
+  io("name", setting.name);
+  io("value", setting.value);
+}
 void fields(auto& io, PortDescription& port) {
   fields(io, port.id);
   io.named("link_layer", port.link_layer, kLayers);
@@ -43,6 +47,8 @@ void fields(auto& io, PortDescription& port) {
   io("fabric", port.fabric);
   io("rail", port.rail);
   io("addresses", port.addresses);
+  io("board", port.board);
+  io("settings", port.settings);
 }
 void fields(auto& io, Description& node) {
   io("node", node.node);

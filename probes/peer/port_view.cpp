@@ -12,7 +12,9 @@ PortDescription PortView::describe() const {
   return {.id = id(),
           .link_layer = port->link_layer,
           .active = port->active(),
-          .addresses = std::move(addresses)};
+          .addresses = std::move(addresses),
+          .board = host::board_of(*device),
+          .settings = host::settings_of(*device, *port)};
 }
 
 traffic::Placement PortView::placement(const verbs::PathOptions& path) const {

@@ -6,14 +6,13 @@
 
 #include "probes/host/kernel_net.h"
 #include "probes/host/netdev.h"
+#include "probes/host/settings.h"
 #include "probes/sources/source.h"
 
 namespace rdmawatch::host {
 namespace {
 
 constexpr std::size_t kLongestCounterName = 128;
-
-bool asks_kernel(const Host& host) { return host.live() && host.options().ethtool_folder.empty(); }
 
 LinkSettings parse_settings(const std::string& netdev, KernelAnswer settings) {
   const auto number = [&settings](const char* key) { return parse_integer<std::uint32_t>(settings[key]); };
@@ -24,7 +23,9 @@ LinkSettings parse_settings(const std::string& netdev, KernelAnswer settings) {
                     .receive_moderation_frames = number("rx_frames"),
                     .transmit_moderation_frames = number("tx_frames"),
                     .adaptive_moderation = printable(settings["adaptive"]),
-                    .fec = printable(settings["fec"])};
+                    .fec = printable(settings["fec"]),
+                    .down_reason = printable(settings["down_reason"].substr(0, kLongestCounterName))};
+  link.answers_dcb = link.pfc_priorities.has_value();
   if (const auto on = number("rx_pause")) link.receive_pause = *on != 0;
   if (const auto on = number("tx_pause")) link.transmit_pause = *on != 0;
   if (const auto mbps = number("fastest_mbps")) link.fastest_supported = Bandwidth::from_gbps(*mbps / 1e3);
@@ -123,11 +124,13 @@ struct PortEthtool {
   std::optional<Bandwidth> nominal_rate;  // what sysfs said when the settings were read
   std::optional<Bandwidth> rate;          // of the fastest member that has a link
   std::vector<LinkSettings> links;
+  Breakdowns breakdowns;
 };
 
 void add_ethtool(const PortEthtool& read, bool software, PortReading& port) {
   if (!port.netdev || port.netdev->name != read.netdev) return;
   port.netdev->links = read.links;
+  port.breakdowns = read.breakdowns;
   summarise_links(*port.netdev);
   // sysfs rounds an Ethernet rate to an InfiniBand one: older kernels say 100 Gb/s for anything over 40. On a
   // bond it is the first member's, even while that is down.
@@ -220,7 +223,8 @@ class EthtoolReader final : public SourceReader {
                                 .device_was_reset = bank.saw_reset(),
                                 .signals = device.software ? nullptr : &result.tallies[port.number],
                                 .counters = full ? &result.counters[port.number] : nullptr,
-                                .pcie_signals_only = pcie_only});
+                                .pcie_signals_only = pcie_only,
+                                .breakdowns = &read.breakdowns});
     }
     return read;
   }
@@ -243,22 +247,11 @@ constexpr Metric kNetdevs[] = {
 
 consteval const Metric& netdev_metric(std::string_view name) { return declared(kNetdevs, name); }
 
-std::string describe_dscp(const std::array<std::uint8_t, 64>& priorities) {
-  std::vector<std::string> runs;
-  for (std::size_t first = 0, last = 0; first < priorities.size(); first = ++last) {
-    while (last + 1 < priorities.size() && priorities[last + 1] == priorities[first]) ++last;
-    runs.push_back(first == last ? fmt::format("{}:{}", first, priorities[first])
-                                 : fmt::format("{}-{}:{}", first, last, priorities[first]));
-  }
-  return fmt::format("{}", fmt::join(runs, ","));
-}
-
 void write_link_settings(std::string_view device, std::string_view port, const LinkSettings& link,
                          Samples& out) {
-  std::string pfc = link.pfc_priorities == 0 ? "off" : "";
+  const std::string pfc = link.pfc_priorities ? describe_priorities(*link.pfc_priorities) : "";
   for (unsigned priority = 0; priority < 8; ++priority) {
     if ((link.pfc_priorities.value_or(0) >> priority & 1U) == 0) continue;
-    pfc += (pfc.empty() ? "" : ",") + std::to_string(priority);
     out.add(netdev_metric("netdev_pfc_enabled"), {device, port, link.netdev, std::to_string(priority)}, 1);
   }
   constexpr std::array kPause{"off", "receive", "transmit", "both"};

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "probes/host/gathered.h"
 #include "probes/sources/source.h"
 
 namespace rdmawatch::host {
@@ -17,6 +18,12 @@ std::string owner_of_path(const DeviceReading& device) {
   return by_netdev ? "class/net/" + device.ports[0].netdev->name : "class/infiniband/" + device.name;
 }
 
+std::string saved_settings_file(const ReadOptions& options) {
+  if (!options.pcie_settings_file.empty() || options.gathered_folder.empty())
+    return options.pcie_settings_file;
+  return options.gathered_folder + '/' + kGatheredPcie;
+}
+
 class PathReader final : public SourceReader {
  public:
   ReadResult read(const ReadRequest& request) override {
@@ -25,7 +32,7 @@ class PathReader final : public SourceReader {
     if (!path_ || request.reconfigured || request.now - described_ >= kDescriptionLifetime) {
       const PciPlace place = find_pci_place(host.sysfs(owner_of_path(*request.device)), host.recorder());
       if (place.function.empty()) return {};
-      path_.emplace(place, host.recorder(), host.options().pcie_settings_file);
+      path_.emplace(place, host.recorder(), saved_settings_file(host.options()));
       files_->list_again();
       described_ = request.now;
     }
@@ -37,7 +44,8 @@ class PathReader final : public SourceReader {
       result.problems.push_back(
           {"config",
            "PCIe payload sizes, relaxed ordering and ACS are unknown: reading them needs "
-           "CAP_SYS_ADMIN, or --path.pcie-settings. Ceilings assume an MPS of 256 and an MRRS of 512",
+           "CAP_SYS_ADMIN, --path.gathered or --path.pcie-settings. Ceilings assume an MPS of 256 and an "
+           "MRRS of 512",
            true});
     }
     return result;

@@ -102,6 +102,7 @@ struct Source {
   // All such sources share one thread, or ours would spin against each other for the lock.
   bool needs_rtnl = false;
   bool essential = false;      // while it cannot be read, the status is not ok
+  bool gathered = false;       // it gives nothing without privilege, so `rdmawatch gather` reads it
   std::string_view privilege;  // without which it gives less
   SourceCode code;
 
@@ -112,5 +113,8 @@ struct Source {
 
 // The first is sysfs, which finds each device's ports. The device's other sources are read after it.
 std::span<const Source> all_sources();
+
+// The flag that turns a source off: "--no-collector.kernel-log".
+std::string flag_against(std::string_view source);
 
 }  // namespace rdmawatch::host

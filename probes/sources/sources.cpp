@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "probes/sources/source.h"
 
 namespace rdmawatch::host {
@@ -8,6 +10,11 @@ SourceCode address_source();
 SourceCode pcie_source();
 SourceCode interrupt_source();
 SourceCode function_source();
+SourceCode roce_default_source();
+SourceCode temperature_source();
+SourceCode devlink_source();
+SourceCode module_source();
+SourceCode kernel_log_source();
 
 std::span<const Source> all_sources() {
   using namespace std::chrono_literals;
@@ -25,7 +32,7 @@ std::span<const Source> all_sources() {
        .essential = true,
        .code = ethtool_source()},
       {.name = "addresses",
-       .reads = "the IP addresses of each port's netdev, and its place in a bond",
+       .reads = "each port's IP addresses and GIDs, and its place in a bond",
        .period = 10s,
        .needs_rtnl = true,
        .code = address_source()},
@@ -44,8 +51,48 @@ std::span<const Source> all_sources() {
        .reads = "which PCI functions have their RDMA device elsewhere",
        .scope = Scope::host,
        .code = function_source()},
+      {.name = "roce_defaults",
+       .reads = "ECN and the default traffic class, where the driver shows them",
+       .config_key = "collector.roce_defaults",
+       .period = 5min,
+       .code = roce_default_source()},
+      {.name = "temperature",
+       .reads = "each card's temperature",
+       .config_key = "collector.temperature",
+       .period = 1min,
+       .code = temperature_source()},
+      {.name = "devlink",
+       .reads = "devlink's health reporters",
+       .config_key = "collector.devlink",
+       .scope = Scope::host,
+       .period = 1s,
+       .code = devlink_source()},
+      {.name = "modules",
+       .reads = "the transceivers",
+       .config_key = "collector.modules",
+       .scope = Scope::host,
+       .period = 30s,
+       .essential = true,
+       .gathered = true,
+       .privilege = "CAP_NET_ADMIN",
+       .code = module_source()},
+      {.name = "kernel_log",
+       .reads = "the kernel log",
+       .config_key = "collector.kernel_log",
+       .scope = Scope::host,
+       .period = 1s,
+       .essential = true,
+       .gathered = true,
+       .privilege = "CAP_SYSLOG",
+       .code = kernel_log_source()},
   };
   return *table;
+}
+
+std::string flag_against(std::string_view source) {
+  std::string flag = "--no-collector." + std::string(source);
+  std::ranges::replace(flag, '_', '-');
+  return flag;
 }
 
 }  // namespace rdmawatch::host

@@ -3,8 +3,6 @@
 A node is a spec of hosts/make_host.py, whose ports may also have:
 
     network     ports reach only those of the same network; by default, no other node's
-    addresses   the netdev's, with their prefix lengths
-    pods        the addresses of pods with a macvlan on it
     vrf         true if the netdev is in a VRF
     lid         by default, one that no other port has
     virtual     true if it needs a global header, as an InfiniBand virtual function does
@@ -55,10 +53,6 @@ class Node:
         flags = make_host(spec, self.folder)
         devices = list(verbs_devices(spec, number))
         write(self.folder, {"verbs.json": json.dumps(devices), "config.yml": json.dumps({"probe": QUICK})})
-        for port in (port for card in spec["cards"] for device in card["devices"] for port in device["ports"]):
-            if "addresses" in port:
-                write(self.folder, {f"ethtool/{port.get('bond', port['netdev'])}.addresses":
-                                    "addresses: " + " ".join(port["addresses"])})
         self.exporter = Exporter(
             self.folder / "log", *flags, f"--node.name={self.name}", f"--config.file={self.folder}/config.yml",
             f"--peer.secret-file={folder}/secret", f"--peer.listen-address={self.peer_address}",

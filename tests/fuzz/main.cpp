@@ -24,9 +24,10 @@ namespace {
 using Target = void (*)(std::string_view);
 
 Target chosen_target() {
-  const std::map<std::string_view, Target> targets{{"sysfs", sysfs},           {"pci", pci},
-                                                   {"interrupts", interrupts}, {"ethtool", ethtool},
-                                                   {"perftest", perftest},     {"peer", peer}};
+  const std::map<std::string_view, Target> targets{
+      {"sysfs", sysfs},           {"pci", pci},          {"interrupts", interrupts},   {"ethtool", ethtool},
+      {"perftest", perftest},     {"peer", peer},        {"transceiver", transceiver}, {"mlxlink", mlxlink},
+      {"kernel_log", kernel_log}, {"gathered", gathered}};
   const char* name = std::getenv("FUZZ_TARGET");
   if (name != nullptr && targets.contains(name)) return targets.at(name);
   fmt::print(stderr, "set FUZZ_TARGET to the name of a folder in tests/fuzz/seeds\n");

@@ -17,6 +17,14 @@ void pci(std::string_view input);
 void interrupts(std::string_view input);
 // A netdev's stored settings, then successive outputs of `ethtool -S`, parted by form feeds.
 void ethtool(std::string_view input);
+// A transceiver's memory, as `ethtool -m raw on` prints it.
+void transceiver(std::string_view input);
+// What `mlxlink --json` prints.
+void mlxlink(std::string_view input);
+// Successive tails of the kernel's log, parted by form feeds.
+void kernel_log(std::string_view input);
+// A file of the gatherer's or devlink's reporters, as a capture holds them.
+void gathered(std::string_view input);
 // Whatever is pasted into `rdmawatch explain`. The first byte also picks the flags.
 void perftest(std::string_view input);
 // Lines of "PATH BODY" for a responder, "reply BODY" for a caller, or "decode BODY".

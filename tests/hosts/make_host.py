@@ -10,8 +10,12 @@ A card's "vfs" is a number of virtual functions, and its "interrupts" lists each
 as [CPU, count]. The host's "cpus" (default 4) are split evenly between two NUMA nodes.
 A device goes to another namespace at the tick "leaves_at". A port may be in a "bond", or have "no_counters".
 A port's "lag_with" names the netdev of the card's second function, which in a RoCE LAG has no device.
+A port's "job" is [Gb/s both ways, priority], with a tick for a second. Its "addresses" are its
+netdev's, and its "pods" those of macvlans on it; a RoCE port has their GIDs, unless it has "no_gids".
+A card's "celsius" goes to hwmon. The host's "answers" are further files of DIR/ethtool, each as a list of lines.
 A card that is a "guest" is a virtual function as its virtual machine sees it: with no link, and no bridge above.
 """
+import ipaddress
 import json
 import os
 import shutil
@@ -69,6 +73,32 @@ def link(path: Path, target: Path) -> None:
         path.symlink_to(os.path.relpath(target, path.parent))
 
 
+def with_job(port: Spec) -> Spec:
+    if "job" not in port:
+        return port
+    rate, priority = port["job"]
+    size, packets = ([10**13, int(rate * 1e9 / 8 / each)] for each in (1, 4096))
+    counters = {f"port_{way}_{unit}": count for way in ("xmit", "rcv")
+                for unit, count in (("data", [size[0], size[1] // 4]), ("packets", packets))}
+    ethtool = {f"{way}_{name}": packets if "packets" in name else size for way in ("rx", "tx")
+               for name in ("bytes_phy", "packets_phy", "vport_rdma_unicast_bytes", f"prio{priority}_bytes",
+                            f"prio{priority}_packets")}
+    return {**port, "counters": {**counters, **port.get("counters", {})},
+            "ethtool": {**ethtool, **port.get("ethtool", {})}}
+
+
+def write_roce_gids(at: Path, port: Spec, link_local: str) -> None:
+    """Each address has a GID for RoCE v1 and one for v2."""
+    mapped = (ipaddress.IPv6Address("::ffff:" + each.split("/")[0]).exploded
+              for each in port.get("pods", []) + port.get("addresses", []))
+    gids = [] if port.get("no_gids") else [gid for gid in (link_local, *mapped) for _ in range(2)]
+    write(at, {f"gids/{len(gids)}": ":".join(["0000"] * 8)})
+    for index, gid in enumerate(gids):
+        owner = "net1" if 0 < index // 2 <= len(port.get("pods", [])) else port.get("bond", port["netdev"])
+        write(at, {f"gids/{index}": gid, f"gid_attrs/ndevs/{index}": owner,
+                   f"gid_attrs/types/{index}": "RoCE v2" if index % 2 else "IB/RoCE v1"})
+
+
 def config_space(vendor: int, device: int, pci_class: int, kind: int, can: str, now: str, card: Spec) -> bytes:
     (max_gen, max_width), (gen, width) = (map(int, text.split("x")) for text in (can, now))
     config = bytearray(256)
@@ -81,12 +111,12 @@ def config_space(vendor: int, device: int, pci_class: int, kind: int, can: str, 
 
 
 class Host:
-    def __init__(self, root: Path, tick: int, cpus: int) -> None:
+    def __init__(self, root: Path, tick: float, cpus: int) -> None:
         self.root, self.sys, self.tick, self.cpus = root, root / "sys", tick, cpus
         self.interrupts: list[str] = []
 
     def value(self, given: Any) -> Any:
-        return given[0] + given[1] * self.tick if isinstance(given, list) else given
+        return given[0] + int(given[1] * self.tick) if isinstance(given, list) else given
 
     def values(self, names: Iterable[str], given: Spec) -> dict[str, Any]:
         return {**dict.fromkeys(names, 0), **{name: self.value(value) for name, value in given.items()}}
@@ -124,6 +154,9 @@ class Host:
                        "dev_port": number - 1, "speed": int(float(port["rate"].split()[0]) * 1000)})
         link(folder / "device", function)
         link(self.sys / "class/net" / port["netdev"], folder)
+        if "addresses" in port:
+            write(self.root / "ethtool", {port.get("bond", port["netdev"]) + ".addresses":
+                                          "addresses: " + " ".join(port["addresses"])})
         if not ethernet:
             write(folder, {"mode": "datagram"})
             if "ethtool" not in port:
@@ -163,12 +196,11 @@ class Host:
             write(folder, {"board_id": card["board_id"]})
         link(folder / "device", function)
         link(self.sys / "class/infiniband" / device["name"], folder)
-        for number, port in enumerate(device["ports"], 1):
+        for number, port in enumerate(map(with_job, device["ports"]), 1):
             state, physical = STATES[port.get("state", "active")]
             at = folder / "ports" / str(number)
             write(at, {"state": state, "phys_state": physical, "rate": port["rate"], "link_layer": port["layer"],
-                       "lid": "0x0" if port["layer"] == "Ethernet" else hex(serial + number),
-                       "gids/0": f"fe80:0000:0000:0000:0002:c903:{number:04x}:{serial:04x}"})
+                       "lid": "0x0" if port["layer"] == "Ethernet" else hex(serial + number)})
             standard = COUNTERS if card["driver"].startswith("mlx") else []
             vendors = {"lifespan": 10, **dict.fromkeys(MLX5_COUNTERS, 0)} if card["driver"] == "mlx5_core" else {}
             if not port.get("no_counters"):
@@ -176,8 +208,11 @@ class Host:
                 write(at / "hw_counters", {**vendors, **self.values([], port.get("hw_counters", {}))})
             if "netdev" in port:
                 self.netdev(function, number, port, card)
-                if port["layer"] == "Ethernet":
-                    write(at, {"gid_attrs/ndevs/0": port.get("bond", port["netdev"]), "gid_attrs/types/0": "RoCE v2"})
+            link_local = f"fe80:0000:0000:0000:0002:c903:{number:04x}:{serial:04x}"
+            if "netdev" in port and port["layer"] == "Ethernet":
+                write_roce_gids(at, port, link_local)
+            else:
+                write(at, {"gids/0": link_local})
 
     def virtual_functions(self, physical: Path, bus: int, card: Spec) -> None:
         parent = card["devices"][0]
@@ -221,6 +256,9 @@ class Host:
                 self.netdev(second, 1, {**port, "netdev": port["lag_with"]}, card)
             if number == 0:
                 self.completion_vectors(function, card)
+                if "celsius" in card:
+                    write(function / "hwmon/hwmon1", {"temp1_label": "asic", "temp1_input": 1000 * card["celsius"],
+                                                      "temp1_crit": 105000})
                 self.virtual_functions(function, bus, card)
 
 
@@ -230,13 +268,14 @@ def load(name: str) -> dict[str, Any]:
     return spec
 
 
-def make_host(spec: Spec | Path | str, folder: Path | str, tick: int = 0) -> list[str]:
+def make_host(spec: Spec | Path | str, folder: Path | str, tick: float = 0) -> list[str]:
     """Writes the host of a spec or a spec file, and returns the flags that make rdmawatch read it."""
     given: Spec = json.loads(Path(spec).read_text()) if isinstance(spec, (Path, str)) else spec
     host = Host(Path(folder).resolve(), tick, given.get("cpus", 4))
     (host.root / "ethtool").mkdir(parents=True, exist_ok=True)
     for index, card in enumerate(given["cards"]):
         host.add_card(index, card)
+    write(host.root / "ethtool", {name: "\n".join(lines) for name, lines in given.get("answers", {}).items()})
     header = " " * 5 + "".join(f" {f'CPU{cpu}':>10}" for cpu in range(host.cpus))
     write(host.root, {"proc/interrupts": "\n".join([header, *host.interrupts])})
     return [f"--path.sysfs={host.sys}", f"--path.procfs={host.root}/proc", f"--path.ethtool={host.root}/ethtool"]
@@ -245,4 +284,4 @@ def make_host(spec: Spec | Path | str, folder: Path | str, tick: int = 0) -> lis
 if __name__ == "__main__":
     if len(sys.argv) not in (3, 4):
         sys.exit(__doc__)
-    make_host(sys.argv[1], sys.argv[2], int(sys.argv[3]) if len(sys.argv) == 4 else 0)
+    make_host(sys.argv[1], sys.argv[2], float(sys.argv[3]) if len(sys.argv) == 4 else 0)

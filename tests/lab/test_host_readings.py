@@ -105,7 +105,7 @@ def test_a_bond_is_read_through_to_its_members_and_up_to_its_vlans(lab):
         members = {labels["netdev"] for labels, _ in guest.metrics().select("ethtool_other_total", device="rxe1")}
         assert members == {"left", "right"}
         guest.run(f"{RDMAWATCH} capture /run/out/bond")
-        addresses = (lab.folder / "bond/ethtool/team0.addresses").read_text().split()
+        addresses = (lab.folder / "bond/ethtool/team0.addresses").read_text().splitlines()[0].split()
         assert sorted(addresses) == ["203.0.113.1/25", "203.0.113.129/25", "addresses:"]
         # The exporter has this device's counter files open.
         guest.run("rdma link delete rxe1", 20)
@@ -158,5 +158,22 @@ def test_the_hosts_sysfs_in_another_network_namespace_is_not_mixed_with_that_nam
     guest = lab.guests[0]
     guest.run(f"unshare --net sh -c 'ip link add wire type ifb; ip addr add 203.0.113.9/24 dev wire; "
               f"{RDMAWATCH} capture /run/out/apart'")
-    stored = {path.name: path.read_text() for path in (lab.folder / "apart/ethtool").iterdir()}
-    assert stored == {}
+    stored = [path.name for path in (lab.folder / "apart/ethtool").iterdir()]
+    assert [name for name in stored if name.startswith("wire")] == []
+
+
+def test_the_gid_table_is_the_kernels_and_two_ports_on_one_subnet_need_their_arp_settings(lab):
+    guest = lab.guests[0]
+    try:
+        guest.run("""ip link add second mtu 4200 up type dummy; ip addr add 192.0.2.77/24 dev second metric 9
+            rdma link add rxe1 type rxe netdev second""")
+        guest.start_exporter("--no-probes")
+        assert [each["cause"] for each in wait_for(guest.findings, "gid_unusable")] == ["gid_unusable"] * 2
+        port = guest.status()["ports"][0]
+        index = port["settings"]["gid_index"]
+        assert {"index": int(index), "address": guest.ip, "roce_version": 2, "netdev": "wire"} in port["gids"]
+        assert guest.run(f"cat /sys/class/infiniband/rxe0/ports/1/gids/{index}").strip().endswith(":ffff:c000:0201")
+        guest.run("echo 1 >/proc/sys/net/ipv4/conf/all/arp_ignore")
+        wait_for(lambda: not guest.findings(), "the finding to end")
+    finally:
+        guest.attempt("rdma link delete rxe1; ip link delete second; echo 0 >/proc/sys/net/ipv4/conf/all/arp_ignore")

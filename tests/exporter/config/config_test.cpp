@@ -82,6 +82,22 @@ ports:
   EXPECT_EQ(probing.expectations.up_of({"mlx5_0", 2}), false);
 }
 
+TEST(Config, ExpectedSettingsAreTakenAsPeopleKnowThem) {
+  const Expectations expected = from(R"(
+expect: {firmware: [28.39.1002, 28.40.1000], mtu: 9000, pfc: [3, 4]}
+ports: [{device: front, mtu: 1500, pfc: off}, {device: storage, firmware: 22.1.1, mtu: 2048, pfc: 0}]
+)")
+                                    .value()
+                                    .probing.expectations;
+  const auto of = [&expected](const char* device) {
+    const ExpectedSettings settings = expected.settings_of({device, 1});
+    return std::tuple(settings.firmware.back(), settings.mtu.value(), static_cast<int>(settings.pfc.value()));
+  };
+  EXPECT_EQ(of("rail"), std::tuple("28.40.1000", 4096, 24));
+  EXPECT_EQ(of("front"), std::tuple("28.40.1000", 1024, 0));
+  EXPECT_EQ(of("storage"), std::tuple("22.1.1", 2048, 1));
+}
+
 TEST(Config, AProbesResultIsJudgedUntilItsPeersNextTurn) {
   EXPECT_EQ(from("probe: {interval: 1h}").value().thresholds.probe_age, 5h);
 }
@@ -108,6 +124,8 @@ TEST(Config, AMistakeIsNamedWithItsLine) {
            {"probe:\n  interval: 300\n", "line 2: probe.interval: \"300\" is not a duration"},
            {"probe:\n  interval: [5m]\n", "line 2: probe.interval: it takes a single value"},
            {"probe:\n  service_level: 16\n", "from 0 to 15"},
+           {"expect: {pfc: on}", "write it like 3 or 3,4, or off"},
+           {"expect: {pfc: \"0,0,0,1,0,0,0,0\"}", "names a priority twice"},
            {"probe:\n  budget: nan\n", "is not a number"},
            {"probe:\n  interval:\u00a05m\n", "line 2: replace the no-break space"},
            {"# settings\rprobe:\r  interval: 5m\r", "CR alone"},

@@ -27,5 +27,8 @@ inline void go_down(Rig& r) {
 std::vector<Case> link_cases();
 std::vector<Case> card_cases();
 std::vector<Case> blind_cases();
+std::vector<Case> job_cases();
+std::vector<Case> setting_cases();
+std::vector<Case> warning_cases();
 
 }  // namespace rdmawatch::test

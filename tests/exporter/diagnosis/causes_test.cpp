@@ -49,6 +49,8 @@ TEST(Causes, TheAlertsAreMadeFromThisTableAndTheseThresholds) {
     add(key.name, number ? defaults.**number : to_seconds(defaults.*std::get<1>(key.field)));
   }
   add("quiet_flap_windows", diagnosis::kQuietFlapWindows);
+  add("least_job_share", diagnosis::kLeastJobShare);
+  add("dark_lane", diagnosis::kDarkLane);
   add("least_marks_per_second", diagnosis::kLeastMarksPerSecond);
   add("least_wait_ticks_per_second", diagnosis::kLeastWaitTicksPerSecond);
   expect_golden("dashboards/source/diagnosis.ts", text + "} as const;\n");

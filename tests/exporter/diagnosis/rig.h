@@ -46,8 +46,12 @@ class Rig {
                             .pci_address = address});
   }
 
+  void add_devices(int more) {
+    while (more-- > 0) add_device();
+  }
+
   host::DeviceReading& device() { return devices.front(); }
-  host::PortReading& port() { return device().ports.front(); }
+  host::PortReading& port(std::size_t of_device = 0) { return devices.at(of_device).ports.front(); }
   host::PcieLink& link() { return device().pcie->links.front(); }
 
   void slot(host::PcieLinkState card, host::PcieLinkState board, host::PcieLinkState now) {

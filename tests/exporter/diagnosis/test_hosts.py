@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -16,13 +17,13 @@ STATUSES = ["ok", "warning", "critical", "unknown"]
 
 
 def check_while_ticking(make):
-    """`make` writes the host for a tick."""
-    flags = make(0)
-    with subprocess.Popen([RDMAWATCH, "check", "--no-probes", "--json", "--window=3s", *flags],
+    """`make` writes the host for a tick. Ticks are seconds, so that a job's traffic has its rate."""
+    flags, start = make(0), time.monotonic()
+    with subprocess.Popen([RDMAWATCH, "check", "--no-probes", "--json", "--window=4s", *flags],
                           stdout=subprocess.PIPE) as process:
-        for tick in range(1, 60):
+        while (tick := time.monotonic() - start) < 60:
             try:
-                return json.loads(process.communicate(timeout=1)[0]), process.returncode
+                return json.loads(process.communicate(timeout=0.02)[0]), process.returncode
             except subprocess.TimeoutExpired:
                 make(tick)
         process.kill()

@@ -18,7 +18,8 @@ HERE = Path(__file__).parent
 EVERY_VENDOR = HERE / "every-vendor.json"
 FOLDERS = ("counters", "counters_ext", "hw_counters")
 # Diagnosis has its own tests, and depends on when it is asked.
-DIAGNOSIS = ("rdmawatch_finding", "rdmawatch_ceiling", "rdmawatch_card_", "rdmawatch_small_", "rdmawatch_port_utiliz")
+DIAGNOSIS = ("rdmawatch_finding", "rdmawatch_ceiling", "rdmawatch_card_", "rdmawatch_small_", "rdmawatch_port_utiliz",
+             "rdmawatch_port_raw_")
 
 
 def readings(metrics):
@@ -187,7 +188,7 @@ def test_a_blocked_device_is_marked_while_the_others_keep_updating(passive, tmp_
     assert exporter.metrics().select("port_receive_bytes_total", device="mlx5_0") == []
     names = [(task / "comm").read_text() for task in Path(f"/proc/{exporter.process.pid}/task").iterdir()]
     assert names.count("device\n") == 8
-    assert exporter.log().count("mlx5_0 did not answer") == 1
+    assert exporter.log().count("mlx5_0 did not answer within") == 1
     exporter.stop()
     assert exporter.process.returncode == 0
 
@@ -254,8 +255,18 @@ def test_a_host_with_no_device_says_so_and_then_follows_one(passive, tmp_path):
     assert abs(exporter.metrics().value("process_start_time_seconds") - time.time()) < 600
 
 
-def test_the_host_leaves_room_for_the_probes_in_400_series_a_port(passive, tmp_path):
+def test_a_port_that_has_everything_leaves_room_for_the_probes_in_440_series(passive, tmp_path):
     """exposition_test.cpp holds the probes of three peers to the other 240."""
-    exporter = passive(*make_host(HOSTS / "healthy-eight-rail.json", tmp_path))
+    spec, lanes = load("healthy-training"), ",".join(["-1"] * 8)
+    spec["cards"][0]["celsius"] = 60
+    spec["answers"] = {
+        "kernel_log.gathered": ["event 000: 1 1 -1 0 infiniband mlx5_0: made up"],
+        "modules.gathered": ["1/cage: rail0", "1/Vendor Name: ACME", "1/Temperature [C]: 40 [0..70]",
+                             *(f"1/{way} Power Current [dBm]: {lanes} [-8..6]" for way in ("Rx", "Tx"))]}
+    flags = make_host(spec, tmp_path)
+    exporter = passive(*flags)
     wait_for(lambda: exporter.metrics().select("port_utilization_ratio"), "a second reading")
-    assert sum(labels.get("device") == "mlx5_0" for _, labels, _ in exporter.metrics().samples) <= 160
+    metrics = exporter.metrics()
+    assert len(metrics.select("module_transmit_power_watts")) == 8
+    assert sum(labels.get("device") == "mlx5_0" for _, labels, _ in metrics.samples) <= 200
+    assert readings(replay(passive, flags, tmp_path / "capture")) == readings(metrics)

@@ -40,7 +40,7 @@ class MadeUpReader final : public host::SourceReader {
     if (controls[made].throws) throw std::runtime_error("made up");
     host::ReadResult result{.success = true};
     if (made == locking) {
-      result.tallies[1].add({.signal = Signal::receive_discards}, {.total = ++discards_, .rise = 1});
+      result.tallies[1].add(Signal::receive_discards, 0, {.total = ++discards_, .rise = 1});
       result.add_to_device = [](host::DeviceReading& device) { device.ports.at(0).mtu = 4096; };
     }
     return result;

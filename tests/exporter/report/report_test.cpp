@@ -30,6 +30,15 @@ class Report : public testing::Test {
   std::string status() { return report::status_json(rig.snapshot, rig.step()); }
   std::string page() { return report::status_page(rig.snapshot, rig.step()); }
   std::string check() { return report::check_report(status(), false).value().text; }
+  std::string detail() { return report::check_report(status(), false, true).value().text; }
+  // On the last device.
+  void add_cables(const std::string& text) {
+    host::PortReading& port = rig.devices.back().ports.front();
+    port.netdev->addresses = {"192.0.2.1/24"};
+    port.gids = {{{1, "fe80::1", 2, text}, {3, "192.0.2.1", 2, text}}, true};
+    rig.snapshot.host.whole.modules[port.netdev->name] = {
+        text, "DR4", text, 50, {{0, 1e-3, 2e-3}}, {{0, 70}}, {{2e-4, 3e-3}}, {{4e-4, 3e-3}}};
+  }
 
   Rig rig;
 };
@@ -75,7 +84,16 @@ TEST_F(Report, JsonHasTheListedFields) {
   rig.measure("node2", Probe::read, 60).figures->above_bound = true;
   rig.snapshot.host.whole.hidden = {{"0000:10:00.2", true}};
   rig.add_device();
-  rig.expectations.by_port = {{.device = "mlx5_1", .up = false}};
+  rig.add_device().celsius = 60;
+  rig.port(2).netdev = {.name = "eth2",
+                        .pfc_priorities = 8,
+                        .links = {{.fec = "rs", .answers_dcb = true}},
+                        .ecn_priorities = 8,
+                        .forced_traffic_class = 106};
+  add_cables("Acme");
+  rig.snapshot.host.whole.lacking = {"kernel_log"};
+  rig.expectations.by_port = {{.device = "mlx5_1", .up = false},
+                              {.device = "mlx5_2", .settings = {.pfc = 0}}};
   rig.step(5);
   rig.snapshot.host.devices.push_back({"mlx5_9"});
   std::set<std::string> lines;
@@ -88,15 +106,31 @@ TEST_F(Report, CheckShowsMeasuredAgainstExpectedThenFindings) {
   old_slot();
   const auto result = report::check_report(status(), false).value();
   EXPECT_EQ(result.status, Status::ok);
+  EXPECT_THAT(result.text,
+              testing::StartsWith("PORT      LINK  PCIE        EXPECTED    MEASURED  AGE  FINDINGS\n"
+                                  "mlx5_0:1  FDR   Gen2 x16* 45.04 Gb/s  45.48 Gb/s  1 s  pcie_bound\n"
+                                  "\nINFO pcie_bound\n"));
   EXPECT_THAT(
-      result.text,
-      testing::StartsWith(
-          "PORT      LINK  PCIE      LIMIT  PEER     EXPECTED    MEASURED  SHARE  ROUND TRIP  MESSAGES  AGE\n"
-          "mlx5_0:1  FDR   Gen2 x16  PCIe   node2  45.04 Gb/s  45.48 Gb/s   101%      3.2 us  19.5 M/s  1 s\n"
-          "\nINFO pcie_bound\n"));
+      detail(),
+      HasSubstr("PORT      LIMIT  PEER     EXPECTED    MEASURED  SHARE  ROUND TRIP  MESSAGES  AGE\n"
+                "mlx5_0:1  PCIe   node2  45.04 Gb/s  45.48 Gb/s   101%      3.2 us  19.5 M/s  2 s\n"));
   EXPECT_THAT(result.text, testing::EndsWith("\nOK: 1 of 1 port up on node1, 1 finding (1 info)\n"));
   for (const std::string_view line : split(result.text, '\n')) EXPECT_LE(line.size(), 100);
   EXPECT_THAT(report::check_report(status(), true)->text, HasSubstr("\x1b[1;32mOK\x1b[0m"));
+}
+
+TEST_F(Report, TheOddCellIsMarkedAndAMinorColumnShownOnlyThen) {
+  rig.add_devices(2);
+  EXPECT_THAT(check(), Not(HasSubstr("FIRMWARE")));
+  rig.devices[1].firmware = "22.36.1010";
+  EXPECT_THAT(check(), AllOf(HasSubstr("22.36.1010* settings_differ\n"), HasSubstr("22.39.1002\n")));
+  EXPECT_THAT(page(), HasSubstr("<span class=\"odd info\">22.36.1010</span>"));
+}
+
+TEST_F(Report, TheDetailSaysWhichGidToGiveNcclAndWhatTheTransceiverSees) {
+  add_cables("Acme");
+  for (const std::string& text : {detail(), page()})
+    EXPECT_THAT(text, AllOf(HasSubstr("NCCL_IB_GID_INDEX=3"), HasSubstr("Acme DR4"), HasSubstr("3.0 dBm")));
 }
 
 TEST_F(Report, LikeFindingsShareTheirAdvice) {
@@ -115,14 +149,14 @@ TEST_F(Report, CheckSaysWhatWasNotMeasured) {
                              Not(HasSubstr("MEASURED"))));
   rig.probe("a", Probe::read, Reason::timeout);
   rig.measure("a", Probe::write, 95);
-  EXPECT_THAT(check(), HasSubstr("  failed  1 s\n"));
+  EXPECT_THAT(check(), HasSubstr("  failed* 1 s"));
 }
 
 TEST_F(Report, ARowIsAsOldAsItsOldestFigure) {
   rig.round("a", 87, 95, 95);
   rig.clock.advance(std::chrono::minutes(12));
   rig.measure("a", Probe::latency, 0);
-  EXPECT_THAT(check(), HasSubstr(" 12 min\n"));
+  EXPECT_THAT(detail(), HasSubstr(" 12 min\n"));
   EXPECT_THAT(page(), HasSubstr("of expected · 12 min ago"));
 }
 
@@ -143,6 +177,10 @@ TEST_F(Report, AnotherProcessesStatusIsHeldToTheCallersExpectations) {
   EXPECT_THAT(judged({.ports = 2}).text,
               AllOf(HasSubstr("1 port is up, where 2"), HasSubstr("\nCRITICAL: ")));
   EXPECT_EQ(judged({.rate = gbps(200)}).status, Status::warning);
+  EXPECT_EQ(judged({.settings = {{"22.39.1002"}, 4096, 0}}).status, Status::ok);
+  EXPECT_THAT(
+      judged({.settings = {{"22.40.1000"}, 2048, 8}}).text,
+      AllOf(HasSubstr("22.40.1000"), HasSubstr("2048"), HasSubstr("priority 3"), HasSubstr("\nWARNING: ")));
   rig.expectations.ports = 2;
   EXPECT_THAT(judged({.ports = 2}).text, HasSubstr("1 finding"));
 }
@@ -165,7 +203,7 @@ TEST_F(Report, AResultFromBeforeALinkChangeIsNotShownAsMeasured) {
   EXPECT_THAT(page(), AllOf(HasSubstr("outdated"), Not(HasSubstr("Write, a"))));
 }
 
-TEST_F(Report, PageDrawsBarsToScaleAfterTheFindings) {
+TEST_F(Report, PageDrawsBarsToScaleUnderThePortsRow) {
   old_slot();
   const std::string html = page();
   EXPECT_LT(html.find("pcie_bound"), html.find("Wire ceiling"));
@@ -180,7 +218,7 @@ TEST_F(Report, ALoopbackFarPastTheLineRateDoesNotSetTheScale) {
   rig.round("loopback", 0.2, 0.4, 0.4);
   rig.round("a", 0.0098, 0.0098, 0.0098);
   EXPECT_THAT(page(), HasSubstr("width:50.0%"));
-  EXPECT_THAT(check(), HasSubstr("400.00 Mb/s  >100%"));
+  EXPECT_THAT(detail(), HasSubstr("400.00 Mb/s  >100%"));
 }
 
 TEST_F(Report, AnAssumedSizeSaysSoUntilItIsKnown) {
@@ -199,9 +237,11 @@ TEST_F(Report, OutsideTextStaysText) {
   rig.snapshot.peers = {.enabled = true, .chosen = {{hostile, hostile, false, hostile}}};
   rig.probe(hostile, Probe::write, Reason::verbs_error).detail = hostile;
   rig.round(hostile + "2", 87, 95, 1);
+  add_cables(hostile);
+  rig.snapshot.host.whole.logged = {{hostile, host::Gravity::fatal, 1, rig.clock.now(), true, hostile}};
   EXPECT_THAT(page(), AllOf(HasSubstr("&#60;img src=x&#62;&#34;"), Not(HasSubstr("<img")),
                             Not(HasSubstr("<u>")), Not(HasSubstr("\x1b"))));
-  EXPECT_THAT(check(), AllOf(HasSubstr("<img src=x>"), Not(HasSubstr("\x1b")), Not(HasSubstr("\xff"))));
+  EXPECT_THAT(detail(), AllOf(HasSubstr("<img src=x>"), Not(HasSubstr("\x1b")), Not(HasSubstr("\xff"))));
 }
 
 TEST_F(Report, CheckRefusesWhatIsNotAStatus) {
@@ -228,7 +268,8 @@ TEST_F(Report, CheckReadsALaterVersion) {
 }
 
 TEST_F(Report, CheckSurvivesAnyFieldOfTheWrongType) {
-  old_slot();
+  add_cables("Acme");
+  rig.round("node2", 40, 45, 45);
   const json good = json::parse(status());
   const json leaves = good.flatten();
   for (const auto& leaf : leaves.items()) {
@@ -236,7 +277,7 @@ TEST_F(Report, CheckSurvivesAnyFieldOfTheWrongType) {
          {json(), json(-1), json(1e300), json(9e17), json("\x1b[2J"), json::array({json::object()})}) {
       json bad = good;
       bad[json::json_pointer(leaf.key())] = value;
-      const auto result = report::check_report(bad.dump(), false);
+      const auto result = report::check_report(bad.dump(), false, true);
       ASSERT_TRUE(result || leaf.key() == "/status") << leaf.key();
       EXPECT_TRUE(!result || result->text.find('\x1b') == std::string::npos) << leaf.key();
     }

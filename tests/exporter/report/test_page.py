@@ -62,7 +62,7 @@ def test_markup_in_a_device_name_stays_text(url, tmp_path):
     assert not {tag for tag, _ in page.elements} & {"img", "u", "script"}
     assert f"{NAME}:1" in page.texts
     summary = f"PCIe holds {NAME}:1 to 45.04 Gb/s, 84% of the 53.62 Gb/s that its wire carries."
-    assert page.texts.index(summary) < page.texts.index("Wire ceiling")
+    assert page.texts.index(f"{NAME}:1") < page.texts.index("Wire ceiling") < page.texts.index(summary)
     assert [own["style"] for _, own in page.elements if own.get("class") == "ceiling"] == [
         "width:100.0%", "width:84.0%"]
     assert {own["href"] for _, own in page.elements if "href" in own} == {"data:,", "metrics", "api/v1/status"}

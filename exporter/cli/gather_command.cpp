@@ -1,0 +1,25 @@
+#include <csignal>
+
+#include "exporter/cli/commands.h"
+#include "probes/base/text.h"
+#include "probes/sources/gatherer.h"
+
+namespace rdmawatch::cli {
+
+int gather(const config::Origin& origin, const std::string& folder) {
+  // Blocked before any thread starts, so that only this one ever takes them.
+  sigset_t signals{};
+  for (const int number : {SIGTERM, SIGINT}) sigaddset(&signals, number);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  const auto config = config::load(origin);
+  if (!config) return complain(config.error());
+  log::configure(config->log_level, config->log_format);
+  const auto workers = host::start_gathering(config->reading, folder);
+  if (!workers) return complain(workers.error());
+  log::info("gathering into " + quote(folder));
+  int number = 0;
+  sigwait(&signals, &number);
+  return 0;
+}
+
+}  // namespace rdmawatch::cli

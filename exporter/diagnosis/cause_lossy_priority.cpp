@@ -1,0 +1,53 @@
+#include "exporter/diagnosis/rules.h"
+
+namespace rdmawatch::diagnosis::rules {
+namespace {
+
+// The counters by priority include TCP, which belongs on a lossy one. So this asks whether the lossless
+// priorities carried enough to account for the RDMA traffic. Gives the lossy priority that carried most.
+std::optional<std::size_t> lossy_carrier(const PortView& view, Signal rdma, host::Breakdown by_priority) {
+  const Rise all = view.rise(rdma);
+  if (!all.recent || all.per_second() < view.assessment.line_rate->bytes_per_second() * kLeastJobShare)
+    return std::nullopt;
+  double lossless = 0;
+  std::pair<double, std::size_t> most_lossy;
+  for (std::size_t priority = 0; priority < host::kParts; ++priority) {
+    const double bytes = view.history.rise(by_priority, priority).value_or(Rise()).amount;
+    if ((*view.port.netdev->pfc_priorities >> priority & 1U) != 0) {
+      lossless += bytes;
+    } else if (bytes > most_lossy.first) {
+      most_lossy = {bytes, priority};
+    }
+  }
+  // Traffic that loops back inside the card is on no priority at all.
+  return lossless < all.amount / 2 && most_lossy.first >= all.amount / 2 ? std::optional(most_lossy.second)
+                                                                         : std::nullopt;
+}
+
+}  // namespace
+
+void lossy_priority(const RuleInput& /*input*/, const PortView& view, Findings& findings) {
+  const auto& netdev = view.port.netdev;
+  if (!netdev || netdev->pfc_priorities.value_or(0) == 0 || !view.assessment.line_rate || view.was_probed() ||
+      view.history.window_seconds() < kLeastComparableSeconds)
+    return;
+  const auto sent = lossy_carrier(view, Signal::transmit_bytes, host::Breakdown::transmit_bytes);
+  const auto received = lossy_carrier(view, Signal::receive_bytes, host::Breakdown::receive_bytes);
+  if (!sent && !received) return;
+  Finding& finding = raise(findings, Cause::lossy_priority, Severity::warning, view.id(),
+                           fmt::format("{} {} RDMA on priority {}, which has no PFC.", view.name,
+                                       sent ? "sends" : "receives", sent ? *sent : *received));
+  finding.evidence.push_back(fmt::format("PFC is on for {}, which carries less than half of that traffic.",
+                                         host::describe_priorities(*netdev->pfc_priorities)));
+  finding.settings = {"pfc"};
+  if (!sent) finding.blamed = Blame::unknown;
+  if (host::value_of(view.assessment.settings, "trust") == "pcp")
+    finding.evidence.emplace_back("The port trusts PCP, so a traffic class alone does not set the priority.");
+  finding.advice =
+      sent ? "Give the job the traffic class or service level of the lossless priority (NCCL_IB_TC, "
+             "NCCL_IB_SL), and check the port's trust mode and DSCP map."
+           : "Check the senders' traffic class, whether a switch rewrites DSCP or PCP, and this port's "
+             "trust mode.";
+}
+
+}  // namespace rdmawatch::diagnosis::rules

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "probes/host/host.h"
+#include "probes/host/readings.h"
+
+namespace rdmawatch::host {
+
+// From the kernel's cache, at no cost to the card. Absent if the port has no table, as with RoCE turned off.
+std::optional<std::vector<GidEntry>> read_gids(const Host& host, const PortId& port);
+
+// Whether the GID is one of the addresses of the port's netdev, and not a pod's.
+bool is_own_gid(const GidEntry& gid, const Netdev& netdev);
+
+// The one that applications should use: RoCE v2, routable, the host's own, and IPv4 if it has that.
+const GidEntry* best_gid(const PortReading& port);
+
+}  // namespace rdmawatch::host

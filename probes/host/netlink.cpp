@@ -1,0 +1,71 @@
+#include "probes/host/netlink.h"
+
+#include <linux/genetlink.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "probes/base/text.h"
+
+namespace rdmawatch::host::netlink {
+namespace {
+
+int collect(const nlattr* attribute, void* into) {
+  static_cast<Attributes*>(into)->push_back(attribute);
+  return MNL_CB_OK;
+}
+
+}  // namespace
+
+std::optional<Request> Request::generic(const char* family, std::uint8_t command, std::uint16_t flags) {
+  Request lookup(NETLINK_GENERIC, GENL_ID_CTRL, NLM_F_ACK, genlmsghdr{CTRL_CMD_GETFAMILY, 1});
+  mnl_attr_put_strz(lookup.message(), CTRL_ATTR_FAMILY_NAME, family);
+  std::optional<std::uint16_t> id;
+  lookup.send([&id](const nlmsghdr* answer) {
+    id = payload<std::uint16_t>(find(attributes_of(answer, sizeof(genlmsghdr)), CTRL_ATTR_FAMILY_ID));
+  });
+  if (!id) return std::nullopt;
+  return Request(NETLINK_GENERIC, *id, flags, genlmsghdr{command, 1});
+}
+
+int Request::send(std::function<void(const nlmsghdr*)> on_answer) {
+  const std::unique_ptr<mnl_socket, decltype(&mnl_socket_close)> socket(mnl_socket_open2(bus_, SOCK_CLOEXEC),
+                                                                        mnl_socket_close);
+  if (!socket || mnl_socket_sendto(socket.get(), message(), message()->nlmsg_len) < 0) return errno;
+  const mnl_cb_t forward = [](const nlmsghdr* answer, void* callback) {
+    (*static_cast<decltype(on_answer)*>(callback))(answer);
+    return MNL_CB_OK;
+  };
+  std::vector<char> answers(32768);
+  for (ssize_t size = 0; (size = mnl_socket_recvfrom(socket.get(), answers.data(), answers.size())) > 0;) {
+    const int outcome = mnl_cb_run(answers.data(), size, 0, 0, forward, &on_answer);
+    if (outcome <= MNL_CB_STOP) return outcome == MNL_CB_STOP ? 0 : errno;
+  }
+  return errno;
+}
+
+Attributes attributes_of(const nlmsghdr* message, unsigned header_size) {
+  Attributes found;
+  mnl_attr_parse(message, header_size, collect, &found);
+  return found;
+}
+
+Attributes nested_in(const nlattr* parent) {
+  Attributes found;
+  if (parent != nullptr) mnl_attr_parse_nested(parent, collect, &found);
+  return found;
+}
+
+const nlattr* find(const Attributes& attributes, int type) {
+  const auto found = std::ranges::find(attributes, type, mnl_attr_get_type);
+  return found == attributes.end() ? nullptr : *found;
+}
+
+std::string bytes_of(const nlattr* attribute) {
+  if (attribute == nullptr) return {};
+  return {static_cast<const char*>(mnl_attr_get_payload(attribute)), mnl_attr_get_payload_len(attribute)};
+}
+
+std::string text_of(const nlattr* attribute) { return printable(split(bytes_of(attribute), '\0').front()); }
+
+}  // namespace rdmawatch::host::netlink

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <libmnl/libmnl.h>
+
+#include <array>
+#include <cstring>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace rdmawatch::host::netlink {
+
+// One request, with its family's header. Attributes are added to message().
+class Request {
+ public:
+  template <typename Header>
+  Request(int bus, std::uint16_t type, std::uint16_t flags, const Header& header) : bus_(bus) {
+    nlmsghdr* start = mnl_nlmsg_put_header(buffer_.data());
+    start->nlmsg_type = type;
+    start->nlmsg_flags = NLM_F_REQUEST | flags;
+    std::memcpy(mnl_nlmsg_put_extra_header(start, sizeof header), &header, sizeof header);
+  }
+
+  // For a family of generic netlink. Absent if the kernel has none of that name.
+  static std::optional<Request> generic(const char* family, std::uint8_t command, std::uint16_t flags);
+
+  nlmsghdr* message() { return reinterpret_cast<nlmsghdr*>(buffer_.data()); }
+
+  // Returns at the end of a dump or at an acknowledgement with 0, and otherwise with an errno.
+  int send(std::function<void(const nlmsghdr*)> on_answer);
+
+ private:
+  int bus_;
+  alignas(nlmsghdr) std::array<char, 256> buffer_{};
+};
+
+using Attributes = std::vector<const nlattr*>;
+
+Attributes attributes_of(const nlmsghdr* message, unsigned header_size);
+// These take a null attribute for one that is missing.
+Attributes nested_in(const nlattr* parent);
+const nlattr* find(const Attributes& attributes, int type);
+std::string bytes_of(const nlattr* attribute);
+std::string text_of(const nlattr* attribute);  // printable
+
+template <typename T>
+std::optional<T> payload(const nlattr* attribute) {
+  if (attribute == nullptr || mnl_attr_get_payload_len(attribute) < sizeof(T)) return std::nullopt;
+  T value;
+  std::memcpy(&value, mnl_attr_get_payload(attribute), sizeof value);
+  return value;
+}
+
+}  // namespace rdmawatch::host::netlink

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <algorithm>
+
+#include "probes/host/gathered.h"
+#include "probes/sources/source.h"
+
+namespace rdmawatch::host {
+
+// The reader of a source that needs privilege. Its answer is text first, so that it reads the same whether
+// this process, the gatherer or a capture has it.
+class GatheredReader : public SourceReader {
+ public:
+  explicit GatheredReader(std::string_view source) : source_(source) {}
+
+  ReadResult read(const ReadRequest& request) final {
+    const Duration period = std::ranges::find(all_sources(), source_, &Source::name)->period;
+    std::vector<ReadProblem> problems;
+    const auto found =
+        ask_or_gather(request.host, source_, period, request.now, [&] { return ask(request, problems); });
+    if (!found) return {.success = false, .problems = {{std::string(source_), found.error(), true}}};
+    if (*found)
+      return {.success = true, .problems = std::move(problems), .add_to_host = take(request.host, **found)};
+    if (!request.host.live()) return {};
+    return {.add_to_host = [source = source_](HostReading& host) { host.lacking.push_back(source); }};
+  }
+
+ private:
+  // Absent if this process may not ask.
+  virtual std::optional<KernelAnswer> ask(const ReadRequest& request, std::vector<ReadProblem>& problems) = 0;
+  virtual std::function<void(HostReading&)> take(const Host& host, const Gathered& gathered) = 0;
+
+  std::string_view source_;
+};
+
+inline bool can_be_gathered(const Host& host) {
+  return host.live() || !host.options().gathered_folder.empty() || !host.options().ethtool_folder.empty();
+}
+
+}  // namespace rdmawatch::host
