@@ -10,7 +10,7 @@ inhibit_rules:
   - source_matchers:
       - alertname=~"RdmaPortDown"
     target_matchers:
-      - alertname=~"RdmaLinkFlapping|RdmaLinkSlow|RdmaPhysicalErrors|RdmaReceiveDiscards|RdmaPacketLoss|RdmaEcnMarks|RdmaCnpThrottling|RdmaTransmitWait|RdmaPaused|RdmaPauseStorm|RdmaLargeTransferCollapse|RdmaUnexplainedSlowness|RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier|RdmaPeerUnreachable|RdmaRailUnreachable|RdmaProbeFailing|RdmaProbesStale"
+      - alertname=~"RdmaLinkFlapping|RdmaLinkSlow|RdmaPhysicalErrors|RdmaReceiveDiscards|RdmaPacketLoss|RdmaEcnMarks|RdmaCnpThrottling|RdmaTransmitWait|RdmaPaused|RdmaPauseStorm|RdmaLargeTransferCollapse|RdmaUnexplainedSlowness|RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier|RdmaPeerUnreachable|RdmaRailUnreachable|RdmaProbeFailing|RdmaProbesStale|RdmaTransportErrors|RdmaRailImbalance|RdmaGidUnusable|RdmaSignalDegraded|RdmaLightFalling"
     equal:
       - job
       - instance
@@ -19,7 +19,7 @@ inhibit_rules:
   - source_matchers:
       - alertname=~"RdmaLinkFlapping"
     target_matchers:
-      - alertname=~"RdmaPacketLoss|RdmaUnexplainedSlowness|RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier"
+      - alertname=~"RdmaPacketLoss|RdmaUnexplainedSlowness|RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier|RdmaTransportErrors"
     equal:
       - job
       - instance
@@ -121,6 +121,15 @@ inhibit_rules:
       - instance
       - device
   - source_matchers:
+      - alertname=~"RdmaLossyPriority"
+    target_matchers:
+      - alertname=~"RdmaReceiveDiscards|RdmaPacketLoss"
+    equal:
+      - job
+      - instance
+      - device
+      - port
+  - source_matchers:
       - alertname=~"RdmaExporterDown|RdmaPortDown|RdmaDeviceStalled|RdmaPauseStorm"
     target_matchers:
       - alertname=~"RdmaNodeUnreachable|RdmaNodeSlow"
@@ -163,6 +172,32 @@ inhibit_rules:
       - alertname=~"RdmaTransmitDiscards"
     target_matchers:
       - alertname=~"RdmaUnexplainedSlowness|RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier"
+    equal:
+      - job
+      - instance
+      - device
+      - port
+  - source_matchers:
+      - alertname=~"RdmaDriverFatal"
+    target_matchers:
+      - alertname=~"RdmaDriverFault"
+    equal:
+      - job
+      - instance
+      - device
+  - source_matchers:
+      - alertname=~"RdmaSignalDegraded"
+    target_matchers:
+      - alertname=~"RdmaLightFalling"
+    equal:
+      - job
+      - instance
+      - device
+      - port
+  - source_matchers:
+      - alertname=~"RdmaSettingsDiffer"
+    target_matchers:
+      - alertname=~"RdmaOddNode"
     equal:
       - job
       - instance

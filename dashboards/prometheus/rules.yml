@@ -100,7 +100,7 @@ groups:
           summary: "{{ $labels.instance }}{{ with $labels.device }} {{ . }}{{ end }}{{ with $labels.port }}:{{ . }}{{ end }} cannot be read in full, so a fault there would go unseen."
           runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#not_watched
       - alert: RdmaCriticalFinding
-        expr: group by (job, instance, device, port, cause) (rdmawatch_finding{job=~".*rdmawatch.*", severity="critical", cause!~"port_down|pcie_errors|pause_storm|peer_unreachable|probe_failed|device_stalled"})
+        expr: group by (job, instance, device, port, cause) (rdmawatch_finding{job=~".*rdmawatch.*", severity="critical", cause!~"port_down|pcie_errors|pause_storm|peer_unreachable|probe_failed|device_stalled|driver_fault"})
         for: 5m
         labels:
           severity: critical
@@ -458,6 +458,90 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} is in a pause storm: it is paused {{ with printf `max(rate(rdmawatch_port_receive_pause_seconds_total{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q}[3m]))` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | humanizePercentage }}{{ else }}?{{ end }} of the time, and pauses the switch {{ with printf `max(rate(rdmawatch_port_transmit_pause_seconds_total{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q}[3m]))` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | humanizePercentage }}{{ else }}?{{ end }}."
           runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#pause_storm
+      - alert: RdmaTransportErrors
+        expr: group by (job, instance, device, port) (rdmawatch_finding{job=~".*rdmawatch.*", cause="transport_errors"})
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: Queue pairs on {{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} fail or stall. In 10 minutes, {{ with printf `max(increase(rdmawatch_port_retries_exceeded_total{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q}[10m]))` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | printf "%.0f" }}{{ else }}?{{ end }} ran out of retries, and there were {{ with printf `max(increase(rdmawatch_port_timeouts_total{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q}[10m]))` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | printf "%.0f" }}{{ else }}?{{ end }} timeouts.
+          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#transport_errors
+      - alert: RdmaRailImbalance
+        expr: group by (job, instance, device, port) (rdmawatch_finding{job=~".*rdmawatch.*", cause="rail_imbalance"})
+        for: 30m
+        labels:
+          severity: info
+        annotations:
+          summary: "{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} is {{ with printf `avg by (port) (rdmawatch_port_utilization_ratio{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q})` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | humanizePercentage }}{{ else }}?{{ end }} used, far less than the node's like ports."
+          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#rail_imbalance
+      - alert: RdmaLossyPriority
+        expr: |-
+          group by (job, instance, device, port) (
+            rdmawatch_finding{job=~".*rdmawatch.*", cause="lossy_priority"}
+          )
+          or group by (job, instance, device, port) (ALERTS{alertname="RdmaLossyPriority", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} carries RDMA on a priority without PFC, which is on for {{ range $i, $s := printf `group by (value) (rdmawatch_port_setting_info{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,setting="pfc"})` $labels.job $labels.instance $labels.device $labels.port | query | sortByLabel "value" }}{{ if $i }}, {{ end }}{{ $s | label "value" }}{{ else }}?{{ end }}.'
+          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#lossy_priority
+      - alert: RdmaSettingsDiffer
+        expr: |-
+          group by (job, instance, device, port) (
+            rdmawatch_finding{job=~".*rdmawatch.*", cause="settings_differ", severity="warning"}
+          )
+          or group by (job, instance, device, port) (ALERTS{alertname="RdmaSettingsDiffer", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} is set up unlike its like ports, its peers or its configuration: MTU {{ range $i, $s := printf `group by (value) (rdmawatch_port_setting_info{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,setting="mtu"})` $labels.job $labels.instance $labels.device $labels.port | query | sortByLabel "value" }}{{ if $i }}, {{ end }}{{ $s | label "value" }}{{ else }}?{{ end }}, PFC {{ range $i, $s := printf `group by (value) (rdmawatch_port_setting_info{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,setting="pfc"})` $labels.job $labels.instance $labels.device $labels.port | query | sortByLabel "value" }}{{ if $i }}, {{ end }}{{ $s | label "value" }}{{ else }}?{{ end }}, firmware {{ range $i, $s := printf `group by (value) (rdmawatch_port_setting_info{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,setting="firmware"})` $labels.job $labels.instance $labels.device $labels.port | query | sortByLabel "value" }}{{ if $i }}, {{ end }}{{ $s | label "value" }}{{ else }}?{{ end }}.'
+          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#settings_differ
+      - alert: RdmaGidUnusable
+        expr: |-
+          group by (job, instance, device, port) (
+            rdmawatch_finding{job=~".*rdmawatch.*", cause="gid_unusable"}
+          )
+          or group by (job, instance, device, port) (ALERTS{alertname="RdmaGidUnusable", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} has no GID that works, or shares a subnet with another port that answers ARP for it."
+          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#gid_unusable
+      - alert: RdmaSignalDegraded
+        expr: |-
+          group by (job, instance, device, port) (
+            rdmawatch_finding{job=~".*rdmawatch.*", cause="signal_degraded"}
+          )
+          or group by (job, instance, device, port) (ALERTS{alertname="RdmaSignalDegraded", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} has a poor signal, or its transceiver is outside its limits. Its error rate before FEC is {{ with printf `max(last_over_time(rdmawatch_port_raw_error_ratio{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q}[1h]))` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | printf "%.0e" }}{{ else }}?{{ end }}.'
+          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#signal_degraded
+      - alert: RdmaDriverFault
+        expr: group by (job, instance, device) (rdmawatch_finding{job=~".*rdmawatch.*", cause="driver_fault", severity="warning"})
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: The kernel log, devlink or a temperature shows a fault of {{ $labels.instance }}{{ with $labels.device }} {{ . }}{{ end }}{{ with $labels.port }}:{{ . }}{{ end }}.
+          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#driver_fault
+      - alert: RdmaDriverFatal
+        expr: |-
+          group by (job, instance, device) (
+            rdmawatch_finding{job=~".*rdmawatch.*", cause="driver_fault", severity="critical"}
+          )
+          or group by (job, instance, device) (ALERTS{alertname="RdmaDriverFatal", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: The kernel log or devlink shows a fatal fault of {{ $labels.instance }}{{ with $labels.device }} {{ . }}{{ end }}{{ with $labels.port }}:{{ . }}{{ end }}.
+          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#driver_fault
   - name: rdmawatch-pcie
     interval: 1m
     rules:
@@ -644,6 +728,45 @@ groups:
         annotations:
           summary: '{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }}: {{ $labels.probe }} {{ if eq $labels.path "loopback" }}in loopback{{ else }}with its best peer{{ end }} is {{ with printf `8 * last_over_time(port:rdmawatch_bandwidth:best{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,probe=%[5]q,path=%[6]q}[14d])` $labels.job $labels.instance $labels.device $labels.port $labels.probe $labels.path | query }}{{ . | first | value | humanize }}b/s{{ else }}?{{ end }}, {{ with printf `last_over_time(port:rdmawatch_bandwidth:like_ports{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,probe=%[5]q,path=%[6]q}[1h])` $labels.job $labels.instance $labels.device $labels.port $labels.probe $labels.path | query }}{{ . | first | value | humanizePercentage }}{{ else }}?{{ end }} of the median of like ports.'
           runbook_url: https://example.com/rdmawatch/docs/alerts.md#outlier
+  - name: rdmawatch-drift
+    interval: 2m
+    rules:
+      - record: setting:rdmawatch_ports:count
+        expr: |-
+          count by (job, device, port, board_id, setting, value) (group by (job, instance, device, port, setting, value) (rdmawatch_port_setting_info{job=~".*rdmawatch.*"})
+          * on (job, instance, device) group_left (board_id) topk by (job, instance, device) (1, rdmawatch_device_info{job=~".*rdmawatch.*"}))
+      - record: setting:rdmawatch_ports:share
+        expr: setting:rdmawatch_ports:count / on (job, device, port, board_id, setting) group_left () sum by (job, device, port, board_id, setting) (setting:rdmawatch_ports:count)
+      - record: port:rdmawatch_setting:share
+        expr: |-
+          group by (job, instance, device, port, setting, value) (rdmawatch_port_setting_info{job=~".*rdmawatch.*"})
+          * on (job, instance, device) group_left (board_id) topk by (job, instance, device) (1, rdmawatch_device_info{job=~".*rdmawatch.*"})
+          * on (job, device, port, board_id, setting, value) group_left () (setting:rdmawatch_ports:share <= 0.5)
+      - alert: RdmaOddNode
+        expr: |-
+          max by (job, instance, device, port, setting, value) (
+            port:rdmawatch_setting:share <= 0.1
+            and on (job, device, port, board_id, setting) setting:rdmawatch_ports:share >= 0.8
+            and on (job, device, port, board_id, setting) sum by (job, device, port, board_id, setting) (setting:rdmawatch_ports:count) >= 10
+          )
+        for: 1h
+        labels:
+          severity: info
+        annotations:
+          summary: "{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} has {{ $labels.setting }} {{ $labels.value }}, as only {{ $value | humanizePercentage }} of its namesakes do."
+          runbook_url: https://example.com/rdmawatch/docs/alerts.md#an-odd-node
+      - alert: RdmaLightFalling
+        expr: |-
+          min by (job, instance, device, port) (
+            last_over_time(lane:rdmawatch_light:share_of_usual[6h]) and on (job, instance, device, port, netdev, serial) rdmawatch_module_info{job=~".*rdmawatch.*"}
+          ) < 0.63
+          and on (job, instance, device, port) rdmawatch_port_up{job=~".*rdmawatch.*"} == 1
+        for: 2h
+        labels:
+          severity: warning
+        annotations:
+          summary: A lane of {{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} receives {{ $value | humanizePercentage }} of the light that it had within 7d.
+          runbook_url: https://example.com/rdmawatch/docs/alerts.md#falling-light
   - name: rdmawatch-history
     interval: 1h
     rules:
@@ -685,3 +808,9 @@ groups:
         expr: count by (job, instance) (port:rdmawatch_rate:now)
       - record: instance:rdmawatch_ports_up:usual
         expr: max_over_time(instance:rdmawatch_ports_up:hourly[7d])
+      - record: lane:rdmawatch_light:hourly
+        expr: |-
+          min by (job, instance, device, port, netdev, lane) (quantile_over_time(0.5, rdmawatch_module_receive_power_watts{job=~".*rdmawatch.*"}[1h]) > 0.000003)
+          * on (job, instance, device, port, netdev) group_left (serial) topk by (job, instance, device, port, netdev) (1, rdmawatch_module_info{job=~".*rdmawatch.*"})
+      - record: lane:rdmawatch_light:share_of_usual
+        expr: lane:rdmawatch_light:hourly / quantile_over_time(0.9, lane:rdmawatch_light:hourly[7d])

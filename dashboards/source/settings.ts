@@ -35,6 +35,13 @@ export const settings = {
   },
   outlier: { share: 0.8, leastPorts: 10 },
 
+  /** A value is odd if at most this share of the fleet's namesake ports have it, and one other is usual. */
+  oddSetting: { share: 0.1, usualShare: 0.8, leastPorts: 10 },
+  /** A lane's light may fall to this share (2 dB) of what it mostly had in this window. */
+  light: { share: 0.63, window: "7d", darkWatts: thresholds.dark_lane },
+  signal: { rawErrorRate: thresholds.raw_error_rate },
+  balance: { share: thresholds.balance_share, leastLoad: thresholds.least_job_share },
+
   /** How long a port's state and rate are remembered, and the share of that rate it must come up at. */
   link: {
     memory: "7d",
@@ -97,6 +104,17 @@ export const settings = {
     RdmaTransmitDiscards: ["warning", "15m"],
     RdmaPacketLoss: ["warning", "15m"],
     RdmaPhysicalErrors: ["warning", "15m"],
+
+    RdmaTransportErrors: ["warning", "1m"],
+    RdmaRailImbalance: ["info", "30m"],
+    RdmaLossyPriority: ["warning", "10m"],
+    RdmaSettingsDiffer: ["warning", "15m"],
+    RdmaOddNode: ["info", "1h"],
+    RdmaGidUnusable: ["warning", "10m"],
+    RdmaSignalDegraded: ["warning", "15m"],
+    RdmaLightFalling: ["warning", "2h"],
+    RdmaDriverFault: ["warning", "1m"],
+    RdmaDriverFatal: ["critical", "1m"],
 
     RdmaEcnMarks: ["info", "15m"],
     RdmaCnpThrottling: ["info", "15m"],

@@ -1,4 +1,4 @@
-"""Runs every query of the dashboards against a Prometheus that scraped the lab and two replayed hosts."""
+"""Runs every query of the dashboards against a Prometheus that scraped the lab and three replayed hosts."""
 import itertools
 import json
 import re
@@ -39,8 +39,9 @@ def problems_of(board, series_of, values_of):
 
 
 def test_every_query_returns_data(lab, start_exporter, tmp_path):
-    hosts = {"troubled": json.loads(Path(__file__).with_name("troubled-host.json").read_text()),
-             "dual-port": load("dual-port-gen3-x8")}
+    troubled = Path(__file__).with_name("troubled-host.json").read_text()
+    hosts = {"troubled": json.loads(troubled), "twin": json.loads(troubled), "dual-port": load("dual-port-gen3-x8")}
+    hosts["twin"]["cards"][0]["firmware"] = "16.35.3006"
     (tmp_path / "retired.yml").write_text("ports: [{device: mlx4_0, port: 2, up: false}, {device: gone, up: false}]")
     exporters = {name: start_exporter(*make_host(spec, tmp_path / name), "--no-probes", f"--node.name={name}",
                                       f"--config.file={tmp_path}/retired.yml") for name, spec in hosts.items()}

@@ -32,6 +32,16 @@ def test_every_mode_passes_lint_and_keeps_to_its_privileges(mode, tmp_path):
     assert ("--no-probes" if mode == "passive" else "--no-peer.bulk") in container["args"]
 
 
+@pytest.mark.parametrize("source, capability, without", [
+    ("transceivers", "NET_ADMIN", "--no-collector.kernel-log"), ("kernelLog", "SYSLOG", "--no-collector.modules")])
+def test_the_gatherer_gets_only_the_capability_of_its_source_and_the_exporter_none(source, capability, without):
+    exporter, gatherer = pod_of(render(values("passive", gather={source: True})))["containers"]
+    assert gatherer["securityContext"]["capabilities"] == {"drop": ["ALL"], "add": [capability]}
+    assert without in gatherer["args"] and "ports" not in gatherer
+    assert exporter["securityContext"] == pod_of(render(values("passive")))["containers"][0]["securityContext"]
+    assert all(mount.get("readOnly") for mount in exporter["volumeMounts"])
+
+
 @pytest.mark.parametrize("settings, message", [
     ("mode=privileged", "set peers.existingSecret=rdmawatch-peers"),
     ("mode=devicePlugin,peers.enabled=false", "needs devicePlugin.resources"),
@@ -55,7 +65,8 @@ def test_bad_values_are_refused_with_the_fix(settings, message):
 def test_no_flag_silently_wins_over_the_users_configuration():
     table = re.findall(r"^\| `([\w.]+)` \| `(--[\w.-]+)`", (ROOT / "docs/configuration.md").read_text(), re.MULTILINE)
     keys, refused = {flag: key for key, flag in table}, (CHART / "templates/_validate.tpl").read_text()
-    for given in (values("passive", web={"existingSecret": "web"}, **EXTRAS), values("privileged"),
+    for given in (values("passive", web={"existingSecret": "web"}, **EXTRAS),
+                  values("privileged", gather={"kernelLog": True}),
                   values("privileged", peers={"existingConfigMap": "list"})):
         for argument in pod_of(render(given))["containers"][0]["args"][1:]:
             assert f'"{keys[argument.partition("=")[0]]}"' in refused

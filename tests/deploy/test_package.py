@@ -45,9 +45,10 @@ def test_the_manual_pages_have_every_flag(root, program, command):
     assert len(flags) > 10 and not [flag for flag in flags if f"\n.B {flag}" not in page]
 
 
-def test_systemd_finds_the_unit_sound_and_confined(root):
-    assert root.run("systemd-analyze verify --man=no rdmawatch.service 2>&1") == ""
-    print(root.run("systemd-analyze security --offline=yes --threshold=20 rdmawatch.service").splitlines()[-1])
+@pytest.mark.parametrize("unit, threshold", [("rdmawatch.service", 20), ("rdmawatch-gather.service", 30)])
+def test_systemd_finds_the_unit_sound_and_confined(root, unit, threshold):
+    assert root.run(f"systemd-analyze verify --man=no {unit} 2>&1") == ""
+    print(root.run(f"systemd-analyze security --offline=yes --threshold={threshold} {unit}").splitlines()[-1])
 
 
 @pytest.fixture
@@ -76,6 +77,10 @@ def test_the_service_starts_at_boot_and_probes_inside_its_sandbox(nodes):
     assert "CPU0" in node.read("/proc/interrupts")
     assert metrics.select("pcie_max_payload_bytes")
     assert status["Uid"].split()[0] != "0" and int(status["CapBnd"], 16) == 0 and status["Seccomp"] == "2"
+
+    assert guest.status()["lacking"] == ["modules", "kernel_log"]
+    node.run("machine", "systemctl enable --now rdmawatch-gather")
+    wait_for(lambda: [value for _, value in guest.metrics().select("collector_success")] == [1] * 5, "the gatherer")
 
     config = json.dumps(QUICK | {
         "probe": QUICK["probe"] | {"interval": "2s", "inhibit_file": "/run/rdmawatch/inhibit"},

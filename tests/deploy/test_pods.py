@@ -28,6 +28,16 @@ def test_passive_mode_reads_everything_and_answers_its_health_checks(lab, make_n
     assert metrics.total("pcie_config_denied") == 0 and metrics.select("pcie_max_payload_bytes")
 
 
+def test_the_sidecar_reads_the_kernel_log_with_the_capabilities_that_the_chart_gives_it(lab, make_node):
+    guest = lab.guests[0]
+    make_node(guest).start_pod(render(values("passive", gather={"transceivers": True, "kernelLog": True})))
+    guest.wait_until_ready()
+    wait_for(lambda: all(guest.metrics().value("collector_success", collector=name) == 1
+                         for name in ("modules", "kernel_log")), "the sidecar's files")
+    guest.run("echo '<3>infiniband rxe0: rcfw timedout' >/dev/kmsg")
+    assert [each["cause"] for each in wait_for(guest.findings, "a finding")] == ["driver_fault"]
+
+
 def test_the_probing_modes_find_each_other_by_node_name_and_obey_the_inhibit_file(lab, make_node):
     first, second = lab
     listed = {"list": {"peers.json": json.dumps([{"targets": [first.ip, second.ip]}])}}

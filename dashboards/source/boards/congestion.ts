@@ -52,7 +52,11 @@ const drops = [
     title: "Loss",
     description: "Sequence errors, timeouts and retransmissions: packets lost anywhere on the path.",
     unit: "cps",
-    lines: { "loss events": total("port_loss_events") },
+    lines: {
+      "loss events": total("port_loss_events"),
+      "of those, timeouts": total("port_timeouts"),
+      "out of retries": total("port_retries_exceeded"),
+    },
   }),
   graph({
     title: "Physical errors",

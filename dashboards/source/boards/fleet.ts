@@ -1,4 +1,5 @@
 // Every query here gives a bounded number of rows or lines, however large the fleet.
+import { LIGHT_LEFT, RARE_SETTING } from "../rules/busy.js";
 import { hourly } from "../rules/promql.js";
 import { LIKE_PORTS, recorded } from "../rules/regression.js";
 import { settings } from "../settings.js";
@@ -117,6 +118,50 @@ const untested = [
   }).height(8),
 ];
 
+const load = `avg by (job, ${PORT.join(", ")}) (${metric("port_utilization_ratio")})`;
+
+const signals = [
+  list({
+    title: "Worst signals",
+    description: "The 20 ports with the most bit errors before FEC, for each bit.",
+    unit: "sci",
+    expr: `topk(20, ${metric("port_raw_error_ratio")})`,
+    columns: PORT,
+    value: { name: "error rate", worst: "highest", colours: ["green", [settings.signal.rawErrorRate, "orange"]] },
+  }),
+  list({
+    title: "Falling light",
+    description: `The 20 lanes that receive least of the light that they had within ${settings.light.window}.`,
+    unit: "percentunit",
+    expr: `bottomk(20, ${hourly(select(LIGHT_LEFT))})`,
+    columns: [...PORT, "lane", "serial"],
+    value: { name: "of usual", worst: "lowest", colours: ["orange", [settings.light.share, "green"]] },
+    empty: "Transceivers are read only with the gatherer",
+  }),
+];
+
+const odd = [
+  list({
+    title: "Lightest rails",
+    description: "On busy nodes, the 20 ports that carry least of what the node's median port does.",
+    unit: "percentunit",
+    expr: `bottomk(20, ${load} / on (job, instance) group_left ()
+      (quantile by (job, instance) (0.5, ${load}) >= ${settings.balance.leastLoad}))`,
+    columns: PORT,
+    value: { name: "of median", worst: "lowest", colours: ["blue", [settings.balance.share, "green"]] },
+    empty: "No node is busy",
+  }),
+  list({
+    title: "Rarest settings",
+    description: "The 20 settings that fewest of a port's namesakes on the same model of card share.",
+    unit: "percentunit",
+    expr: `bottomk(20, ${select(RARE_SETTING)})`,
+    columns: [...PORT, "setting", "value"],
+    value: { name: "have it", worst: "lowest", colours: ["orange", [settings.oddSetting.share, "blue"]] },
+    empty: "Namesake ports are set up alike",
+  }),
+];
+
 const trends = [
   graph({
     title: "Traffic",
@@ -145,5 +190,10 @@ const trends = [
 
 export const fleet = board("fleet", {
   description: "What is wrong now, worst first.",
-  rows: { Now: [totals, wrong], "Slowest ports": [slowest, limited, untested], "Whole fleet": [trends] },
+  rows: {
+    Now: [totals, wrong],
+    "Slowest ports": [slowest, limited, untested],
+    "Before it fails": [signals, odd],
+    "Whole fleet": [trends],
+  },
 });

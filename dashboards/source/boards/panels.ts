@@ -9,7 +9,7 @@ import * as timeseries from "@grafana/grafana-foundation-sdk/timeseries";
 
 export const DATASOURCE = { type: "prometheus", uid: "${datasource}" };
 
-export type Unit = "bps" | "pps" | "ops" | "cps" | "s" | "percentunit" | "short" | "none";
+export type Unit = "bps" | "pps" | "ops" | "cps" | "s" | "percentunit" | "short" | "sci" | "watt" | "celsius" | "none";
 export type Panel = stat.PanelBuilder | table.PanelBuilder | timeseries.PanelBuilder | heatmap.PanelBuilder;
 /** A colour, and the value from which it applies; the first has none. */
 export type Colours = [string, ...[number, string][]];

@@ -83,6 +83,37 @@ const details = [
   }),
 ];
 
+const signal = [
+  graph({
+    title: "Rail balance",
+    description: "Each port's traffic over its line rate, as a mean of both ways. One job's rails should agree.",
+    unit: "percentunit",
+    lines: { [PORT]: `avg by (instance, device, port) (${metric("port_utilization_ratio")})` },
+  }),
+  graph({
+    title: "Errors before FEC",
+    description: "Bit errors for each bit. FEC corrects them, but a rising rate comes before a failing link.",
+    unit: "sci",
+    lines: { [PORT]: each(metric("port_raw_error_ratio")) },
+  }),
+  graph({
+    title: "Light received",
+    description: "For each lane, with the module's own limit dashed. Look at several days for a slow fall.",
+    unit: "watt",
+    lines: { [`${PORT} lane {{lane}}`]: each(metric("module_receive_power_watts"), "lane") },
+    limits: { [`${PORT} limit`]: each(metric("module_receive_power_limit_watts")) },
+  }),
+  graph({
+    title: "Temperature",
+    description: "Of the transceiver and of the card's chip.",
+    unit: "celsius",
+    lines: {
+      [`${PORT} module`]: each(metric("module_temperature_celsius")),
+      [CARD]: each(card.metric("card_temperature_celsius")),
+    },
+  }),
+];
+
 function againstBaseline(name: Figure, title: string, unit: Unit) {
   const scale = unit === "bps" ? "8 * " : "";
   return graph({
@@ -168,6 +199,7 @@ export const port = board("port", {
   rows: {
     State: [state],
     "Against the ceilings": [againstCeilings, details],
+    "Balance and signal": [signal],
     "Against the baseline": [
       [
         againstBaseline("bandwidth", "Bandwidth", "bps"),

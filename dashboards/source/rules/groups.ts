@@ -1,4 +1,5 @@
 import { availabilityHistory, availabilityRules } from "./availability.js";
+import { busyAlerts, driftRules, lightHistory } from "./busy.js";
 import { holdRecords } from "./holds.js";
 import { pcieRules } from "./pcie.js";
 import { peerAlerts, peerRecords } from "./peers.js";
@@ -12,9 +13,10 @@ export const groups = [
     interval: "1m",
     rules: [...holdRecords, ...availabilityRules, ...peerRecords, ...peerAlerts],
   },
-  { name: "rdmawatch-traffic", interval: "1m", rules: [...dropAlerts, ...congestionAlerts] },
+  { name: "rdmawatch-traffic", interval: "1m", rules: [...dropAlerts, ...congestionAlerts, ...busyAlerts] },
   { name: "rdmawatch-pcie", interval: "1m", rules: pcieRules },
   { name: "rdmawatch-regression", interval: "2m", rules: regressionRules },
+  { name: "rdmawatch-drift", interval: "2m", rules: driftRules },
   // `leastHours` counts this group's samples, so its interval must stay an hour.
-  { name: "rdmawatch-history", interval: "1h", rules: [...regressionHistory, ...availabilityHistory] },
+  { name: "rdmawatch-history", interval: "1h", rules: [...regressionHistory, ...availabilityHistory, ...lightHistory] },
 ];

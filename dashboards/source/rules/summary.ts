@@ -14,6 +14,7 @@ const formats = {
   number: "humanize",
   share: "humanizePercentage",
   time: "humanizeDuration",
+  tiny: 'printf "%.0e"',
 };
 type Format = keyof typeof formats;
 

@@ -50,6 +50,13 @@ pcieSettings:
   # An init container, as root with CAP_SYS_ADMIN, saves MPS and MRRS. Without it the PCIe ceiling assumes them.
   enabled: false
 
+# Either adds a sidecar with no listener, which runs as root with only the capability named.
+gather:
+  # CAP_NET_ADMIN. Ethernet ports only, since the image has no mlxlink.
+  transceivers: false
+  # CAP_SYSLOG.
+  kernelLog: false
+
 # The exporter's configuration file (docs/configuration.md), like {expect: {ports: 8, rate: 400Gb/s}}.
 config: {}
 

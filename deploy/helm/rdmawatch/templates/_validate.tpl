@@ -29,6 +29,7 @@
   "path.sysfs" "it is the node's /sys"
   "path.procfs" "it is the node's /proc"
   "path.pcie_settings" "use pcieSettings.enabled"
+  "path.gathered" "use gather.transceivers and gather.kernelLog"
   "probe.enabled" "use mode"
   "probe.inhibit_file" "use probes.inhibitDirectory"
   "probe.traffic_class" "use probes.trafficClass"

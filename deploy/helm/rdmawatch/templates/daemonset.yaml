@@ -2,6 +2,8 @@
 {{- $name := include "rdmawatch.name" . }}
 {{- $probes := ne .Values.mode "passive" }}
 {{- $peers := include "rdmawatch.peers" . }}
+{{- $gather := .Values.gather | default dict }}
+{{- $gathers := or $gather.transceivers $gather.kernelLog }}
 {{- $inhibit := and $probes .Values.probes.inhibitDirectory -}}
 apiVersion: apps/v1
 kind: DaemonSet
@@ -88,6 +90,9 @@ spec:
             {{- if .Values.pcieSettings.enabled }}
             - --path.pcie-settings=/run/pcie/settings
             {{- end }}
+            {{- if $gathers }}
+            - --path.gathered=/run/gathered
+            {{- end }}
             {{- if $probes }}
             - --probe.traffic-class={{ int .Values.probes.trafficClass }}
             - --probe.service-level={{ int .Values.probes.serviceLevel }}
@@ -157,6 +162,9 @@ spec:
             {{- if .Values.pcieSettings.enabled }}
             - {name: pcie, mountPath: /run/pcie, readOnly: true}
             {{- end }}
+            {{- if $gathers }}
+            - {name: gathered, mountPath: /run/gathered, readOnly: true}
+            {{- end }}
             {{- if $inhibit }}
             - {name: inhibit, mountPath: /host/inhibit, readOnly: true}
             {{- end }}
@@ -166,6 +174,46 @@ spec:
             - {name: peers, mountPath: /etc/rdmawatch/peers, readOnly: true}
             {{- end }}
             {{- end }}
+        {{- if $gathers }}
+        - name: gather
+          image: {{ include "rdmawatch.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          command: [/usr/bin/rdmawatch]
+          args:
+            - gather
+            - /run/gathered
+            - --config.file=/etc/rdmawatch/config/rdmawatch.yml
+            - --path.sysfs=/host/sys
+            - --no-collector.pcie
+            {{- if not $gather.transceivers }}
+            - --no-collector.modules
+            {{- end }}
+            {{- if not $gather.kernelLog }}
+            - --no-collector.kernel-log
+            {{- end }}
+          terminationMessagePolicy: FallbackToLogsOnError
+          resources:
+            requests: {cpu: 10m, memory: 16Mi}
+            limits: {memory: 64Mi}
+          securityContext:
+            runAsNonRoot: false
+            runAsUser: 0
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop: [ALL]
+              add:
+                {{- if $gather.transceivers }}
+                - NET_ADMIN
+                {{- end }}
+                {{- if $gather.kernelLog }}
+                - SYSLOG
+                {{- end }}
+          volumeMounts:
+            {{- include "rdmawatch.mountSys" . | nindent 12 }}
+            - {name: config, mountPath: /etc/rdmawatch/config, readOnly: true}
+            - {name: gathered, mountPath: /run/gathered}
+        {{- end }}
       volumes:
         - name: sys
           hostPath: {path: /sys, type: Directory}
@@ -185,6 +233,10 @@ spec:
         {{- end }}
         {{- if .Values.pcieSettings.enabled }}
         - name: pcie
+          emptyDir: {medium: Memory, sizeLimit: 4Mi}
+        {{- end }}
+        {{- if $gathers }}
+        - name: gathered
           emptyDir: {medium: Memory, sizeLimit: 4Mi}
         {{- end }}
         {{- if $inhibit }}
