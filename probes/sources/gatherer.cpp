@@ -52,9 +52,8 @@ Result<void> prepare_folder(const std::string& folder) {
                            quote(folder), errno_text(errno)));
 }
 
-void repeat(std::deque<Worker>& workers, const char* name, Duration period,
-            const std::function<void()>& step) {
-  workers.emplace_back(name, restarting(name, system_clock(), [=](const std::stop_token& stop) {
+void repeat(std::deque<Worker>& workers, Duration period, const std::function<void()>& step) {
+  workers.emplace_back("gather", restarting("gather", system_clock(), [=](const std::stop_token& stop) {
                          for (; !stop.stop_requested(); system_clock().sleep_for(period, stop)) step();
                        }));
 }
@@ -78,13 +77,13 @@ Result<std::deque<Worker>> start_gathering(ReadOptions options, const std::strin
       continue;
     }
     const std::shared_ptr<SourceReader> reader = source.code.open();
-    repeat(workers, source.name.data(), std::max(source.period, kGatherPace), [=] {
+    repeat(workers, std::max(source.period, kGatherPace), [=] {
       for (const ReadProblem& problem : reader->read({*host, system_clock().now()}).problems)
         problems->report(problem.kind, problem.kind, problem.message);
     });
   }
   if (!options.sources_off.contains("pcie")) {
-    repeat(workers, "pcie", kDescriptionLifetime, [=] {
+    repeat(workers, kDescriptionLifetime, [=] {
       if (const auto saved = save_pcie_settings(options.sysfs, folder + '/' + kGatheredPcie); !saved)
         problems->report("pcie", "unsaved", saved.error());
     });
