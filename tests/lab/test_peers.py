@@ -62,12 +62,15 @@ def test_rdma_blocked_while_tcp_works_is_a_path_failure(lab):
 
 
 @pytest.mark.full
-def test_unequal_mtus_use_the_smaller_and_check_reaches_a_peer(lab):
+def test_unequal_mtus_are_named_and_check_reaches_the_peer_with_the_smaller(lab):
     first, second = lab
     first.run("ip link set wire mtu 1500")
     first.start_exporter(first.peer_flags()[0], config=QUICK)
     before = first.counters()["rcvd_pkts"]
-    status = json.loads(second.run(shlex.join([str(RDMAWATCH), "check", "--json", *second.peer_flags()]), 120))
+    code, output = second.attempt(shlex.join([str(RDMAWATCH), "check", "--json", *second.peer_flags()]), 120)
+    status = json.loads(output)
+    assert (code, [(finding["cause"], finding["peer"]) for finding in status["findings"]]) == (
+        1, [("settings_differ", "guest1")])
     across = {probe["probe"]: probe for probe in status["ports"][0]["probes"] if probe["peer"] == "guest1"}
     assert {name: probe["result"] for name, probe in across.items()} == dict.fromkeys(("latency", *BULK), "success")
     assert first.counters()["rcvd_pkts"] - before >= 32 * 128, "32 writes of 128 KiB, in packets of 1 KiB"
