@@ -10,7 +10,7 @@ inhibit_rules:
   - source_matchers:
       - alertname=~"RdmaPortDown"
     target_matchers:
-      - alertname=~"RdmaLinkFlapping|RdmaLinkSlow|RdmaPhysicalErrors|RdmaReceiveDiscards|RdmaPacketLoss|RdmaEcnMarks|RdmaCnpThrottling|RdmaTransmitWait|RdmaPaused|RdmaPauseStorm|RdmaLargeTransferCollapse|RdmaUnexplainedSlowness|RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier|RdmaPeerUnreachable|RdmaRailUnreachable|RdmaProbeFailing|RdmaProbesStale|RdmaTransportErrors|RdmaRailImbalance|RdmaGidUnusable|RdmaSignalDegraded|RdmaLightFalling"
+      - alertname=~"RdmaLinkFlapping|RdmaLinkSlow|RdmaPhysicalErrors|RdmaReceiveDiscards|RdmaPacketLoss|RdmaEcnMarks|RdmaCnpThrottling|RdmaTransmitWait|RdmaPaused|RdmaPauseStorm|RdmaLargeTransferCollapse|RdmaUnexplainedSlowness|RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier|RdmaPeerUnreachable|RdmaRailUnreachable|RdmaProbeFailing|RdmaProbesStale|RdmaTransportErrors|RdmaRailImbalance|RdmaGidUnusable|RdmaSignalDegraded|RdmaLightFalling|RdmaPathLoss|RdmaPathSlow"
     equal:
       - job
       - instance
@@ -19,7 +19,7 @@ inhibit_rules:
   - source_matchers:
       - alertname=~"RdmaLinkFlapping"
     target_matchers:
-      - alertname=~"RdmaPacketLoss|RdmaUnexplainedSlowness|RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier|RdmaTransportErrors"
+      - alertname=~"RdmaPacketLoss|RdmaUnexplainedSlowness|RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier|RdmaTransportErrors|RdmaPathLoss"
     equal:
       - job
       - instance
@@ -61,7 +61,7 @@ inhibit_rules:
   - source_matchers:
       - alertname=~"RdmaPhysicalErrors"
     target_matchers:
-      - alertname=~"RdmaUnexplainedSlowness|RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier|RdmaPacketLoss"
+      - alertname=~"RdmaUnexplainedSlowness|RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier|RdmaPacketLoss|RdmaPathLoss"
     equal:
       - job
       - instance
@@ -70,7 +70,7 @@ inhibit_rules:
   - source_matchers:
       - alertname=~"RdmaReceiveDiscards"
     target_matchers:
-      - alertname=~"RdmaUnexplainedSlowness|RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier|RdmaPacketLoss"
+      - alertname=~"RdmaUnexplainedSlowness|RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier|RdmaPacketLoss|RdmaPathLoss"
     equal:
       - job
       - instance
@@ -97,7 +97,7 @@ inhibit_rules:
   - source_matchers:
       - alertname=~"RdmaPauseStorm"
     target_matchers:
-      - alertname=~"RdmaUnexplainedSlowness|RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier|RdmaReceiveDiscards|RdmaPacketLoss|RdmaEcnMarks|RdmaCnpThrottling|RdmaTransmitWait|RdmaPaused|RdmaLargeTransferCollapse|RdmaPeerUnreachable|RdmaRailUnreachable|RdmaProbeFailing|RdmaProbesStale"
+      - alertname=~"RdmaUnexplainedSlowness|RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier|RdmaReceiveDiscards|RdmaPacketLoss|RdmaEcnMarks|RdmaCnpThrottling|RdmaTransmitWait|RdmaPaused|RdmaLargeTransferCollapse|RdmaPeerUnreachable|RdmaRailUnreachable|RdmaProbeFailing|RdmaProbesStale|RdmaPathLoss|RdmaPathSlow"
     equal:
       - job
       - instance
@@ -124,6 +124,15 @@ inhibit_rules:
       - alertname=~"RdmaLossyPriority"
     target_matchers:
       - alertname=~"RdmaReceiveDiscards|RdmaPacketLoss"
+    equal:
+      - job
+      - instance
+      - device
+      - port
+  - source_matchers:
+      - alertname=~"RdmaPathLoss"
+    target_matchers:
+      - alertname=~"RdmaPacketLoss"
     equal:
       - job
       - instance

@@ -317,7 +317,7 @@ groups:
             rdmawatch_finding{job=~".*rdmawatch.*", cause=~"below_ceiling", severity!="info"}
             unless on (job, peer) peer:rdmawatch_blamed:ratio
             unless on (job, peer, device) (
-              group by (job, instance, device) (rdmawatch_finding{job=~".*rdmawatch.*", cause=~"below_ceiling|port_down|link_flapping|link_below_expected|pcie_link_degraded|pcie_errors|pcie_stalled|physical_errors|receive_discards|packet_loss|congestion|pause_storm|large_transfer_collapse|peer_unreachable|device_stalled", severity!="info", peer=""})
+              group by (job, instance, device) (rdmawatch_finding{job=~".*rdmawatch.*", cause=~"below_ceiling|port_down|link_flapping|link_below_expected|pcie_link_degraded|pcie_errors|pcie_stalled|physical_errors|receive_discards|packet_loss|congestion|pause_storm|large_transfer_collapse|peer_unreachable|device_stalled|path_loss|path_slow", severity!="info", peer=""})
               * on (job, instance) group_left (peer) topk by (job, instance) (1, instance:rdmawatch_peer_name:info)
             )
           )
@@ -332,6 +332,44 @@ groups:
   - name: rdmawatch-traffic
     interval: 1m
     rules:
+      - record: port:rdmawatch_doubted_link:info
+        expr: group by (job, instance, device, port, symptom, link) (last_over_time(rdmawatch_path_suspect_link{job=~".*rdmawatch.*"}[2m]))
+      - record: port:rdmawatch_doubted_link:votes
+        expr: port:rdmawatch_doubted_link:info * on (job, link, symptom) group_left () count by (job, link, symptom) (port:rdmawatch_doubted_link:info)
+      - record: link:rdmawatch_suspect:ports
+        expr: |-
+          count by (job, link, symptom) (port:rdmawatch_doubted_link:votes == on (job, instance, device, port, symptom) group_left () max by (job, instance, device, port, symptom) (port:rdmawatch_doubted_link:votes)) >= 2
+          > count by (job, link, symptom) (port:rdmawatch_doubted_link:info) / 2
+      - record: port:rdmawatch_behind_suspect_link:info
+        expr: group by (job, instance, device, port) (port:rdmawatch_doubted_link:info and on (job, link, symptom) link:rdmawatch_suspect:ports)
+      - alert: RdmaLinkSuspect
+        expr: link:rdmawatch_suspect:ports
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: The link into {{ $labels.link }} is the likeliest cause of {{ $labels.symptom }} for {{ $value | printf "%.0f" }} ports.
+          runbook_url: https://example.com/rdmawatch/docs/alerts.md#a-suspect-link
+      - alert: RdmaPathLoss
+        expr: |-
+          group by (job, instance, device, port) (rdmawatch_finding{job=~".*rdmawatch.*", cause="path_loss"})
+          unless on (job, instance, device, port) last_over_time(port:rdmawatch_behind_suspect_link:info[10m])
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} loses path probes to {{ range $i, $s := printf `group by (peer) (rdmawatch_finding{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,cause="path_loss"})` $labels.job $labels.instance $labels.device $labels.port | query | sortByLabel "peer" }}{{ if $i }}, {{ end }}{{ $s | label "peer" }}{{ else }}?{{ end }}, and no link is suspected.'
+          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#path_loss
+      - alert: RdmaPathSlow
+        expr: |-
+          group by (job, instance, device, port) (rdmawatch_finding{job=~".*rdmawatch.*", cause="path_slow"})
+          unless on (job, instance, device, port) last_over_time(port:rdmawatch_behind_suspect_link:info[10m])
+        for: 15m
+        labels:
+          severity: info
+        annotations:
+          summary: '{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} has slow paths to {{ range $i, $s := printf `group by (peer) (rdmawatch_finding{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,cause="path_slow"})` $labels.job $labels.instance $labels.device $labels.port | query | sortByLabel "peer" }}{{ if $i }}, {{ end }}{{ $s | label "peer" }}{{ else }}?{{ end }}, and no link is suspected.'
+          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#path_slow
       - alert: RdmaReceiveDiscards
         expr: |-
           (
@@ -386,6 +424,7 @@ groups:
             + max by (job, instance, device, port) (rate(rdmawatch_port_transmit_packets_total{job=~".*rdmawatch.*"}[30m])))
           )
           unless on (job, instance, device, port) rdmawatch_finding{job=~".*rdmawatch.*", cause="peer_unreachable"}
+          unless on (job, instance, device, port) last_over_time(port:rdmawatch_behind_suspect_link:info[10m])
         for: 15m
         labels:
           severity: warning
@@ -459,7 +498,9 @@ groups:
           summary: "{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} is in a pause storm: it is paused {{ with printf `max(rate(rdmawatch_port_receive_pause_seconds_total{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q}[3m]))` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | humanizePercentage }}{{ else }}?{{ end }} of the time, and pauses the switch {{ with printf `max(rate(rdmawatch_port_transmit_pause_seconds_total{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q}[3m]))` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | humanizePercentage }}{{ else }}?{{ end }}."
           runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#pause_storm
       - alert: RdmaTransportErrors
-        expr: group by (job, instance, device, port) (rdmawatch_finding{job=~".*rdmawatch.*", cause="transport_errors"})
+        expr: |-
+          group by (job, instance, device, port) (rdmawatch_finding{job=~".*rdmawatch.*", cause="transport_errors"})
+          unless on (job, instance, device, port) last_over_time(port:rdmawatch_behind_suspect_link:info[10m])
         for: 1m
         labels:
           severity: warning

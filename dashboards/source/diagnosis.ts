@@ -2,8 +2,8 @@
 
 // prettier-ignore
 export const causes = {
-  port_down: { alerts: ["RdmaPortDown"], effects: [["link_flapping","port"],["link_below_expected","port"],["physical_errors","port"],["receive_discards","port"],["packet_loss","port"],["congestion","port"],["pause_storm","port"],["large_transfer_collapse","port"],["below_ceiling","port"],["peer_unreachable","port"],["probe_failed","port"],["transport_errors","port"],["rail_imbalance","port"],["gid_unusable","port"],["signal_degraded","port"]] },
-  link_flapping: { alerts: ["RdmaLinkFlapping"], effects: [["packet_loss","port"],["below_ceiling","port"],["transport_errors","port"]] },
+  port_down: { alerts: ["RdmaPortDown"], effects: [["link_flapping","port"],["link_below_expected","port"],["physical_errors","port"],["receive_discards","port"],["packet_loss","port"],["congestion","port"],["pause_storm","port"],["large_transfer_collapse","port"],["below_ceiling","port"],["peer_unreachable","port"],["probe_failed","port"],["transport_errors","port"],["rail_imbalance","port"],["gid_unusable","port"],["signal_degraded","port"],["path_loss","port"],["path_slow","port"]] },
+  link_flapping: { alerts: ["RdmaLinkFlapping"], effects: [["packet_loss","port"],["below_ceiling","port"],["transport_errors","port"],["path_loss","port"]] },
   link_below_expected: { alerts: ["RdmaLinkSlow"], effects: [["below_ceiling","port"]] },
   mtu_small: { alerts: [], effects: [] },
   pcie_link_degraded: { alerts: ["RdmaPcieLinkDegraded"], effects: [["pcie_bound","card"],["below_ceiling","card"]] },
@@ -11,14 +11,14 @@ export const causes = {
   pcie_shared: { alerts: [], effects: [] },
   pcie_errors: { alerts: ["RdmaPcieCorrectedErrors","RdmaPcieUncorrectedError","RdmaPcieFatalError"], effects: [["below_ceiling","card"]] },
   pcie_stalled: { alerts: ["RdmaPcieStalled"], effects: [["below_ceiling","card"],["pcie_bound","card"]] },
-  physical_errors: { alerts: ["RdmaPhysicalErrors"], effects: [["below_ceiling","port"],["packet_loss","port"]] },
-  receive_discards: { alerts: ["RdmaReceiveDiscards"], effects: [["below_ceiling","port"],["packet_loss","port"]] },
+  physical_errors: { alerts: ["RdmaPhysicalErrors"], effects: [["below_ceiling","port"],["packet_loss","port"],["path_loss","port"]] },
+  receive_discards: { alerts: ["RdmaReceiveDiscards"], effects: [["below_ceiling","port"],["packet_loss","port"],["path_loss","port"]] },
   packet_loss: { alerts: ["RdmaPacketLoss"], effects: [["below_ceiling","port"]] },
   congestion: { alerts: ["RdmaEcnMarks","RdmaCnpThrottling","RdmaTransmitWait","RdmaPaused"], effects: [["below_ceiling","port"]] },
-  pause_storm: { alerts: ["RdmaPauseStorm"], effects: [["below_ceiling","port"],["receive_discards","port"],["packet_loss","port"],["congestion","port"],["large_transfer_collapse","port"],["peer_unreachable","port"],["probe_failed","port"]] },
+  pause_storm: { alerts: ["RdmaPauseStorm"], effects: [["below_ceiling","port"],["receive_discards","port"],["packet_loss","port"],["congestion","port"],["large_transfer_collapse","port"],["peer_unreachable","port"],["probe_failed","port"],["path_loss","port"],["path_slow","port"]] },
   large_transfer_collapse: { alerts: ["RdmaLargeTransferCollapse"], effects: [["below_ceiling","path"],["receive_discards","port"],["packet_loss","port"],["below_ceiling","port"]] },
   below_ceiling: { alerts: ["RdmaUnexplainedSlowness"], effects: [] },
-  peer_unreachable: { alerts: ["RdmaPeerUnreachable","RdmaRailUnreachable"], effects: [["large_transfer_collapse","path"],["below_ceiling","path"]] },
+  peer_unreachable: { alerts: ["RdmaPeerUnreachable","RdmaRailUnreachable"], effects: [["large_transfer_collapse","path"],["below_ceiling","path"],["path_loss","path"]] },
   probe_failed: { alerts: ["RdmaProbeFailing","RdmaDataCorruption"], effects: [] },
   interrupts_misplaced: { alerts: [], effects: [] },
   counter_saturated: { alerts: [], effects: [] },
@@ -33,6 +33,8 @@ export const causes = {
   gid_unusable: { alerts: ["RdmaGidUnusable"], effects: [] },
   signal_degraded: { alerts: ["RdmaSignalDegraded","RdmaLightFalling"], effects: [] },
   driver_fault: { alerts: ["RdmaDriverFatal","RdmaDriverFault"], effects: [] },
+  path_loss: { alerts: ["RdmaPathLoss"], effects: [["below_ceiling","path"],["packet_loss","port"]] },
+  path_slow: { alerts: ["RdmaPathSlow"], effects: [["below_ceiling","path"]] },
 } as const;
 
 /** The exporter's defaults. Times are in seconds. */

@@ -86,6 +86,8 @@ export const settings = {
 
   /** A node is blamed once this many nodes, and over this share of those that probe it, report it. */
   blame: { leastReporters: 2, share: 0.5 },
+  /** A link is suspect once this many ports have put it first within the window. */
+  suspectLink: { leastPorts: 2, window: "2m" },
   /** One rail with a round trip this recent, or this share of its bandwidth, shows that the node is not at fault. */
   workingRail: { seconds: 300, share: thresholds.peer_share },
   /** Probe intervals without any attempt, or without a result, that make a port's probes stale. */
@@ -104,6 +106,10 @@ export const settings = {
     RdmaTransmitDiscards: ["warning", "15m"],
     RdmaPacketLoss: ["warning", "15m"],
     RdmaPhysicalErrors: ["warning", "15m"],
+
+    RdmaLinkSuspect: ["warning", "5m"],
+    RdmaPathLoss: ["warning", "10m"],
+    RdmaPathSlow: ["info", "15m"],
 
     RdmaTransportErrors: ["warning", "1m"],
     RdmaRailImbalance: ["info", "30m"],

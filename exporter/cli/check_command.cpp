@@ -1,8 +1,6 @@
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "exporter/cli/commands.h"
 #include "exporter/config/keys.h"
@@ -16,11 +14,6 @@ namespace rdmawatch::cli {
 namespace {
 
 using namespace std::chrono_literals;
-
-// One line that each step overwrites, on a terminal only.
-void show_progress(std::string_view step) {
-  if (isatty(STDERR_FILENO) != 0) fmt::print(stderr, "\r\033[K{}", printable(step));
-}
 
 Result<std::string> fetch_status(const std::string& url) {
   std::string_view rest = url;
@@ -133,9 +126,8 @@ int check(const config::Origin& origin, const CheckOptions& options, verbs::Libr
   const auto status = options.url.empty() ? measure_status(origin, options.window, library)
                                           : judge_remote(origin, options.url);
   show_progress("");
-  const bool colour = isatty(STDOUT_FILENO) != 0 && std::getenv("NO_COLOR") == nullptr;
   const auto verdict = status.and_then(
-      [&](const std::string& json) { return report::check_report(json, colour, options.detail); });
+      [&](const std::string& json) { return report::check_report(json, wants_colour(), options.detail); });
   if (!verdict) return complain(verdict.error(), static_cast<int>(diagnosis::Status::unknown));
   fmt::print("{}\n", trim(options.json ? *status : verdict->text));
   return static_cast<int>(verdict->status);

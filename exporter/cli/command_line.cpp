@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <CLI/CLI.hpp>
 #include <system_error>
@@ -13,7 +14,7 @@ namespace rdmawatch::cli {
 namespace {
 
 constexpr int kUsageError = 2;
-// For `check`, 2 would mean a critical finding.
+// For `check` and `fleet`, 2 would mean a critical finding.
 constexpr int kUnknown = 3;
 
 void add_setting(CLI::App& command, const config::Key<config::Config>& key, config::Origin& origin) {
@@ -53,12 +54,32 @@ void add_settings(CLI::App& command, config::Origin& origin,
   }
 }
 
+const CLI::App* add_fleet_command(CLI::App& app, FleetOptions& options) {
+  CLI::App* fleet = app.add_subcommand("fleet", "Look at many nodes at once")->require_subcommand(1);
+  CLI::App* status = fleet->add_subcommand(
+      "status", "Ask many exporters, and name the likeliest faulty links; exits as `check` does");
+  status->add_option("TARGET", options.targets, "host[:port], or a list like 'gpu[01-32]'");
+  status->add_option("--targets-file", options.targets_file, "A file_sd file, or one target a line")
+      ->type_name("FILE");
+  status->add_option("--timeout", options.timeout, "How long to wait for each node [10s]");
+  status->add_option("--html", options.html_file, "Also write a page with a picture of the paths")
+      ->type_name("FILE");
+  status->add_flag("--json", options.json, "Print JSON");
+  return fleet;
+}
+
 }  // namespace
 
 int complain(std::string_view message, int code) {
   fmt::print(stderr, "rdmawatch: {}\n", printable(message));
   return code;
 }
+
+void show_progress(std::string_view step) {
+  if (isatty(STDERR_FILENO) != 0) fmt::print(stderr, "\r\033[K{}", printable(step));
+}
+
+bool wants_colour() { return isatty(STDOUT_FILENO) != 0 && std::getenv("NO_COLOR") == nullptr; }
 
 int run(int count, const char* const* arguments, verbs::Library& library) {
   CLI::App app("Watches RDMA ports: what each should reach, what it does reach, and why those differ.",
@@ -84,6 +105,9 @@ int run(int count, const char* const* arguments, verbs::Library& library) {
   check_command->add_flag("--detail", check_options.detail,
                           "Also list each peer's probes, the GIDs and the transceivers");
   add_settings(*check_command, origin);
+
+  FleetOptions fleet_options;
+  const CLI::App* fleet = add_fleet_command(app, fleet_options);
 
   explain::Options explain_options;
   const CLI::App* explaining = add_explain_command(app, explain_options);
@@ -111,12 +135,14 @@ int run(int count, const char* const* arguments, verbs::Library& library) {
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& failure) {
-    return complain(fmt::format("{}; see --help", failure.what()), *check_command ? kUnknown : kUsageError);
+    return complain(fmt::format("{}; see --help", failure.what()),
+                    *check_command || *fleet ? kUnknown : kUsageError);
   }
   host::raise_open_file_limit();
-  const int failed = *check_command ? kUnknown : 1;
+  const int failed = *check_command || *fleet ? kUnknown : 1;
   try {
     if (*check_command) return check(origin, check_options, library);
+    if (*fleet) return fleet_status(fleet_options);
     if (*explaining) return explain_command(explain_options);
     if (*capture_command) return capture(origin, folder);
     if (*gathering) return gather(origin, folder);

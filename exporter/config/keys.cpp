@@ -224,6 +224,8 @@ std::vector<Key<Config>> peer_keys() {
        probing(label_text, &Probing::peers, &Peers::group)},
       {"peer.bulk", "--no-peer.bulk", "true", "Send and answer peer probes other than latency",
        probing(boolean, &Probing::peers, &Peers::bulk), Shape::switch_off},
+      {"peer.paths", "--no-peer.paths", "true", "Send and answer path probes, and trace their routes",
+       probing(boolean, &Probing::peers, &Peers::paths), Shape::switch_off},
   };
 }
 

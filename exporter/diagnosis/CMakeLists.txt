@@ -1,1 +1,1 @@
-rdmawatch_library(diagnosis snapshot ceiling)
+rdmawatch_library(diagnosis snapshot ceiling localise)

@@ -20,6 +20,7 @@ Rise loss_of_traffic(const PortView& view) {
 
 // Rounds are minutes apart, so a probe's own loss stands until that probe runs again.
 void packet_loss(const RuleInput& input, const PortView& view, Findings& findings) {
+  if (loses_beyond_its_link(input, view)) return;
   const Rise loss = loss_of_traffic(view);
   const double all = view.packets_sent() + view.packets_received();
   double in_probe = 0;

@@ -10,7 +10,7 @@ HostRule port_down, link_flapping, pcie_errors, peer_unreachable, device_stalled
 CardRule pcie_link_degraded, pcie_bound, pcie_shared, pcie_stalled;
 PortRule link_below_expected, mtu_small, physical_errors, receive_discards, packet_loss, congestion,
     pause_storm, large_transfer_collapse, below_ceiling, probe_failed, interrupts_misplaced,
-    counter_saturated, transport_errors, lossy_priority, signal_degraded;
+    counter_saturated, transport_errors, lossy_priority, signal_degraded, path_loss, path_slow;
 }  // namespace rules
 
 namespace {
@@ -26,10 +26,10 @@ constexpr CauseSpec kCauses[] = {
    .supersedes = {Scope::port, {peer_unreachable, large_transfer_collapse, below_ceiling}},
    .hides = {Scope::port, {link_flapping, link_below_expected, physical_errors, receive_discards,
                            packet_loss, congestion, pause_storm, probe_failed, transport_errors,
-                           signal_degraded, gid_unusable, rail_imbalance}}},
+                           signal_degraded, gid_unusable, rail_imbalance, path_loss, path_slow}}},
   {.cause = link_flapping, .name = "link_flapping", .rule = rules::link_flapping,
    .blame = Blame::link,
-   .alerts = "RdmaLinkFlapping", .hides = {Scope::port, {packet_loss, below_ceiling, transport_errors}}},
+   .alerts = "RdmaLinkFlapping", .hides = {Scope::port, {packet_loss, below_ceiling, transport_errors, path_loss}}},
   {.cause = link_below_expected, .name = "link_below_expected", .rule = rules::link_below_expected,
    .blame = Blame::link, .once_over = Severity::info,
    .alerts = "RdmaLinkSlow", .hides = {Scope::port, {below_ceiling}}},
@@ -53,10 +53,10 @@ constexpr CauseSpec kCauses[] = {
   {.cause = physical_errors, .name = "physical_errors", .rule = rules::physical_errors,
    .blame = Blame::link,
    .alerts = "RdmaPhysicalErrors", .explains_slowness = Scope::port,
-   .hides = {Scope::port, {packet_loss}}},
+   .hides = {Scope::port, {packet_loss, path_loss}}},
   {.cause = receive_discards, .name = "receive_discards", .rule = rules::receive_discards,
    .alerts = "RdmaReceiveDiscards", .explains_slowness = Scope::port,
-   .hides = {Scope::port, {packet_loss}}},
+   .hides = {Scope::port, {packet_loss, path_loss}}},
   {.cause = packet_loss, .name = "packet_loss", .rule = rules::packet_loss,
    .blame = Blame::fabric,
    .alerts = "RdmaPacketLoss", .explains_slowness = Scope::port},
@@ -69,7 +69,7 @@ constexpr CauseSpec kCauses[] = {
    .alerts = "RdmaPauseStorm", .explains_slowness = Scope::port,
    .supersedes = {Scope::port, {congestion}},
    .hides = {Scope::port, {receive_discards, packet_loss, large_transfer_collapse, peer_unreachable,
-                           probe_failed}}},
+                           probe_failed, path_loss, path_slow}}},
   {.cause = large_transfer_collapse, .name = "large_transfer_collapse", .rule = rules::large_transfer_collapse,
    .blame = Blame::fabric,
    .alerts = "RdmaLargeTransferCollapse", .explains_slowness = Scope::path,
@@ -79,7 +79,7 @@ constexpr CauseSpec kCauses[] = {
   {.cause = peer_unreachable, .name = "peer_unreachable", .rule = rules::peer_unreachable,
    .once_over = Severity::warning,
    .alerts = "RdmaPeerUnreachable RdmaRailUnreachable",
-   .supersedes = {Scope::path, {large_transfer_collapse, below_ceiling}}},
+   .supersedes = {Scope::path, {large_transfer_collapse, below_ceiling, path_loss}}},
   {.cause = probe_failed, .name = "probe_failed", .rule = rules::probe_failed,
    .alerts = "RdmaProbeFailing RdmaDataCorruption"},
   {.cause = interrupts_misplaced, .name = "interrupts_misplaced", .rule = rules::interrupts_misplaced,
@@ -112,6 +112,11 @@ constexpr CauseSpec kCauses[] = {
    .blame = Blame::link, .alerts = "RdmaSignalDegraded RdmaLightFalling"},
   {.cause = driver_fault, .name = "driver_fault", .rule = rules::driver_fault,
    .blame = Blame::host, .once_over = Severity::warning, .alerts = "RdmaDriverFatal RdmaDriverFault"},
+  {.cause = path_loss, .name = "path_loss", .rule = rules::path_loss,
+   .blame = Blame::fabric, .alerts = "RdmaPathLoss", .explains_slowness = Scope::path,
+   .supersedes = {Scope::port, {packet_loss}}},
+  {.cause = path_slow, .name = "path_slow", .rule = rules::path_slow,
+   .blame = Blame::fabric, .alerts = "RdmaPathSlow", .explains_slowness = Scope::path},
 };
 // clang-format on
 

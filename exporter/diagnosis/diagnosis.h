@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "exporter/diagnosis/finding.h"
+#include "exporter/localise/localise.h"
 #include "exporter/snapshot/probe_results.h"
 #include "probes/ceiling/capacity.h"
 #include "probes/host/settings.h"
@@ -54,6 +55,7 @@ struct PortAssessment {
   std::optional<double> errors_per_second;  // loss, discards, physical errors and jobs' failed queue pairs
   std::optional<double> raw_error_rate;     // before FEC, for each bit
   host::Settings settings;
+  std::set<localise::DoubtedLink> doubted_links;
   // Results that are too old to judge, or from before the link changed or an outage ended.
   std::vector<ProbeKey> outdated;
   std::vector<ProbeKey> slow;  // large probes under their threshold

@@ -42,6 +42,8 @@ enum class Cause {
   gid_unusable,
   signal_degraded,
   driver_fault,
+  path_loss,
+  path_slow,
   count
 };
 

@@ -26,12 +26,32 @@ std::optional<double> share(std::optional<Bandwidth> part, std::optional<Bandwid
   return *part / *whole;
 }
 
+// A probe takes one path at random, so while some are bad it says nothing of the port or the peer.
+bool met_a_bad_path(const PortView& view, const ProbeSeries& series) {
+  const auto pair = std::ranges::find(view.pairs, series.key.peer, &paths::PairEvidence::peer);
+  const ProbeResult& result = *series.last_run;
+  return pair != view.pairs.end() && result.ended <= pair->spoiled_until &&
+         (result.got_no_answer() || (result.figures && is_bulk(series.key.probe)));
+}
+
+std::set<localise::DoubtedLink> doubted_links_of(const PortView& view, const std::string& node) {
+  const auto is_bad = [](const paths::FlowEvidence& flow) { return flow.losing() || flow.slow_rounds > 1; };
+  if (std::ranges::none_of(view.pairs, [&](const paths::PairEvidence& pair) {
+        return std::ranges::any_of(pair.flows, is_bad);
+      }))
+    return {};
+  localise::Evidence evidence;
+  evidence.add(node, view.pairs);
+  return localise::doubted_links(evidence);
+}
+
 void sort_results(const RuleInput& input, PortView& view) {
   std::vector<Path>& paths = view.paths;
   const auto own =
       std::ranges::equal_range(input.snapshot.probes, view.id(), {},
                                [](const ProbeSeries& series) -> const PortId& { return series.key.port; });
   view.series = own;
+  view.pairs = std::ranges::equal_range(input.snapshot.paths, view.id(), {}, &paths::PairEvidence::port);
   const ProbeSeries* ping = nullptr;  // of the same path
   for (const ProbeSeries& series : own) {
     if (!series.last_run) continue;
@@ -40,7 +60,7 @@ void sort_results(const RuleInput& input, PortView& view) {
     const bool before_outage = series.last_run->figures && ping != nullptr &&
                                ping->key.peer == series.key.peer && ping->last_run->got_no_answer() &&
                                ended < ping->last_run->ended;
-    if (before_outage || ended < view.history.changed() ||
+    if (before_outage || met_a_bad_path(view, series) || ended < view.history.changed() ||
         ended < input.history.recovered(view.id(), series.key.peer) ||
         input.snapshot.taken - ended > input.thresholds.probe_age) {
       view.assessment.outdated.push_back(series.key);
@@ -234,6 +254,7 @@ RuleInput::RuleInput(const Snapshot& now, const History& past, const Expectation
       view.health = compare_paths(view.paths, thresholds);
       assess(view);
       assess_trouble(snapshot.host.whole, view);
+      view.assessment.doubted_links = doubted_links_of(view, snapshot.node);
     }
   }
   for (const PortView& view : ports) {

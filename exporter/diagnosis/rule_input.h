@@ -21,6 +21,7 @@ struct PortView {
   std::vector<Path> paths;
   PathComparison health;
   std::span<const ProbeSeries> series;  // all its probes, whether or not they have run
+  std::span<const rdmawatch::paths::PairEvidence> pairs;
 
   const PortId& id() const { return assessment.id; }
   // Absent if the port does not count it. A pasted rise has no `seconds`, and so no rate.

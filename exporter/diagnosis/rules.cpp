@@ -1,5 +1,7 @@
 #include "exporter/diagnosis/rules.h"
 
+#include <algorithm>
+
 #include <cmath>
 
 #include "probes/host/catalog.h"
@@ -70,6 +72,33 @@ std::string_view flow_control_advice(LinkLayer layer) {
            "discards along the path (`ibqueryerrors`).";
   return "Turn on flow control (PFC for the priority in use, or global pause) on both hosts and every switch "
          "port between them. If a direct cable cures it, the switch is the cause.";
+}
+
+void describe_bad_path(Finding& finding, const PortView& view, const paths::PairEvidence& pair,
+                       const paths::FlowEvidence& flow, localise::Symptom symptom) {
+  finding.peer = pair.peer;
+  for (const auto& [leg, way] : {std::pair{&flow.out, "goes"}, {&flow.back, "comes back"}}) {
+    if (!leg->hops || leg->hops->empty() || (symptom == localise::Symptom::loss && leg->tally.lost == 0))
+      continue;
+    paths::Hops hops = *leg->hops;
+    std::ranges::replace(hops, "", "*");
+    finding.evidence.push_back(fmt::format("The worst flow, from UDP port {}, {} through {}.",
+                                           verbs::source_port_of(flow.label), way, fmt::join(hops, ", ")));
+  }
+  std::vector<std::string_view> links;
+  for (const localise::DoubtedLink& link : view.assessment.doubted_links) {
+    if (link.symptom == symptom) links.push_back(link.name);
+  }
+  if (!links.empty())
+    finding.evidence.push_back(
+        fmt::format("The links that this port cannot clear lead to: {}.", fmt::join(links, ", ")));
+  if (!pair.problem.empty())
+    finding.evidence.push_back(fmt::format("There are no traces: {}.", pair.problem));
+  finding.advice =
+      finding.blame() == Blame::link
+          ? "Every peer is affected alike, so look at this port's cable and switch port first. `rdmawatch "
+            "fleet status` compares all nodes."
+          : "Run `rdmawatch fleet status` on all nodes: it compares their paths, and names the link.";
 }
 
 std::string flow_control_advice(const RuleInput& input, const PortView& view) {

@@ -29,6 +29,12 @@ void describe_links(const host::PcieReading& pcie, Finding& finding);
 // Two ports' readings are not of the same instant, so only a window this long can be compared.
 inline constexpr double kLeastComparableSeconds = 1.5;
 
+// Whether path probes show that what this port loses is lost elsewhere.
+bool loses_beyond_its_link(const RuleInput& input, const PortView& view);
+// Adds the route of one bad flow, and the links that the port's flows leave in doubt, or why none is known.
+void describe_bad_path(Finding& finding, const PortView& view, const paths::PairEvidence& pair,
+                       const paths::FlowEvidence& flow, localise::Symptom symptom);
+
 // What to do about drops, which depends on whether PFC is on for the priority in use.
 std::string flow_control_advice(const RuleInput& input, const PortView& view);
 // The same for a port whose settings and priority in use are not known.

@@ -21,6 +21,8 @@ constexpr Metric kDiagnosis[] = {
   {"rdmawatch_port_raw_error_ratio", gauge, "device port", "Bit errors before FEC for each bit, as a mean over the diagnosis window."},
   {"rdmawatch_port_setting_info", gauge, "device port setting value",
    "Always 1. What like ports should share: firmware, mtu, pfc, trust, fec, ecn, traffic_class and gid_index."},
+  {"rdmawatch_path_suspect_link", gauge, "device port link symptom",
+   "1 for each of up to 8 links that this port's bad paths leave in doubt, for loss or delay. `link` is the address at its far end."},
   {"rdmawatch_card_ceiling_bytes_per_second", gauge, "device limit",
    "Expected one-way payload rate of all of a card's active ports at once, under the card's first device."},
   {"rdmawatch_card_pcie_utilization_ratio", gauge, "device direction",
@@ -42,6 +44,9 @@ void write_port(const diagnosis::PortAssessment& assessment, Samples& out) {
   out.add(metric("port_utilization_ratio"), {device, port, "receive"}, assessment.wire_use.receive);
   out.add(metric("port_utilization_ratio"), {device, port, "transmit"}, assessment.wire_use.transmit);
   out.add(metric("port_raw_error_ratio"), {device, port}, assessment.raw_error_rate);
+  for (const auto& [link, symptom] : assessment.doubted_links)
+    out.add(metric("path_suspect_link"),
+            {device, port, link, symptom == localise::Symptom::loss ? "loss" : "delay"}, 1);
   for (const host::Setting& setting : assessment.settings)
     out.add(metric("port_setting_info"), {device, port, setting.name, setting.value}, 1);
   for (const diagnosis::SmallMessageLimit& limit : assessment.small_messages) {

@@ -35,6 +35,8 @@ constexpr Metric kProbes[] = {
   {"rdmawatch_probe_discards", gauge, "device port peer end", "The same for receive discards."},
   {"rdmawatch_probe_pause_seconds", gauge, "device port peer end", "The same for pause time."},
   {"rdmawatch_probe_blocked_seconds", gauge, "device", "How long a probe has been stuck in the driver, if one is."},
+  {"rdmawatch_path_probes_total", counter, "device port peer", "Path probes sent, over all paths to that peer."},
+  {"rdmawatch_path_probes_lost_total", counter, "device port peer", "Those that were lost, or whose echo was."},
   {"rdmawatch_peer_discovery_success", gauge, "", "Whether the list of peers could last be resolved."},
   {"rdmawatch_peers_listed", gauge, "", "Peers that are configured or discovered."},
   {"rdmawatch_peers_chosen", gauge, "", "Peers that this node probes."},
@@ -153,6 +155,14 @@ void write_probes(const Snapshot& snapshot, Samples& out) {
             unix_time(path.last_attempt));
     write_rise(path.local, {id.device, port, peer, "local"}, out);
     write_rise(path.remote, {id.device, port, peer, "remote"}, out);
+  }
+  for (const auto& pair : snapshot.paths) {
+    if (pair.sent_total == 0) continue;
+    const std::string port = std::to_string(pair.port.port);
+    out.add(probe_metric("path_probes_total"), {pair.port.device, port, pair.peer},
+            static_cast<double>(pair.sent_total));
+    out.add(probe_metric("path_probes_lost_total"), {pair.port.device, port, pair.peer},
+            static_cast<double>(pair.lost_total));
   }
   for (const StuckProbe& stuck : snapshot.stuck_probes) {
     out.add(probe_metric("probe_blocked_seconds"), {stuck.device}, to_seconds(stuck.blocked_for));

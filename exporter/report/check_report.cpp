@@ -6,53 +6,13 @@
 #include "exporter/report/document.h"
 #include "exporter/report/report.h"
 #include "exporter/report/tables.h"
+#include "exporter/report/terminal.h"
 #include "probes/base/text.h"
 
 namespace rdmawatch::report {
 namespace {
 
 using diagnosis::Status;
-
-constexpr std::size_t kLineWidth = 100;
-
-std::size_t width_of(std::string_view text) {
-  return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
-}
-
-std::string upper(std::string text) {
-  for (char& letter : text) {
-    if (letter >= 'a' && letter <= 'z') letter = static_cast<char>(letter - 'a' + 'A');
-  }
-  return text;
-}
-
-// `tone` is a status or a severity.
-std::string tinted(const std::string& text, const std::string& tone, bool colour) {
-  if (!colour || tone.empty()) return text;
-  const int code = tone == "ok" ? 32 : tone == "info" ? 36 : tone == "critical" ? 31 : 33;
-  return fmt::format("\x1b[1;{}m{}\x1b[0m", code, text);
-}
-
-std::string badge(const std::string& word, bool colour) { return tinted(upper(word), word, colour); }
-
-// `lead` starts the first line, and later lines are indented as far.
-void wrap(std::string& out, std::string_view lead, std::string_view text) {
-  if (text.empty()) return;
-  out += lead;
-  std::size_t used = lead.size();
-  for (const std::string_view word : split(text, ' ')) {
-    if (used > lead.size() && used + 1 + width_of(word) > kLineWidth) {
-      out += '\n' + std::string(lead.size(), ' ');
-      used = lead.size();
-    } else if (used > lead.size()) {
-      out += ' ';
-      ++used;
-    }
-    out += word;
-    used += width_of(word);
-  }
-  out += '\n';
-}
 
 // A star marks what a finding is about, since a log has no colours.
 void print(std::string& out, const Table& table, bool colour) {

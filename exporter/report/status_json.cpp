@@ -173,6 +173,18 @@ void put_cables(Json& json, const Snapshot& snapshot, const host::DeviceReading&
                             {"netdev", gid.netdev}});
 }
 
+Json path_summary(const paths::PairEvidence& pair) {
+  const paths::Tally all = paths::tally_of(pair.flows);
+  Json json{{"peer", pair.peer},
+            {"flows", pair.flows.size()},
+            {"packets", all.sent},
+            {"lost", all.lost},
+            {"slow_flows",
+             std::ranges::count_if(pair.flows, [](const auto& flow) { return flow.slow_rounds > 1; })}};
+  put(json, "problem", pair.problem);
+  return json;
+}
+
 Json port_json(const Snapshot& snapshot, const Diagnosis& diagnosis, const DeviceState& device,
                const host::PortReading& port) {
   const PortId id{device.name, port.number};
@@ -194,6 +206,10 @@ Json port_json(const Snapshot& snapshot, const Diagnosis& diagnosis, const Devic
     }
   }
   put_cables(json, snapshot, *device.reading, port);
+  for (const paths::PairEvidence& pair : snapshot.paths) {
+    if (pair.port == id && (pair.sent_total > 0 || !pair.problem.empty()))
+      json["paths"].push_back(path_summary(pair));
+  }
   json["probes"] = Json::array();
   for (const ProbeSeries& series : snapshot.probes) {
     if (series.key.port == id) json["probes"].push_back(probe_json(snapshot, series, assessment));

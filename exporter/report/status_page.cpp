@@ -5,55 +5,13 @@
 #include <array>
 #include <span>
 
-#include "exporter/report/document.h"
+#include "exporter/report/html.h"
 #include "exporter/report/page_style.h"
 #include "exporter/report/report.h"
 #include "exporter/report/tables.h"
 
 namespace rdmawatch::report {
 namespace {
-
-// Markup. Only literal templates make it, and each argument is escaped unless it is markup itself.
-struct Html {
-  std::string source;
-  void operator+=(const Html& more) { source += more.source; }
-};
-
-std::string markup(const Html& ready) { return ready.source; }
-
-std::string markup(std::string_view text) {
-  std::string out;
-  for (const char letter : text) {
-    if (std::string_view("<>&\"'").find(letter) == std::string_view::npos) {
-      out += letter;
-    } else {
-      out += fmt::format("&#{};", static_cast<int>(letter));
-    }
-  }
-  return out;
-}
-
-std::string markup(const Node& node) { return markup(node.text()); }
-
-template <typename>
-using AsString = std::string;
-
-template <typename... Args>
-Html html(fmt::format_string<AsString<Args>...> pattern, const Args&... args) {
-  return {fmt::format(pattern, markup(args)...)};
-}
-
-// Advice marks commands with backticks.
-Html with_code(std::string_view text) {
-  Html out;
-  for (;;) {
-    const auto open = text.find('`');
-    const auto close = open == std::string_view::npos ? open : text.find('`', open + 1);
-    if (close == std::string_view::npos) return html("{}{}", out, text);
-    out += html("{}<code>{}</code>", text.substr(0, open), text.substr(open + 1, close - open - 1));
-    text.remove_prefix(close + 1);
-  }
-}
 
 std::string joined(std::vector<std::string> parts) {
   std::erase(parts, "");
@@ -62,12 +20,6 @@ std::string joined(std::vector<std::string> parts) {
 
 std::string labelled(std::string_view label, const std::string& value) {
   return value.empty() ? "" : fmt::format("{} {}", label, value);
-}
-
-Html table(std::initializer_list<std::string_view> columns, const Html& rows) {
-  Html head;
-  for (const std::string_view column : columns) head += html("<th>{}</th>", column);
-  return html("<div class=scroll><table><tr>{}</tr>{}</table></div>", head, rows);
 }
 
 Html section(std::string_view title, std::initializer_list<std::string_view> columns, const Html& rows) {

@@ -31,6 +31,7 @@ class Answering final : public peer::PortOwner {
   explicit Answering(std::shared_ptr<ProbeContext> context) : context_(std::move(context)) {}
 
   peer::Description describe() override { return context_->describe(); }
+  bool answers_path_probes() override { return context_->settings.get()->peers.paths; }
 
   Attempt<std::unique_ptr<peer::Grant>> admit(const std::vector<PortId>& ports,
                                               const peer::OpenRequest& request) override {

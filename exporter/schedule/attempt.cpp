@@ -12,8 +12,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Nobody else waits on a loopback probe, so it can queue behind every other card.
-constexpr Duration kLoopbackTurnWait = 30s;
 // The most that the three control messages of a peer probe can take.
 constexpr Duration kControlTime = 25s;
 
@@ -75,17 +73,18 @@ class Runner {
  private:
   bool bulk() const { return is_bulk(job_.probe); }
 
-  Attempt<void> take_turn(Duration wait) {
+  Attempt<void> take_turn() {
     if (!bulk() || permit_) return {};
-    auto permit = context_.admission.admit(
-        job_.ports, wait, timing_.deadline() + (job_.peer != nullptr ? kControlTime : 2s), traffic_.stop);
+    auto permit = context_.admission.admit(job_.ports, peer::kTurnWait,
+                                           timing_.deadline() + (job_.peer != nullptr ? kControlTime : 2s),
+                                           traffic_.stop);
     RDMAWATCH_TRY(permit);
     permit_ = std::move(*permit);
     return {};
   }
 
   Attempt<peer::RemoteRun> run_in_loopback() {
-    RDMAWATCH_TRY(take_turn(kLoopbackTurnWait));
+    RDMAWATCH_TRY(take_turn());
     std::vector<traffic::Placement> placements;
     placements.reserve(ports_.size());
     for (const PortView& port : ports_) placements.push_back(port.placement(settings_->path_of(port.id())));
@@ -101,11 +100,17 @@ class Runner {
       plan.pairs.push_back({port.placement(settings_->path_of(port.id())), peer.counterparts.at(port.id())});
     if (bulk()) RDMAWATCH_TRY(context_.admission.check_idle(job_.ports));
     // Every probe takes the two hosts' turns in the same order, so two that cross cannot hold one each.
-    if (context_.instance < peer.description->instance) RDMAWATCH_TRY(take_turn(peer::kTurnWait));
+    if (context_.instance < peer.description->instance) RDMAWATCH_TRY(take_turn());
+    if (!bulk() && settings_->peers.paths && peer.channel->require({peer::kPathsFeature}))
+      plan.paths = {
+          context_.ledgers.choose(job_.key(), ports_.front().port->link_layer, traffic_.clock.now()),
+          &context_.tracer};
     auto session = peer::Session::open(traffic_, *peer.channel, std::move(plan));
     RDMAWATCH_TRY(session);
-    RDMAWATCH_TRY(take_turn(peer::kTurnWait));
-    return (*session)->run();
+    RDMAWATCH_TRY(take_turn());
+    peer::RemoteRun outcome = (*session)->run();
+    if (outcome.paths) context_.ledgers.record(job_.key(), *outcome.paths, traffic_.clock.now());
+    return outcome;
   }
 
   std::optional<Bandwidth> expected(
@@ -187,8 +192,8 @@ Trial attempt(ProbeContext& context, const Job& job, const std::stop_token& stop
 }
 
 Duration longest_attempt(const Job& job, const Settings& settings) {
-  return timing_of(job.probe, settings).deadline() +
-         std::max(kLoopbackTurnWait, kControlTime + peer::kTurnWait) + 5s;
+  return timing_of(job.probe, settings).deadline() + 2 * paths::kLongestBurst + kControlTime +
+         peer::kTurnWait + 5s;
 }
 
 }  // namespace rdmawatch::schedule

@@ -9,9 +9,12 @@ namespace {
 
 // A fall to under this share of the last figure is checked before it can trip an alert.
 constexpr double kSuspiciousFall = 0.85;
-constexpr int kTriesWhileBusy = 3;
 
-bool may_pass(Reason reason) { return reason == Reason::host_busy || reason == Reason::cpu_busy; }
+int tries_for(const Job& job, Reason reason) {
+  // Nobody else waits on a loopback probe, so it can queue behind every other card.
+  if (reason == Reason::host_busy) return job.peer == nullptr ? 18 : 3;
+  return reason == Reason::cpu_busy ? 3 : 1;
+}
 
 // A peer that has never answered has no known ports. Its latency probe is what reports that.
 bool serves(const Peer& peer, const std::vector<PortId>& ports, bool bulk) {
@@ -70,6 +73,20 @@ TimePoint CardProber::step(const std::stop_token& stop) {
   // From the end of the round, so that a slow one is never followed at once by the next.
   slot.due = clock.now() + some_of(period(task), 0.9, 1.1);
   return clock.now();
+}
+
+// A bulk round can take a minute on a bad path, which is when the path probes matter most.
+void CardProber::keep_up_latency(const std::stop_token& stop) {
+  const Clock& clock = context_->dependencies.clock;
+  const auto settings = context_->settings.get();
+  if (!settings->peers.paths || context_->mesh.view()->peers.empty() ||
+      settings->interval <= settings->latency_interval())
+    return;
+  for (auto& [task, slot] : slots_) {
+    if (task.first != Kind::latency || slot.due > clock.now()) continue;
+    run_task(task, slot.round++, stop);
+    slot.due = clock.now() + some_of(settings->latency_interval(), 0.9, 1.1);
+  }
 }
 
 void CardProber::run_all(const std::stop_token& stop, Progress progress) {
@@ -171,7 +188,8 @@ Trial CardProber::confirmed(const Job& job, const std::stop_token& stop) {
   const Clock& clock = context_->dependencies.clock;
   const auto once = [&] {
     Trial trial;
-    for (int tries = 0; tries == 0 || (tries < kTriesWhileBusy && may_pass(trial.result().reason)); ++tries) {
+    for (int tries = 0; tries == 0 || tries < tries_for(job, trial.result().reason); ++tries) {
+      if (is_bulk(job.probe)) keep_up_latency(stop);
       activity_.set({job.ports.front().device, clock.now(),
                      clock.now() + longest_attempt(job, *context_->settings.get())});
       trial = attempt(*context_, job, stop);

@@ -37,6 +37,7 @@ class CardProber {
 
   std::vector<Task> tasks() const;
   Duration some_of(Duration length, double least, double most);
+  void keep_up_latency(const std::stop_token& stop);
   // With no round, every peer takes part in a bulk task.
   void run_task(const Task& task, std::optional<std::uint64_t> round, const std::stop_token& stop);
   void run_probes(const Task& task, const Peer* peer, const Attempt<void>& allowed,

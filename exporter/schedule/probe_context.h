@@ -2,8 +2,10 @@
 
 #include "exporter/schedule/bulk_admission.h"
 #include "exporter/schedule/mesh.h"
+#include "exporter/schedule/path_ledgers.h"
 #include "exporter/schedule/results.h"
 #include "probes/base/random.h"
+#include "probes/paths/tracer.h"
 
 namespace rdmawatch::schedule {
 
@@ -37,6 +39,8 @@ struct ProbeContext {
   BulkAdmission admission;
   Mesh mesh;
   Results results;
+  PathLedgers ledgers;
+  paths::Tracer tracer{dependencies.library, dependencies.clock};
 };
 
 }  // namespace rdmawatch::schedule

@@ -23,6 +23,9 @@ void Results::record(const ProbeKey& key, const ProbeResult& result, std::span<c
       series_.try_emplace(key, ProbeSeries{.key = key, .first_tried = result.ended}).first->second;
   ++series.runs.at(static_cast<std::size_t>(result.outcome()));
   series.last = result;
+  series.failing_since = result.outcome() == Outcome::failed
+                             ? std::optional(series.failing_since.value_or(result.ended))
+                             : std::nullopt;
   if (result.outcome() != Outcome::skipped) series.last_run = result;
   for (const Duration trip : round_trips) {
     const double seconds = to_seconds(trip);

@@ -90,6 +90,13 @@ void Scheduler::complete(Snapshot& snapshot) {
            (!peer->description || peer->counterparts.contains(key.port));
   });
   snapshot.peers = mesh->overview;
+  snapshot.paths = context_->ledgers.evidence(snapshot.probes, context_->dependencies.clock.now());
+  for (paths::PairEvidence& pair : snapshot.paths) {
+    const auto peer =
+        std::ranges::find(mesh->peers, pair.peer, [](const Peer& one) -> auto& { return one.state.name; });
+    if (const auto far = peer->counterparts.find(pair.port); far != peer->counterparts.end())
+      pair.peer_port = far->second;
+  }
   snapshot.probe_losses = context_->results.losses();
   snapshot.probes_enabled = settings->enabled;
   snapshot.on_demand = settings->on_demand;

@@ -34,6 +34,7 @@ struct PeerSettings {
   std::string group;
   int count = 3;
   bool bulk = true;
+  bool paths = true;
 };
 
 struct Settings {

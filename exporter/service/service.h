@@ -18,6 +18,7 @@ class Service {
   static Result<Service*> start(const config::Config& config, verbs::Library& library, Clock& clock);
 
   Watcher::Seen observe() { return watcher_.for_scrape(); }
+  Watcher::Seen last_observed() const { return watcher_.last(); }
   std::shared_ptr<const config::Config> config() const { return observer_.config(); }
   bool ready() const { return watcher_.last() != nullptr; }
   bool healthy() const;

@@ -1,1 +1,1 @@
-rdmawatch_library(snapshot host)
+rdmawatch_library(snapshot host paths)

@@ -73,6 +73,7 @@ struct ProbeSeries {
   std::optional<ProbeResult> last_run;  // the last that was not skipped
   RoundTrips round_trips;               // latency only
   TimePoint first_tried;
+  std::optional<TimePoint> failing_since;  // with nothing but failures after it
 
   bool has_succeeded() const { return runs[static_cast<std::size_t>(Outcome::success)] > 0; }
 };

@@ -7,6 +7,7 @@
 
 #include "exporter/snapshot/probe_results.h"
 #include "probes/host/settings.h"
+#include "probes/paths/evidence.h"
 
 namespace rdmawatch {
 
@@ -74,6 +75,7 @@ struct Snapshot {
   std::vector<ProbeSeries> probes;  // by key
   std::vector<StuckProbe> stuck_probes;
   PeerOverview peers;
+  std::vector<paths::PairEvidence> paths;  // by port and peer
   std::map<PortId, ProbeLosses> probe_losses;
   bool probes_enabled = false;
   bool on_demand = false;  // of one `check`, which has watched and probed all that it is going to

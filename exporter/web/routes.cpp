@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "exporter/metrics/text_format.h"
+#include "exporter/report/paths_json.h"
 #include "exporter/report/report.h"
 #include "exporter/service/service.h"
 #include "exporter/web/guard.h"
@@ -35,10 +36,13 @@ class Routes {
       return service_.ready() ? http::plain_text(200, "Ready.")
                               : http::plain_text(503, "The first reading is not in yet.");
     }
-    if (request.path != "/metrics" && request.path != "/api/v1/status" && request.path != "/") {
-      return http::plain_text(404, "There is /, /metrics, /api/v1/status, /-/healthy and /-/ready.");
+    if (request.path != "/metrics" && request.path != "/api/v1/status" && request.path != "/api/v1/paths" &&
+        request.path != "/") {
+      return http::plain_text(
+          404, "There is /, /metrics, /api/v1/status, /api/v1/paths, /-/healthy and /-/ready.");
     }
-    const auto seen = service_.observe();
+    // The paths are asked for just after the status, and the cards need not be read twice.
+    const auto seen = request.path == "/api/v1/paths" ? service_.last_observed() : service_.observe();
     if (!seen) return http::plain_text(503, "No reading came in time; see the log.");
     const std::scoped_lock lock(rendering_);
     http::Response response = render(request.path, *seen);
@@ -62,7 +66,10 @@ class Routes {
                {"content-security-policy", "default-src 'none'; style-src 'unsafe-inline'; img-src data:"}},
               report::status_page(seen.snapshot, seen.diagnosis)};
     }
-    return {200, {{"content-type", "application/json"}}, report::status_json(seen.snapshot, seen.diagnosis)};
+    return {200,
+            {{"content-type", "application/json"}},
+            path == "/api/v1/paths" ? report::paths_json(seen.snapshot.paths)
+                                    : report::status_json(seen.snapshot, seen.diagnosis)};
   }
 
   service::Service& service_;

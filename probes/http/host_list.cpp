@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <map>
+#include <set>
 #include <utility>
 
 #include "probes/base/text.h"
@@ -90,6 +92,33 @@ Result<std::vector<Address>> parse_host_list(std::string_view text, int default_
     addresses.push_back(std::move(*address));
   }
   return addresses;
+}
+
+std::string fold_host_list(std::span<const std::string> names) {
+  // By what stands before and after the last number, and then by its length and its digits.
+  std::map<std::pair<std::string, std::string>, std::set<std::pair<std::size_t, std::string>>> groups;
+  for (const std::string& name : names) {
+    const std::size_t last_digit = name.find_last_of("0123456789");
+    const bool numbered = last_digit != std::string::npos;
+    const std::size_t end = numbered ? last_digit + 1 : name.size();
+    const std::size_t start = numbered ? name.find_last_not_of("0123456789", last_digit) + 1 : end;
+    groups[{name.substr(0, start), name.substr(end)}].emplace(end - start, name.substr(start, end - start));
+  }
+  std::vector<std::string> folded;
+  for (const auto& [around, numbers] : groups) {
+    std::vector<std::pair<std::string, std::string>> runs;
+    for (const auto& [length, digits] : numbers) {
+      const auto last = runs.empty() ? std::nullopt : parse_integer<std::uint32_t>(runs.back().second);
+      if (!last || digits != fmt::format("{:0{}}", *last + 1, runs.back().first.size()))
+        runs.emplace_back(digits, digits);
+      runs.back().second = digits;
+    }
+    std::string list;
+    for (const auto& [first, last] : runs)
+      list += (list.empty() ? "" : ",") + first + (first == last ? "" : '-' + last);
+    folded.push_back(around.first + (numbers.size() > 1 ? '[' + list + ']' : list) + around.second);
+  }
+  return fmt::to_string(fmt::join(folded, ","));
 }
 
 }  // namespace rdmawatch::http

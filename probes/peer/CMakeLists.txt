@@ -1,1 +1,1 @@
-rdmawatch_library(peer traffic http ceiling nlohmann_json::nlohmann_json OpenSSL::Crypto)
+rdmawatch_library(peer paths http ceiling nlohmann_json::nlohmann_json OpenSSL::Crypto)

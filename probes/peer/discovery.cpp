@@ -9,7 +9,6 @@
 #include "probes/base/text.h"
 #include "probes/base/yaml.h"
 #include "probes/http/host_list.h"
-#include "probes/peer/description.h"
 
 namespace rdmawatch::peer {
 namespace {
@@ -17,7 +16,7 @@ namespace {
 // Room for 10,000 nodes that each have labels of their own.
 constexpr YamlLimits kPeerFileLimits{.bytes = 4U << 20U, .values = 150'000};
 
-Result<void> read_group(const YAML::Node& group, std::vector<Member>& members) {
+Result<void> read_group(const YAML::Node& group, int default_port, std::vector<Member>& members) {
   if (!group.IsMap())
     return error(at_line(group, "expected an entry with `targets`, like {\"targets\": [\"node7\"]}"));
   for (const auto& entry : group) {
@@ -44,7 +43,7 @@ Result<void> read_group(const YAML::Node& group, std::vector<Member>& members) {
   const YAML::Node targets = group["targets"];
   if (!targets) return {};
   for (const YAML::Node& target : targets) {
-    auto addresses = http::parse_host_list(target.Scalar(), kDefaultPort);
+    auto addresses = http::parse_host_list(target.Scalar(), default_port);
     if (!addresses) return error(at_line(target, addresses.error()));
     if (members.size() + addresses->size() > http::kLongestHostList)
       return error(at_line(target, fmt::format("the file names over {} hosts", http::kLongestHostList)));
@@ -57,7 +56,7 @@ Result<void> read_group(const YAML::Node& group, std::vector<Member>& members) {
 
 }  // namespace
 
-Result<std::vector<Member>> read_peer_file(const std::string& path) {
+Result<std::vector<Member>> read_peer_file(const std::string& path, int default_port) {
   const auto root = load_yaml(path, kPeerFileLimits);
   RDMAWATCH_TRY(root);
   // An empty file is more likely half written than meant; `[]` is the empty list.
@@ -67,7 +66,8 @@ Result<std::vector<Member>> read_peer_file(const std::string& path) {
   }
   std::vector<Member> members;
   for (const YAML::Node& group : *root) {
-    if (auto read = read_group(group, members); !read) return error(quote(path) + ' ' + read.error());
+    if (auto read = read_group(group, default_port, members); !read)
+      return error(quote(path) + ' ' + read.error());
   }
   return members;
 }

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "probes/peer/description.h"
 #include "probes/peer/ring.h"
 
 namespace rdmawatch::peer {
@@ -18,7 +19,7 @@ struct Sources {
 using Resolver = std::function<Result<std::vector<std::string>>(const std::string& host)>;
 
 // JSON or YAML. The labels `node` and `group` are used, and others are ignored.
-Result<std::vector<Member>> read_peer_file(const std::string& path);
+Result<std::vector<Member>> read_peer_file(const std::string& path, int default_port = kDefaultPort);
 
 // Gathers the peer list. A source that fails keeps what it last gave.
 class Discovery {

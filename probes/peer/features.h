@@ -12,7 +12,9 @@ namespace rdmawatch::peer {
 // Names, not an enum: a later version has more, and those are ignored.
 using Features = std::vector<std::string>;
 
-// Of this version's responder. An active one can receive, and post in return.
+inline constexpr const char* kPathsFeature = "paths";
+
+// Of this version's responder, apart from that one. An active one can receive, and post in return.
 Features features_offered(bool active);
 
 // Of a node that lists none. Version 0.1.0's exporter and load server describe themselves alike; both

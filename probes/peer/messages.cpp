@@ -106,6 +106,31 @@ void fields(auto& io, LoadRequest& load) {
   io("seconds", load.timing.duration);
   io("patience_seconds", load.timing.patience);
 }
+void fields(auto& io, PathOffer& offer) {
+  io("labels", offer.plan.labels);
+  io("sweeps", offer.plan.sweeps);
+  io("token", offer.plan.token);
+  io("connected", offer.plan.connected);
+  io("queue_pairs", offer.queue_pairs);
+}
+void fields(auto& io, PathAnswer& answer) {
+  io("queue_pairs", answer.queue_pairs);
+  io("problem", answer.problem);
+}
+void fields(auto& io, FlowTrace& trace) {
+  io("label", trace.label);
+  io("hops", trace.hops);
+  constexpr std::size_t kMostHops = 16;
+  constexpr std::size_t kLongestAddress = 45;
+  if (trace.hops.size() > kMostHops ||
+      std::ranges::any_of(trace.hops, [](const std::string& hop) { return hop.size() > kLongestAddress; }))
+    throw std::invalid_argument("hops is not a trace");
+}
+void fields(auto& io, PathReport& report) {
+  io("missing", report.echoes.missing);
+  io("held_nanoseconds", report.echoes.held_nanoseconds);
+  io("traces", report.traces);
+}
 void fields(auto& io, OpenRequest& request) {
   io.named("operation", request.operation, kOperations);
   io("size", request.layout.size);
@@ -117,6 +142,7 @@ void fields(auto& io, OpenRequest& request) {
   io("offers", request.offers);
   io("load", request.load);
   io("on_demand", request.on_demand);
+  io("paths", request.paths);
 }
 void fields(auto& io, AcceptedOffer& answer) {
   io("target", answer.target);
@@ -130,6 +156,7 @@ void fields(auto& io, OpenReply& reply) {
   io("session", reply.session);
   io("answers", reply.answers);
   io("load_accepted", reply.load_accepted);
+  io("paths", reply.paths);
 }
 void fields(auto& io, traffic::Effort& effort) {
   io("messages", effort.messages);
@@ -140,6 +167,7 @@ void fields(auto& io, CloseRequest& request) {
   io("session", request.session);
   io("efforts", request.efforts);
   io("after_seconds", request.after);
+  io("trace", request.trace);
 }
 void fields(auto& io, LoadReport& report) {
   io("posted", report.posted);
@@ -160,6 +188,7 @@ void fields(auto& io, CloseReply& reply) {
   io("disturbed", reply.interference.after);
   io("counters", reply.interference.counters);
   io("load", reply.load);
+  io("paths", reply.paths);
 }
 void fields(auto& io, Failure& failure) {
   std::string reason(name_of(failure.reason));

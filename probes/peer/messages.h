@@ -6,6 +6,7 @@
 
 #include "probes/base/counter_rise.h"
 #include "probes/ceiling/capacity.h"
+#include "probes/paths/burst.h"
 #include "probes/peer/description.h"
 #include "probes/traffic/endpoint.h"
 
@@ -41,6 +42,27 @@ struct Offer {
   traffic::EndpointAddress caller;
 };
 
+// Path probes beside a latency probe, on its one port.
+struct PathOffer {
+  paths::BurstPlan plan;
+  std::vector<verbs::QueuePairAddress> queue_pairs;
+};
+
+struct PathAnswer {
+  std::vector<verbs::QueuePairAddress> queue_pairs;  // empty if it cannot take part
+  std::string problem;
+};
+
+struct FlowTrace {
+  std::uint32_t label = 0;
+  paths::Hops hops;
+};
+
+struct PathReport {
+  paths::EchoReport echoes;
+  std::vector<FlowTrace> traces;  // from the responder to the caller
+};
+
 struct OpenRequest {
   traffic::Operation operation = traffic::Operation::write;
   traffic::Layout layout;
@@ -49,6 +71,7 @@ struct OpenRequest {
   std::vector<Offer> offers;
   std::optional<LoadRequest> load;
   std::optional<bool> on_demand;  // an operator has asked for it, and no schedule
+  std::optional<PathOffer> paths;
 };
 
 struct AcceptedOffer {
@@ -61,6 +84,7 @@ struct OpenReply {
   std::string session;
   std::vector<AcceptedOffer> answers;
   std::optional<bool> load_accepted;  // absent: the peer is passive, and the session cannot be renewed
+  std::optional<PathAnswer> paths;
 };
 
 struct CloseRequest {
@@ -68,6 +92,7 @@ struct CloseRequest {
   std::vector<traffic::Effort> efforts;
   // Not yet: close after this long unless told again. The first of these starts an active peer.
   std::optional<Duration> after;
+  std::optional<std::vector<std::uint32_t>> trace;  // the labels of flows to trace back
 };
 
 // What one end saw around a probe.
@@ -81,6 +106,7 @@ struct CloseReply {
   bool data_intact = false;
   Interference interference;
   std::optional<LoadReport> load;
+  std::optional<PathReport> paths;
 };
 
 // For each of the bodies above, Description and Failure. A port or GID of an unknown kind is left out of what

@@ -21,7 +21,8 @@ traffic::Placement PortView::placement(const verbs::PathOptions& path) const {
   return {.port = id(),
           .path = path,
           .numa_node = device->pcie ? device->pcie->numa_node : std::nullopt,
-          .software = device->software};
+          .software = device->software,
+          .label_picks_port = device->software || device->driver == "mlx5_core"};
 }
 
 ceiling::Capacity PortView::capacity(std::optional<Bandwidth> configured_rate, int path_mtu) const {

@@ -24,6 +24,7 @@ struct Responder::Session {
   std::unique_ptr<Grant> grant;
   std::vector<traffic::Endpoint> targets;
   std::unique_ptr<Load> load;
+  std::unique_ptr<PathResponder> paths;
 
   Attempt<void> enrol(const std::shared_ptr<SessionCounts>& into, const Limits& limits) {
     const std::scoped_lock lock(into->mutex);
@@ -42,6 +43,7 @@ struct Responder::Session {
 
   ~Session() {
     load.reset();
+    paths.reset();
     targets.clear();
     grant.reset();
     if (!counts) return;
@@ -148,6 +150,7 @@ Attempt<std::string> Responder::dispatch(const http::Request& request) {
   if (request.path == kDescribePath) {
     Description description = owner_->describe();
     description.features = features_offered(take_load_ != nullptr);
+    if (owner_->answers_path_probes()) description.features->emplace_back(kPathsFeature);
     return encode(description);
   }
   if (request.path == kOpenPath) {
@@ -201,6 +204,7 @@ Attempt<OpenReply> Responder::open(const OpenRequest& request) {
     reply.answers.push_back(std::move(answer));
     session->targets.push_back(std::move(*target));
   }
+  if (request.paths) reply.paths = echo_paths(request, *session);
   if (loaded) {
     session->load = take_load_(*request.load, session->targets);
     // The caller may have other servers to set up before it first renews.
@@ -210,6 +214,16 @@ Attempt<OpenReply> Responder::open(const OpenRequest& request) {
   const std::scoped_lock lock(mutex_);
   sessions_[reply.session] = std::move(session);
   return reply;
+}
+
+PathAnswer Responder::echo_paths(const OpenRequest& request, Session& session) {
+  if (!owner_->answers_path_probes()) return {.problem = "path probes are turned off"};
+  if (request.bulk || session.targets.size() > 1)
+    return {.problem = "path probes go only with a latency probe"};
+  auto started = PathResponder::start(session.targets.front(), *request.paths, clock_);
+  if (!started) return {.problem = started.error().detail};
+  session.paths = std::move(*started);
+  return session.paths->answer();
 }
 
 Attempt<CloseReply> Responder::renew(const CloseRequest& request) {
@@ -241,7 +255,10 @@ Attempt<CloseReply> Responder::close(const CloseRequest& request) {
   efforts.resize(session.targets.size());
   for (traffic::Effort& effort : efforts) effort.time = std::min(effort.time, clock_.now() - session.opened);
   session.targets.clear();
-  return CloseReply{intact, session.grant->finish(efforts), std::move(report)};
+  CloseReply reply{intact, session.grant->finish(efforts), std::move(report)};
+  if (session.paths)
+    reply.paths = session.paths->finish(request.trace.value_or(std::vector<std::uint32_t>()), tracer_);
+  return reply;
 }
 
 void Responder::expire() {

@@ -7,7 +7,7 @@
 
 #include "probes/base/worker.h"
 #include "probes/peer/authentication.h"
-#include "probes/peer/messages.h"
+#include "probes/peer/path_ends.h"
 
 namespace rdmawatch::peer {
 
@@ -37,6 +37,7 @@ class PortOwner {
  public:
   virtual ~PortOwner() = default;
   virtual Description describe() = 0;
+  virtual bool answers_path_probes() { return false; }
   virtual Attempt<std::unique_ptr<Grant>> admit(const std::vector<PortId>& ports,
                                                 const OpenRequest& request) = 0;
 };
@@ -51,7 +52,7 @@ struct Limits {
   int sessions_per_device = 8;
 };
 
-// The answering side of the control protocol. Without a LoadFactory it never posts or polls. Thread-safe.
+// The answering side of the control protocol. Without a LoadFactory it posts only echoes. Thread-safe.
 class Responder {
  public:
   Responder(std::shared_ptr<PortOwner> owner, std::shared_ptr<const Keyring> keyring, verbs::Library& library,
@@ -68,6 +69,7 @@ class Responder {
 
   Attempt<std::string> dispatch(const http::Request& request);
   Attempt<OpenReply> open(const OpenRequest& request);
+  PathAnswer echo_paths(const OpenRequest& request, Session& session);
   Attempt<CloseReply> close(const CloseRequest& request);
   Attempt<CloseReply> renew(const CloseRequest& request);
 
@@ -78,6 +80,7 @@ class Responder {
   Limits limits_;
   LoadFactory take_load_;
   ReplayGuard guard_;
+  paths::Tracer tracer_{library_, clock_};
   std::shared_ptr<SessionCounts> counts_;
   std::mutex mutex_;
   std::map<std::string, std::shared_ptr<Session>> sessions_;

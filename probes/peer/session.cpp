@@ -2,10 +2,25 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "probes/base/log.h"
 #include "probes/traffic/engine.h"
 
 namespace rdmawatch::peer {
+namespace {
+
+// How long a round trip of Soft-RoCE may take for want of a CPU: it is handed from thread to thread some five
+// times.
+Duration time_for_a_cpu(Clock& clock) {
+  constexpr Duration kNap = std::chrono::microseconds(100);
+  constexpr int kNaps = 5;
+  const TimePoint due = clock.now() + kNaps * kNap;
+  for (int nap = 0; nap < kNaps; ++nap) clock.sleep_for(kNap, {});
+  return clock.now() - due;
+}
+
+}  // namespace
 
 Session::Session(traffic::Context context, Channel& channel, SessionPlan plan)
     : context_(std::move(context)),
@@ -23,6 +38,7 @@ Attempt<std::unique_ptr<Session>> Session::open(const traffic::Context& context,
 
 Session::~Session() {
   initiators_.clear();
+  paths_.reset();
   if (reply_.session.empty()) return;
   try {
     if (const auto closed = channel_.close({reply_.session}); !closed) log::debug(closed.error().detail);
@@ -48,6 +64,10 @@ Attempt<void> Session::connect() {
     request.offers.push_back({pair.remote, initiator->address()});
     initiators_.push_back(std::move(*initiator));
   }
+  if (plan_.paths) {
+    request.paths = paths_.emplace(initiators_.front(), *plan_.paths, context_.clock).offer();
+    request.lease += paths::kLongestBurst;
+  }
   auto reply = channel_.open(request, context_.stop);
   RDMAWATCH_TRY(reply);
   reply_ = std::move(*reply);
@@ -68,6 +88,7 @@ Attempt<void> Session::connect() {
                   fmt::format("both ports have LID {}, so they are on two subnets", near.lid));
     RDMAWATCH_TRY(initiators_[index].connect(answer.target, *route));
   }
+  if (paths_) paths_->connect(reply_.paths, initiators_.front().route());
   return {};
 }
 
@@ -77,10 +98,15 @@ Attempt<void> Session::renew(std::vector<traffic::Effort> so_far) {
 }
 
 Attempt<CloseReply> Session::close(std::vector<traffic::Effort> efforts) {
-  return channel_.close({std::exchange(reply_.session, {}), std::move(efforts)});
+  CloseRequest request{std::exchange(reply_.session, {}), std::move(efforts)};
+  if (paths_) request.trace = paths_->labels_to_trace();
+  return channel_.close(request);
 }
 
 RemoteRun Session::run() {
+  if (paths_) paths_->send(context_.stop);
+  const Duration excused =
+      paths_ && plan_.pairs.front().local.software ? time_for_a_cpu(context_.clock) : Duration::zero();
   RemoteRun result{.run = traffic::drive(initiators_, plan_.timing, context_.clock, context_.stop)};
   for (const AcceptedOffer& answer : reply_.answers) result.capacities.push_back(answer.capacity);
   initiators_.clear();
@@ -94,6 +120,11 @@ RemoteRun Session::run() {
     if (reason != Reason::stopped && reason != Reason::data_mismatch)
       measurement = tl::unexpected(closed.error());
     return result;
+  }
+  if (paths_) result.paths = paths_->conclude(closed->paths);
+  if (result.paths && *result.paths && measurement && !measurement->round_trips.empty()) {
+    if (const Duration least = std::ranges::min(measurement->round_trips); least > excused)
+      (*result.paths)->reliable_round_trip = least;
   }
   closed->interference.counters.resize(plan_.pairs.size());
   result.interference = std::move(closed->interference);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "probes/peer/channel.h"
+#include "probes/peer/path_ends.h"
 #include "probes/traffic/loopback.h"
 
 namespace rdmawatch::peer {
@@ -18,12 +19,14 @@ struct SessionPlan {
   // Set by a load generator, to its host's name. It drives the endpoints on threads of its own.
   std::optional<std::string> load_from;
   bool on_demand = false;
+  std::optional<PathPlan> paths;  // for a latency probe of a peer that offers them
 };
 
 struct RemoteRun {
   traffic::Run run;
   std::vector<ceiling::Capacity> capacities;  // the peer's, by pair
   std::optional<Interference> interference;   // absent if the peer did not answer afterwards
+  std::optional<Attempt<paths::Round>> paths;
 };
 
 // Connected queue pairs to a peer, and the peer's permission to use them once.
@@ -53,6 +56,7 @@ class Session {
   SessionPlan plan_;
   verbs::NumaPin pin_;
   std::vector<traffic::Endpoint> initiators_;
+  std::optional<PathCaller> paths_;
   OpenReply reply_;
 };
 

@@ -46,6 +46,7 @@ class Endpoint {
   const Workload& workload() const { return workload_; }
   const verbs::Route& route() const { return route_; }
   const Placement& placement() const { return placement_; }
+  const std::shared_ptr<const verbs::OpenPort>& open_port() const { return port_; }
   verbs::Library& library() const { return port_->library; }
   bool posts() const { return role_ == Role::initiator || workload_.duplex; }
   bool receives() const { return serves() && workload_.operation == Operation::send; }

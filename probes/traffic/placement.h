@@ -14,6 +14,8 @@ struct Placement {
   std::optional<int> numa_node;
   bool software = false;      // Soft-RoCE answers in milliseconds, so it gets longer before a retransmission
   int completion_vector = 0;  // taken modulo what the adapter has
+  bool label_picks_port =
+      false;  // the driver is known to take an unreliable packet's UDP port from its flow label
 };
 
 }  // namespace rdmawatch::traffic

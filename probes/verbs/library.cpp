@@ -55,6 +55,9 @@ class SystemLibrary final : public Library {
     if (!in_vrf) return AddressOwner::unknown;
     return *in_vrf ? AddressOwner::vrf_here : AddressOwner::other;
   }
+  std::vector<std::optional<Trace>> trace(const TraceRequest& request) override {
+    return trace_with_udp(request);
+  }
 
   ibv_device** get_device_list(int* count) override { return ibv_get_device_list(count); }
   ibv_context* open_device(ibv_device* device) override { return ibv_open_device(device); }
@@ -93,6 +96,32 @@ class SystemLibrary final : public Library {
   int modify_qp(ibv_qp* pair, ibv_qp_attr* attributes, int mask) override {
     return ibv_modify_qp(pair, attributes, mask);
   }
+  ibv_ah* create_ah(ibv_pd* domain, ibv_ah_attr* attributes) override {
+    return ibv_create_ah(domain, attributes);
+  }
+
+  std::optional<CardClock> clock_of(ibv_context* context) override {
+    ibv_device_attr_ex card{};
+    if (ibv_query_device_ex(context, nullptr, &card) != 0 || card.completion_timestamp_mask == 0 ||
+        card.hca_core_clock == 0)
+      return std::nullopt;
+    return CardClock{card.hca_core_clock, card.completion_timestamp_mask};
+  }
+  ibv_cq* create_stamped_cq(ibv_context* context, int entries, ibv_comp_channel* channel) override {
+    ibv_cq_init_attr_ex attributes{.cqe = static_cast<std::uint32_t>(entries),
+                                   .channel = channel,
+                                   .wc_flags = IBV_WC_EX_WITH_COMPLETION_TIMESTAMP};
+    return ibv_cq_ex_to_cq(ibv_create_cq_ex(context, &attributes));
+  }
+  int poll_stamped(ibv_cq* queue, ibv_wc& entry, std::uint64_t& ticks) override {
+    auto* extended = reinterpret_cast<ibv_cq_ex*>(queue);
+    ibv_poll_cq_attr none{};
+    if (const int number = ibv_start_poll(extended, &none); number != 0) return number == ENOENT ? 0 : -1;
+    entry = {.wr_id = extended->wr_id, .status = extended->status};
+    if (entry.status == IBV_WC_SUCCESS) ticks = ibv_wc_read_completion_ts(extended);
+    ibv_end_poll(extended);
+    return 1;
+  }
 
   void await_event(std::span<pollfd> channels, Duration longest) override {
     const std::chrono::seconds whole = std::chrono::floor<std::chrono::seconds>(longest);
@@ -116,6 +145,7 @@ class SystemLibrary final : public Library {
   int release(ibv_mr* region) override { return ibv_dereg_mr(region); }
   int release(ibv_cq* queue) override { return ibv_destroy_cq(queue); }
   int release(ibv_qp* pair) override { return ibv_destroy_qp(pair); }
+  int release(ibv_ah* address) override { return ibv_destroy_ah(address); }
 };
 
 }  // namespace

@@ -9,11 +9,18 @@
 
 #include "probes/base/clock.h"
 #include "probes/base/outcome.h"
+#include "probes/verbs/trace.h"
 
 namespace rdmawatch::verbs {
 
 // Whose address a RoCE GID is. The table also lists those of every container with a macvlan on the port.
 enum class AddressOwner { unknown, this_namespace, vrf_here, other };
+
+// Of a card that stamps its completions.
+struct CardClock {
+  std::uint64_t kilohertz = 0;
+  std::uint64_t mask = 0;  // the bits that count
+};
 
 // The set-up calls of libibverbs, with its conventions for errors. Posting and polling are not here:
 // they go straight through the context's own table.
@@ -25,6 +32,8 @@ class Library {
   // Of rdma-core, like 44, if that can be told.
   virtual std::optional<int> release_number() const = 0;
   virtual AddressOwner owner_of(const ibv_gid_entry& entry) const = 0;
+  // The other thing that is asked of the IP stack under a RoCE port.
+  virtual std::vector<std::optional<Trace>> trace(const TraceRequest& request) = 0;
 
   virtual ibv_device** get_device_list(int* count) = 0;
   virtual ibv_context* open_device(ibv_device* device) = 0;
@@ -40,6 +49,13 @@ class Library {
   virtual int modify_cq(ibv_cq* queue, ibv_moderate_cq moderation) = 0;
   virtual ibv_qp* create_qp(ibv_pd* domain, ibv_qp_init_attr* attributes) = 0;
   virtual int modify_qp(ibv_qp* pair, ibv_qp_attr* attributes, int mask) = 0;
+  virtual ibv_ah* create_ah(ibv_pd* domain, ibv_ah_attr* attributes) = 0;
+
+  virtual std::optional<CardClock> clock_of(ibv_context* context) = 0;
+  // For a card that has a clock. Such a queue is polled only with the next call, which returns as ibv_poll_cq
+  // does.
+  virtual ibv_cq* create_stamped_cq(ibv_context* context, int entries, ibv_comp_channel* channel) = 0;
+  virtual int poll_stamped(ibv_cq* queue, ibv_wc& entry, std::uint64_t& ticks) = 0;
 
   // Sleeps until one of the channels has an event, or for `longest`.
   virtual void await_event(std::span<pollfd> channels, Duration longest) = 0;
@@ -54,6 +70,7 @@ class Library {
   virtual int release(ibv_mr* region) = 0;
   virtual int release(ibv_cq* queue) = 0;
   virtual int release(ibv_qp* pair) = 0;
+  virtual int release(ibv_ah* address) = 0;
 };
 
 // The real one. Call it before starting any thread, because it sets an environment variable.

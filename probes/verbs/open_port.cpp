@@ -26,7 +26,8 @@ Gid gid_of(const ibv_gid_entry& entry) {
   Gid gid{.type = entry.gid_type == IBV_GID_TYPE_ROCE_V2   ? GidType::roce_v2
                   : entry.gid_type == IBV_GID_TYPE_ROCE_V1 ? GidType::roce_v1
                                                            : GidType::infiniband,
-          .index = static_cast<int>(entry.gid_index)};
+          .index = static_cast<int>(entry.gid_index),
+          .netdev_index = static_cast<int>(entry.ndev_ifindex)};
   std::memcpy(gid.bytes.data(), entry.gid.raw, gid.bytes.size());
   return gid;
 }

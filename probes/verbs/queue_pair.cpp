@@ -15,25 +15,26 @@ Attempt<void> modify(const OpenPort& port, const QueuePair& pair, ibv_qp_attr at
   return {};
 }
 
-Attempt<void> to_init(const OpenPort& port, const QueuePair& pair, unsigned remote_access) {
-  return modify(port, pair,
-                {.qp_state = IBV_QPS_INIT,
-                 .qp_access_flags = remote_access,
-                 .pkey_index = static_cast<std::uint16_t>(port.partition_index),
-                 .port_num = static_cast<std::uint8_t>(port.id.port)},
-                IBV_QP_ACCESS_FLAGS | IBV_QP_PKEY_INDEX | IBV_QP_PORT, "ibv_modify_qp to INIT");
+Attempt<void> to_init(const OpenPort& port, const QueuePair& pair, const QueuePairShape& shape) {
+  return modify(
+      port, pair,
+      {.qp_state = IBV_QPS_INIT,
+       .qkey = shape.datagram_key,
+       .qp_access_flags = shape.remote_access,
+       .pkey_index = static_cast<std::uint16_t>(port.partition_index),
+       .port_num = static_cast<std::uint8_t>(port.id.port)},
+      (shape.type == IBV_QPT_UD ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS) | IBV_QP_PKEY_INDEX | IBV_QP_PORT,
+      "ibv_modify_qp to INIT");
 }
 
-ibv_ah_attr address_vector(const OpenPort& port, const QueuePair& pair, const Route& route) {
+ibv_ah_attr address_vector(const OpenPort& port, const Route& route, std::uint32_t label) {
   ibv_ah_attr vector{.dlid = route.remote_lid,
                      .sl = static_cast<std::uint8_t>(port.options.service_level),
                      .is_global = static_cast<std::uint8_t>(route.global),
                      .port_num = static_cast<std::uint8_t>(port.id.port)};
   if (route.global) {
     std::memcpy(vector.grh.dgid.raw, route.remote.bytes.data(), route.remote.bytes.size());
-    // RoCE v2 takes its UDP source port from the flow label. Queue pair numbers are reused, so only a
-    // random label gives each round another ECMP path.
-    vector.grh.flow_label = pair.address.first_sequence & 0xfffffU;
+    vector.grh.flow_label = label;  // RoCE v2 takes its UDP source port from it
     vector.grh.sgid_index = static_cast<std::uint8_t>(route.local.index);
     vector.grh.hop_limit = 64;  // routed RoCE needs more than 1
     vector.grh.traffic_class = static_cast<std::uint8_t>(port.options.traffic_class);
@@ -42,18 +43,22 @@ ibv_ah_attr address_vector(const OpenPort& port, const QueuePair& pair, const Ro
 }
 
 Attempt<void> to_ready_to_receive(const OpenPort& port, const QueuePair& pair, const QueuePairAddress& remote,
-                                  const Route& route) {
+                                  const Route& route, std::uint32_t label, int further_mask) {
   return modify(port, pair,
                 {.qp_state = IBV_QPS_RTR,
                  .path_mtu = static_cast<ibv_mtu>(std::countr_zero(static_cast<unsigned>(route.mtu)) - 7),
                  .rq_psn = remote.first_sequence,
                  .dest_qp_num = remote.number,
-                 .ah_attr = address_vector(port, pair, route),
+                 .ah_attr = address_vector(port, route, label),
                  .max_dest_rd_atomic = static_cast<std::uint8_t>(route.read_depth),
                  .min_rnr_timer = 12},
-                IBV_QP_PATH_MTU | IBV_QP_RQ_PSN | IBV_QP_DEST_QPN | IBV_QP_AV | IBV_QP_MAX_DEST_RD_ATOMIC |
-                    IBV_QP_MIN_RNR_TIMER,
+                IBV_QP_PATH_MTU | IBV_QP_RQ_PSN | IBV_QP_DEST_QPN | IBV_QP_AV | further_mask,
                 "ibv_modify_qp to RTR");
+}
+
+Attempt<void> to_ready_to_send_once(const OpenPort& port, const QueuePair& pair) {
+  return modify(port, pair, {.qp_state = IBV_QPS_RTS, .sq_psn = pair.address.first_sequence}, IBV_QP_SQ_PSN,
+                "ibv_modify_qp to RTS");
 }
 
 Attempt<void> to_ready_to_send(const OpenPort& port, const QueuePair& pair, const Route& route,
@@ -83,7 +88,7 @@ Attempt<QueuePair> create_queue_pair(const OpenPort& port, ibv_pd* domain, ibv_c
                           .max_send_sge = 1,
                           .max_recv_sge = 1,
                           .max_inline_data = inline_bytes},
-                  .qp_type = IBV_QPT_RC};
+                  .qp_type = shape.type};
     // bnxt_re refuses a shape without setting errno.
     errno = 0;
     ibv_qp* pair = port.library.create_qp(domain, &attributes);
@@ -99,14 +104,33 @@ Attempt<QueuePair> create_queue_pair(const OpenPort& port, ibv_pd* domain, ibv_c
   QueuePair pair{.handle = std::move(*handle), .inline_limit = attributes.cap.max_inline_data};
   pair.address = {.number = pair.handle->qp_num,
                   .first_sequence = static_cast<std::uint32_t>(random_number() & 0xffffffU)};
-  RDMAWATCH_TRY(to_init(port, pair, shape.remote_access));
+  RDMAWATCH_TRY(to_init(port, pair, shape));
   return pair;
 }
 
 Attempt<void> connect(const OpenPort& port, const QueuePair& pair, const QueuePairAddress& remote,
                       const Route& route, int ack_timeout) {
-  RDMAWATCH_TRY(to_ready_to_receive(port, pair, remote, route));
+  // Queue pair numbers are reused, so only a random label gives each round another ECMP path.
+  RDMAWATCH_TRY(to_ready_to_receive(port, pair, remote, route, pair.address.first_sequence & 0xfffffU,
+                                    IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER));
   return to_ready_to_send(port, pair, route, ack_timeout);
+}
+
+Attempt<void> connect_unreliable(const OpenPort& port, const QueuePair& pair, const QueuePairAddress& remote,
+                                 const Route& route, std::uint32_t label) {
+  RDMAWATCH_TRY(to_ready_to_receive(port, pair, remote, route, label, 0));
+  return to_ready_to_send_once(port, pair);
+}
+
+Attempt<void> open_for_datagrams(const OpenPort& port, const QueuePair& pair) {
+  RDMAWATCH_TRY(modify(port, pair, {.qp_state = IBV_QPS_RTR}, 0, "ibv_modify_qp to RTR"));
+  return to_ready_to_send_once(port, pair);
+}
+
+Attempt<Handle<ibv_ah>> create_address(const OpenPort& port, ibv_pd* domain, const Route& route,
+                                       std::uint32_t label) {
+  ibv_ah_attr vector = address_vector(port, route, label);
+  return own(port.library, port.library.create_ah(domain, &vector), port.id.name(), "ibv_create_ah");
 }
 
 }  // namespace rdmawatch::verbs

@@ -17,7 +17,8 @@ struct Gid {
   std::array<std::uint8_t, 16> bytes{};
   GidType type = GidType::infiniband;
   int index = 0;
-  bool loops_back = true;  // the port can reach itself by it; peers are not told
+  bool loops_back = true;  // the port can reach itself by it; peers are told neither this nor the next
+  int netdev_index = 0;
 
   bool operator==(const Gid&) const = default;
   bool is_ipv4() const;

@@ -19,7 +19,7 @@ from harness.exporter import Exporter
 
 HERE = Path(__file__).parent
 RELEASED = HERE / "released.txt"
-ROUTES = ("/", "/metrics", "/api/v1/status", "/-/healthy", "/-/ready")
+ROUTES = ("/", "/metrics", "/api/v1/status", "/api/v1/paths", "/-/healthy", "/-/ready")
 
 Entries = Iterator[tuple[str, list[str]]]
 Interface = dict[str, set[str]]
@@ -80,9 +80,10 @@ def flags(program: Path, *command: str) -> Entries:
     """Each flag, with the commands that take it and whether it has a value."""
     options, _, commands = output_of(program, *command, "--help").partition("\nSubcommands:\n")
     for flag, value in re.findall(r"^  (?:-\w,)?(--[\w.-]+)( \[?[A-Z]+\b)?", options, re.MULTILINE):
-        yield f"flag {program.name} {flag}", ["with-value" if value else "without-value", *(command or ["(none)"])]
+        yield f"flag {program.name} {flag}", ["with-value" if value else "without-value",
+                                              "-".join(command) or "(none)"]
     for name in re.findall(r"^  ([a-z][\w-]*)  ", commands, re.MULTILINE):
-        yield from flags(program, name)
+        yield from flags(program, *command, name)
 
 
 def fields(path: str, value: object) -> Entries:

@@ -49,9 +49,13 @@ def test_every_query_returns_data(lab, start_exporter, tmp_path):
     targets = {name: exporter.address for name, exporter in {**exporters, "guest1": first, "guest2": second}.items()}
     # The lab has two like ports, not ten.
     rules = hurried_rules(tmp_path, 1, (") >= 10\"}", ") >= 2\"}"))
+    # Two guests have no switch between them. lab/test_fabric.py has the real series.
+    link = {"job": "rdmawatch", "instance": "twin", "device": "mlx5_0", "link": "198.18.0.1", "symptom": "loss"}
+    (tmp_path / "link.yml").write_text(json.dumps({"groups": [{"name": "link", "interval": "1s", "rules": [
+        {"record": "rdmawatch_path_suspect_link", "expr": "vector(1)", "labels": link}]}]}))
     ticks, start = itertools.count(1), time.time()
 
-    with Prometheus(tmp_path, targets, rule_files=[str(rules)]) as prometheus:
+    with Prometheus(tmp_path, targets, rule_files=[str(rules), f"{tmp_path}/link.yml"]) as prometheus:
         def wait_until(query):
             def move_counters_and_ask():
                 make_host(hosts["troubled"], tmp_path / "troubled", next(ticks))

@@ -39,22 +39,6 @@ FakePair* far_end(Fabric& fabric, const FakePair& near) {
   return !cut && agreed && is_addressed(near, far) && is_addressed(far, near) ? &far : nullptr;
 }
 
-std::byte* reach(Fabric& fabric, const FakePair& pair, std::uint32_t key, std::uint64_t address,
-                 std::uint32_t length, unsigned access) {
-  const auto found = fabric.regions.find(key);
-  if (found == fabric.regions.end()) return nullptr;
-  const FakeRegion& region = *found->second;
-  const std::uint64_t offset = address - reinterpret_cast<std::uintptr_t>(region.addr);
-  const bool allowed = region.pd == pair.pd && (region.access & access) == access &&
-                       offset <= region.length && length <= region.length - offset;
-  return allowed ? static_cast<std::byte*>(region.addr) + offset : nullptr;
-}
-
-void complete(ibv_cq* queue, const FakeQueue::Entry& entry) {
-  auto& entries = static_cast<FakeQueue*>(queue)->entries;
-  entries.insert(std::ranges::upper_bound(entries, entry.due, {}, &FakeQueue::Entry::due), entry);
-}
-
 std::byte* take_receive(Fabric& fabric, FakePair& pair, std::uint32_t length, TimePoint due) {
   const auto [id, room] = pair.receives.front();
   pair.receives.pop_front();
@@ -175,10 +159,32 @@ int post_one(Fabric& fabric, FakePair& pair, const ibv_send_wr& request) {
 
 }  // namespace
 
+std::byte* reach(Fabric& fabric, const FakePair& pair, std::uint32_t key, std::uint64_t address,
+                 std::uint32_t length, unsigned access) {
+  const auto found = fabric.regions.find(key);
+  if (found == fabric.regions.end()) return nullptr;
+  const FakeRegion& region = *found->second;
+  const std::uint64_t offset = address - reinterpret_cast<std::uintptr_t>(region.addr);
+  const bool allowed = region.pd == pair.pd && (region.access & access) == access &&
+                       offset <= region.length && length <= region.length - offset;
+  return allowed ? static_cast<std::byte*>(region.addr) + offset : nullptr;
+}
+
+void complete(ibv_cq* queue, const FakeQueue::Entry& entry) {
+  auto& entries = static_cast<FakeQueue*>(queue)->entries;
+  entries.insert(std::ranges::upper_bound(entries, entry.due, {}, &FakeQueue::Entry::due), entry);
+  const auto& sleepers = fabric_of(queue->context).sleepers;
+  if (const auto sleeper = sleepers.find(queue->channel != nullptr ? queue->channel->fd : 0);
+      sleeper != sleepers.end())
+    sleeper->second->notify_one();
+}
+
 int fake_post_send(ibv_qp* pair, ibv_send_wr* request, ibv_send_wr** refused) {
   Fabric& fabric = fabric_of(pair->context);
   const std::scoped_lock lock(fabric.mutex);
   int number = fabric.count_call("ibv_post_send");
+  if (number == 0 && pair->qp_type == IBV_QPT_UD)
+    return post_datagrams(fabric, *static_cast<FakePair*>(pair), request);
   for (; number == 0 && request != nullptr; request = request->next) {
     *refused = request;
     number = post_one(fabric, *static_cast<FakePair*>(pair), *request);
@@ -226,6 +232,14 @@ void FakeVerbs::await_event(std::span<pollfd> channels, Duration longest) {
       if (due && (!next || due < next)) next = due;
     }
   }
+  // Between processes time is real, and a thread must sleep as it would on a card.
+  if (fabric_->world.send && !next) {
+    std::condition_variable woken;
+    fabric_->sleepers[channels.front().fd] = &woken;
+    woken.wait_for(lock, longest);
+    fabric_->sleepers.erase(channels.front().fd);
+    return;
+  }
   lock.unlock();
   fabric_->clock.sleep_for(std::clamp<Duration>(next.value_or(now + 1ms) - now, 0s, longest), {});
 }
@@ -256,9 +270,10 @@ int fake_poll_cq(ibv_cq* handle, int room, ibv_wc* entries) {
   int count = 0;
   for (; count < room && !waiting.empty() && waiting.front().due <= now; waiting.pop_front()) {
     entries[count++] = waiting.front().completion;
+    static_cast<FakeQueue*>(handle)->last_polled = waiting.front().due;
     fabric.pairs.at(waiting.front().completion.qp_num)->in_flight -= waiting.front().retires;
   }
-  if (count > 0) return count;
+  if (count > 0 || (handle->channel != nullptr && fabric.world.send)) return count;
   // An empty poll is what moves a fake clock on. A caller that can sleep does that itself.
   TimePoint next = now + (handle->channel != nullptr ? 1us : 500us);
   for (const FakeQueue* queue : fabric.queues) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <condition_variable>
 #include <deque>
 #include <set>
 
@@ -17,6 +18,10 @@ struct FakeContext : ibv_context {
 
 struct FakeRegion : ibv_mr {
   unsigned access = 0;
+};
+
+struct FakeAddress : ibv_ah {
+  ibv_ah_attr attributes{};
 };
 
 struct FakePair : ibv_qp {
@@ -45,6 +50,7 @@ struct FakeQueue : ibv_cq {
   std::deque<Entry> entries;
   std::optional<TimePoint> armed;
   unsigned unacknowledged = 0;
+  TimePoint last_polled;  // when that entry was due
 
   // As on an adapter, a completion that was there before the queue was armed raises no event.
   std::optional<TimePoint> next_event() const;
@@ -54,8 +60,10 @@ struct FakeVerbs::Fabric {
   Clock& clock;
   std::vector<FakeDevice> devices;
   FakeWorld world;
+  FakeVerbs* owner = nullptr;
   std::vector<ibv_device> handles;
   mutable std::mutex mutex;
+  std::map<int, std::condition_variable*> sleepers;  // by channel
   FakeRecord record;
   std::map<std::string, std::pair<int, int>> failures;
   std::map<std::uint32_t, FakePair*> pairs;
@@ -71,6 +79,12 @@ struct FakeVerbs::Fabric {
   // The caller holds the mutex.
   int count_call(const std::string& verb);
 };
+
+// The caller holds the mutex for these three.
+std::byte* reach(FakeVerbs::Fabric& fabric, const FakePair& pair, std::uint32_t key, std::uint64_t address,
+                 std::uint32_t length, unsigned access);
+void complete(ibv_cq* queue, const FakeQueue::Entry& entry);
+int post_datagrams(FakeVerbs::Fabric& fabric, FakePair& pair, const ibv_send_wr* request);
 
 int fake_post_send(ibv_qp* pair, ibv_send_wr* request, ibv_send_wr** refused);
 int fake_post_recv(ibv_qp* handle, ibv_recv_wr* request, ibv_recv_wr** refused);

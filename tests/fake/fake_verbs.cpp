@@ -30,6 +30,10 @@ int bury(FakeVerbs::Fabric& fabric, T* object) {
 
 int destroy(FakeVerbs::Fabric& fabric, ibv_comp_channel* channel) { return bury(fabric, channel); }
 
+int destroy(FakeVerbs::Fabric& fabric, ibv_ah* address) {
+  return bury(fabric, static_cast<FakeAddress*>(address));
+}
+
 int destroy(FakeVerbs::Fabric& fabric, ibv_pd* domain) {
   {
     const std::scoped_lock lock(fabric.mutex);
@@ -98,6 +102,13 @@ int required_mask(ibv_qp_state from, ibv_qp_state to) {
   return -1;
 }
 
+int required_datagram_mask(ibv_qp_state from, ibv_qp_state to) {
+  if (to != from + 1 || to > IBV_QPS_RTS) return -1;
+  return to == IBV_QPS_INIT  ? IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY
+         : to == IBV_QPS_RTR ? 0
+                             : IBV_QP_SQ_PSN;
+}
+
 bool path_is_valid(const FakePair& pair, const ibv_qp_attr& attributes) {
   const FakePort& port = pair.port();
   return (128 << attributes.path_mtu) <= port.mtu &&
@@ -129,7 +140,8 @@ int FakeVerbs::Fabric::count_call(const std::string& verb) {
 }
 
 FakeVerbs::FakeVerbs(Clock& clock, std::vector<FakeDevice> devices, FakeWorld world)
-    : fabric_(new Fabric{.clock = clock, .devices = std::move(devices), .world = std::move(world)}) {
+    : fabric_(new Fabric{
+          .clock = clock, .devices = std::move(devices), .world = std::move(world), .owner = this}) {
   for (FakeDevice& model : fabric_->devices) {
     ibv_device& handle = fabric_->handles.emplace_back();
     model.name.copy(handle.name, sizeof handle.name - 1);
@@ -299,7 +311,8 @@ ibv_qp* FakeVerbs::create_qp(ibv_pd* domain, ibv_qp_init_attr* attributes) {
                                             .pd = domain,
                                             .send_cq = attributes->send_cq,
                                             .recv_cq = attributes->recv_cq,
-                                            .state = IBV_QPS_RESET},
+                                            .state = IBV_QPS_RESET,
+                                            .qp_type = attributes->qp_type},
                                            attributes->cap});
   const std::scoped_lock lock(fabric_->mutex);
   pair->qp_num = fabric_->next_number++;
@@ -311,13 +324,20 @@ int FakeVerbs::modify_qp(ibv_qp* handle, ibv_qp_attr* attributes, int mask) {
   const std::scoped_lock lock(fabric_->mutex);
   auto& pair = *static_cast<FakePair*>(handle);
   const ibv_qp_state to = attributes->qp_state;
-  if (mask != (required_mask(pair.state, to) | IBV_QP_STATE)) return EINVAL;
-  if (to == IBV_QPS_RTR && !path_is_valid(pair, *attributes)) return EINVAL;
-  if (to == IBV_QPS_RTR && !resolves(pair.port(), attributes->ah_attr.grh)) return ETIMEDOUT;
+  const bool connected = pair.qp_type != IBV_QPT_UD;
+  if (mask != ((connected ? required_mask : required_datagram_mask)(pair.state, to) | IBV_QP_STATE))
+    return EINVAL;
+  if (connected && to == IBV_QPS_RTR && !path_is_valid(pair, *attributes)) return EINVAL;
+  if (connected && to == IBV_QPS_RTR && !resolves(pair.port(), attributes->ah_attr.grh)) return ETIMEDOUT;
   (to == IBV_QPS_INIT ? pair.init : to == IBV_QPS_RTR ? pair.receive : pair.send) = *attributes;
   pair.state = to;
   fabric_->record.transitions.push_back(*attributes);
   return 0;
+}
+
+ibv_ah* FakeVerbs::create_ah(ibv_pd* domain, ibv_ah_attr* attributes) {
+  if (enter("ibv_create_ah") != 0) return nullptr;
+  return born(*fabric_, new FakeAddress{{.context = domain->context, .pd = domain}, *attributes});
 }
 
 int FakeVerbs::release(ibv_device** list) {
@@ -332,6 +352,7 @@ int FakeVerbs::release(ibv_context* context) {
 }
 
 int FakeVerbs::release(ibv_comp_channel* channel) { return try_to_destroy(*fabric_, channel); }
+int FakeVerbs::release(ibv_ah* address) { return try_to_destroy(*fabric_, address); }
 int FakeVerbs::release(ibv_pd* domain) { return try_to_destroy(*fabric_, domain); }
 int FakeVerbs::release(ibv_mr* region) { return try_to_destroy(*fabric_, region); }
 int FakeVerbs::release(ibv_cq* queue) { return try_to_destroy(*fabric_, queue); }

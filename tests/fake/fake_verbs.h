@@ -47,6 +47,7 @@ struct FakeDevice {
   bool sets_errno = true;  // when it refuses an inline size
   std::uint32_t vendor = 0x15b3;
   std::uint32_t part = 0x1021;
+  bool stamps = true;  // its completions, with a clock of 1 GHz that has 48 bits
 };
 
 verbs::Gid roce_gid(int index, const std::string& address, verbs::GidType type = verbs::GidType::roce_v2);
@@ -59,9 +60,17 @@ struct FakeRecord {
   std::uint64_t requests = 0;
   std::uint64_t inlined = 0;
   std::uint64_t signaled = 0;
+  std::uint64_t datagrams = 0;
+  std::vector<verbs::TraceRequest> traces;
 };
 
-// Joins the ports of fabrics in several processes. Neither function may call a verb.
+struct FakeDatagram {
+  std::uint32_t queue_pair = 0;
+  std::uint32_t key = 0;
+  std::array<std::byte, 16> payload{};
+};
+
+// Joins the ports of fabrics in several processes. No function may call a verb.
 struct FakeWorld {
   // Reads or writes the memory behind an address that the port does not have. Keys are not checked there.
   std::function<bool(const FakePort& near, const ibv_ah_attr& far, bool read, std::span<std::byte> local,
@@ -69,6 +78,9 @@ struct FakeWorld {
       copy;
   // Told when a queue pair that has posted is destroyed: its first post and its last completion.
   std::function<void(const ibv_gid& far, TimePoint first, TimePoint last)> used;
+  // Has the process behind that address call FakeVerbs::deliver().
+  std::function<void(const FakePort& near, const ibv_ah_attr& far, std::span<const FakeDatagram> datagrams)>
+      send;
 };
 
 // A fabric of made-up adapters that is as strict as a real one about states, keys and addresses, moves
@@ -85,6 +97,11 @@ class FakeVerbs final : public verbs::Library {
   int releases() const;
   // Called before each verb but posting and polling.
   std::function<void(const std::string& verb)> before_call;
+  // What the switches do to a datagram: its further delay, or nothing if it is lost.
+  std::function<std::optional<Duration>(const FakePort& from, std::uint32_t label)> fate;
+  // The routers between two ports; by default there are none.
+  std::function<verbs::Hops(const verbs::Gid& from, std::uint32_t label)> routers;
+  void deliver(std::span<const FakeDatagram> datagrams);
 
   FakeDevice& device(const std::string& name);
   FakePort& port(const PortId& id) { return device(id.device).ports.at(id.port - 1); }
@@ -99,6 +116,12 @@ class FakeVerbs final : public verbs::Library {
   std::string root() const override { return files; }
   std::optional<int> release_number() const override { return rdma_core; }
   verbs::AddressOwner owner_of(const ibv_gid_entry& entry) const override;
+  std::vector<std::optional<verbs::Trace>> trace(const verbs::TraceRequest& request) override;
+  ibv_ah* create_ah(ibv_pd* domain, ibv_ah_attr* attributes) override;
+  std::optional<verbs::CardClock> clock_of(ibv_context* context) override;
+  ibv_cq* create_stamped_cq(ibv_context* context, int entries, ibv_comp_channel* channel) override;
+  int poll_stamped(ibv_cq* queue, ibv_wc& entry, std::uint64_t& ticks) override;
+  int release(ibv_ah* address) override;
   ibv_device** get_device_list(int* count) override;
   ibv_context* open_device(ibv_device* handle) override;
   int query_device(ibv_context* context, ibv_device_attr* attributes) override;

@@ -29,5 +29,7 @@ void gathered(std::string_view input);
 void perftest(std::string_view input);
 // Lines of "PATH BODY" for a responder, "reply BODY" for a caller, or "decode BODY".
 void peer(std::string_view input);
+// What nodes answer at /api/v1/paths, one a line.
+void paths_of_nodes(std::string_view input);
 
 }  // namespace rdmawatch::fuzz

@@ -63,6 +63,27 @@ const where = [
   }),
 ];
 
+const fabric = [
+  list({
+    title: "Links in doubt",
+    description: `Links between switches, by the address at their far end, and how many ports' bad paths cross each.
+      The top one is the likeliest.`,
+    unit: "none",
+    expr: `topk(20, count by (link, symptom) (${scope("device").metric("path_suspect_link")}))`,
+    columns: ["link", "symptom"],
+    value: { name: "ports", worst: "highest", colours: ["orange", [2, "red"]] },
+    empty: "None",
+  }),
+  list({
+    title: "Path probes lost",
+    description: "The 20 pairs of a port and a peer that lose the greatest share, over all their paths.",
+    unit: "percentunit",
+    expr: `topk(20, ${rate("path_probes_lost_total")} / (${rate("path_probes_total")} > 0))`,
+    columns: PATH,
+    value: { name: "lost", worst: "highest" },
+  }),
+];
+
 const spread = (title: string, what: string, unit: Unit, expr: string) =>
   graph({
     title,
@@ -129,5 +150,5 @@ const latency = [
 export const mesh = board("mesh", {
   description: "Bandwidth and latency between peers.",
   variables: { device: nodes.metric("port_info"), peer: nodes.metric("peer_reachable") },
-  rows: { Reachability: [totals, where], Bandwidth: bandwidthPanels, Latency: [latency] },
+  rows: { Reachability: [totals, where], Fabric: [fabric], Bandwidth: bandwidthPanels, Latency: [latency] },
 });

@@ -1,5 +1,6 @@
 // What shows without a probe: jobs' queue pairs, rails that differ, the signal, and the driver's own word.
 import { settings } from "../settings.js";
+import { UNLESS_A_LINK_EXPLAINS_IT } from "./fabric.js";
 import { heldOverRestart } from "./holds.js";
 import { alert, by, DEVICE, finding, FLEET, hourly, metric, on, PORT, record } from "./promql.js";
 import { figure, label, last, names, THE_PORT, THE_SUBJECT, value } from "./summary.js";
@@ -18,7 +19,8 @@ export const busyAlerts = [
     `Queue pairs on ${THE_PORT} fail or stall. In 10 minutes, ${lately("retries_exceeded")} ran out of retries,
     and there were ${lately("timeouts")} timeouts.`,
     // The counters alone would include the exporter's own probes of a dead path.
-    `group ${by(PORT)} (${finding("transport_errors")})`,
+    `group ${by(PORT)} (${finding("transport_errors")})
+    ${UNLESS_A_LINK_EXPLAINS_IT}`,
   ),
   alert(
     "RdmaRailImbalance",

@@ -1,5 +1,6 @@
 import { availabilityHistory, availabilityRules } from "./availability.js";
 import { busyAlerts, driftRules, lightHistory } from "./busy.js";
+import { linkRecords, pathAlerts } from "./fabric.js";
 import { holdRecords } from "./holds.js";
 import { pcieRules } from "./pcie.js";
 import { peerAlerts, peerRecords } from "./peers.js";
@@ -13,7 +14,11 @@ export const groups = [
     interval: "1m",
     rules: [...holdRecords, ...availabilityRules, ...peerRecords, ...peerAlerts],
   },
-  { name: "rdmawatch-traffic", interval: "1m", rules: [...dropAlerts, ...congestionAlerts, ...busyAlerts] },
+  {
+    name: "rdmawatch-traffic",
+    interval: "1m",
+    rules: [...linkRecords, ...pathAlerts, ...dropAlerts, ...congestionAlerts, ...busyAlerts],
+  },
   { name: "rdmawatch-pcie", interval: "1m", rules: pcieRules },
   { name: "rdmawatch-regression", interval: "2m", rules: regressionRules },
   { name: "rdmawatch-drift", interval: "2m", rules: driftRules },

@@ -1,5 +1,6 @@
 // Drops and congestion, from the counters that every vendor feeds.
 import { type AlertName, settings } from "../settings.js";
+import { UNLESS_A_LINK_EXPLAINS_IT } from "./fabric.js";
 import { alert, burst, by, finding, metric, on, PORT, rate, relabel } from "./promql.js";
 import { figure, THE_PORT, value } from "./summary.js";
 
@@ -39,7 +40,8 @@ export const dropAlerts = [
     `${THE_PORT} counts ${value("number")} sequence errors, timeouts and retransmissions a minute.`,
     // Probes of a dead peer time out too, and that is the peer's alert.
     `${dropping("port_loss_events_total", "receive", "transmit")}
-    unless ${on(PORT)} ${finding("peer_unreachable")}`,
+    unless ${on(PORT)} ${finding("peer_unreachable")}
+    ${UNLESS_A_LINK_EXPLAINS_IT}`,
   ),
   alert(
     "RdmaPhysicalErrors",

@@ -1,5 +1,6 @@
 // rdmawatch on fake ports. Several of these processes make a fleet, and data moves between them by
-// process_vm_writev and process_vm_readv.
+// process_vm_writev and process_vm_readv. Datagrams go over UDP, to a loopback address made from the process
+// id.
 //
 // By default there are eight 400G RoCE ports, mlx5_0 to mlx5_7, and a GID holds its owner's process id. For
 // each queue pair that posted, it prints: "used", the far end's process and rail, and two times.
@@ -15,10 +16,12 @@
 #include <unistd.h>
 
 #include <bit>
+#include <csignal>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <nlohmann/json.hpp>
+#include <thread>
 
 #include "exporter/cli/commands.h"
 #include "tests/fake/fake_verbs.h"
@@ -46,6 +49,38 @@ bool copy_with(pid_t process, bool read, std::span<std::byte> local, std::uint64
   const iovec here{local.data(), local.size()};
   const iovec there{std::bit_cast<void*>(remote), local.size()};
   return (read ? process_vm_readv : process_vm_writev)(process, &here, 1, &there, 1, 0) == std::ssize(local);
+}
+
+sockaddr_in mailbox_of(pid_t process) { return {AF_INET, htons(14793), {htonl(0x7f800000U | process)}}; }
+
+int own_mailbox() {
+  static const int mailbox = [] {
+    const int socket = ::socket(AF_INET, SOCK_DGRAM, 0);
+    const sockaddr_in own = mailbox_of(getpid());
+    if (bind(socket, reinterpret_cast<const sockaddr*>(&own), sizeof own) != 0) std::abort();
+    return socket;
+  }();
+  return mailbox;
+}
+
+void mail_to(pid_t process, std::span<const FakeDatagram> datagrams) {
+  const sockaddr_in far = mailbox_of(process);
+  sendto(own_mailbox(), datagrams.data(), datagrams.size_bytes(), 0, reinterpret_cast<const sockaddr*>(&far),
+         sizeof far);
+}
+
+void take_mail(FakeVerbs& fake) {
+  sigset_t all{};
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, nullptr);
+  std::vector<FakeDatagram> datagrams(1024);
+  for (ssize_t size = 0;
+       (size = recv(own_mailbox(), datagrams.data(), std::span(datagrams).size_bytes(), 0)) >= 0;)
+    fake.deliver(std::span(datagrams).first(size / sizeof(FakeDatagram)));
+}
+
+void send_by_gid(const FakePort& /*near*/, const ibv_ah_attr& far, std::span<const FakeDatagram> datagrams) {
+  mail_to(owner_of(far.grh.dgid), datagrams);
 }
 
 bool copy_by_gid(const FakePort& /*near*/, const ibv_ah_attr& far, bool read, std::span<std::byte> local,
@@ -79,17 +114,27 @@ std::vector<FakeDevice> described_in(const std::filesystem::path& host) {
 
 // An address that no file names gets no answer.
 FakeWorld world_around(const std::filesystem::path& host) {
-  return {.copy = [host, known = std::map<std::string, pid_t>()](const FakePort& near, const ibv_ah_attr& far,
-                                                                 bool read, std::span<std::byte> local,
-                                                                 std::uint64_t remote) mutable {
+  const auto process_at = [host, known = std::make_shared<std::map<std::string, pid_t>>()](
+                              const FakePort& near, const ibv_ah_attr& far) {
     const verbs::Gid gid{std::bit_cast<std::array<std::uint8_t, 16>>(far.grh.dgid)};
     const bool infiniband = near.link_layer == LinkLayer::infiniband;
-    if (infiniband && far.is_global != 0 && far.grh.dgid.global.interface_id == 0) return false;
+    if (infiniband && far.is_global != 0 && far.grh.dgid.global.interface_id == 0) return 0;
     const std::string place = near.network + '/' + (infiniband ? std::to_string(far.dlid) : gid.text());
-    pid_t& process = known[place];
+    pid_t& process = (*known)[place];
     if (process == 0) std::ifstream(host / "../networks" / place) >> process;
-    return process != 0 && copy_with(process, read, local, remote);
-  }};
+    return process;
+  };
+  return {.copy =
+              [process_at](const FakePort& near, const ibv_ah_attr& far, bool read,
+                           std::span<std::byte> local, std::uint64_t remote) {
+                const pid_t process = process_at(near, far);
+                return process != 0 && copy_with(process, read, local, remote);
+              },
+          .send =
+              [process_at](const FakePort& near, const ibv_ah_attr& far,
+                           std::span<const FakeDatagram> datagrams) {
+                if (const pid_t process = process_at(near, far); process != 0) mail_to(process, datagrams);
+              }};
 }
 
 void print_use(const ibv_gid& far, TimePoint first, TimePoint last) {
@@ -135,9 +180,12 @@ int main(int count, char** arguments) {
   setlinebuf(stdout);
   test::SleeplessClock clock;
   const char* host = std::getenv("RDMAWATCH_FAKE_HOST");
-  test::FakeVerbs fake(
-      clock, host != nullptr ? test::described_in(host) : test::rails(),
-      host != nullptr ? test::world_around(host) : test::FakeWorld{test::copy_by_gid, test::print_use});
+  test::FakeVerbs fake(clock, host != nullptr ? test::described_in(host) : test::rails(),
+                       host != nullptr
+                           ? test::world_around(host)
+                           : test::FakeWorld{test::copy_by_gid, test::print_use, test::send_by_gid});
+  test::own_mailbox();
+  std::thread(test::take_mail, std::ref(fake)).detach();
   if (host != nullptr) fake.files = host;
   _exit(cli::run(count, arguments, fake));
 }

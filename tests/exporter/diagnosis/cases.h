@@ -28,6 +28,7 @@ std::vector<Case> link_cases();
 std::vector<Case> card_cases();
 std::vector<Case> blind_cases();
 std::vector<Case> job_cases();
+std::vector<Case> path_cases();
 std::vector<Case> setting_cases();
 std::vector<Case> warning_cases();
 

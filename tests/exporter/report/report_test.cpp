@@ -92,6 +92,7 @@ TEST_F(Report, JsonHasTheListedFields) {
                         .forced_traffic_class = 106};
   add_cables("Acme");
   rig.snapshot.host.whole.lacking = {"kernel_log"};
+  rig.snapshot.paths = {{.port = {"mlx5_0", 1}, .peer = "node2", .problem = "the path is not routed"}};
   rig.expectations.by_port = {{.device = "mlx5_1", .up = false},
                               {.device = "mlx5_2", .settings = {.pfc = 0}}};
   rig.step(5);

@@ -25,6 +25,8 @@ struct Node {
                                    lock_name},
             std::move(settings))),
         responder(schedule::answering_for(context), context->keyring, fake, clock) {
+    // Their echoes take a thread, and so real time.
+    configure([](schedule::Settings& own) { own.peers.paths = false; });
     const Tree tree{{"secret", "a secret for the tests"}};
     EXPECT_TRUE(context->keyring->load(tree.path("secret")));
   }

@@ -38,5 +38,13 @@ TEST(HostList, AMistakeIsNamed) {
     EXPECT_THAT(hosts_of(text), testing::HasSubstr(message)) << text;
 }
 
+TEST(HostList, FoldsAsSlurmDoesAndExpandsToTheSameNames) {
+  const std::vector<std::string> names{"gpu09", "gpu10", "gpu08",  "gpu12", "login",
+                                       "n9.a",  "n10.a", "n010.a", "x7"};
+  const std::string folded = fold_host_list(names);
+  EXPECT_EQ(folded, "gpu[08-10,12],login,n[9-10,010].a,x7");
+  EXPECT_THAT(expand_host_list(folded).value(), testing::UnorderedElementsAreArray(names));
+}
+
 }  // namespace
 }  // namespace rdmawatch::http

@@ -1,0 +1,37 @@
+#include <fmt/format.h>
+
+#include "exporter/cli/commands.h"
+#include "exporter/fleet/fleet_report.h"
+#include "exporter/fleet/targets.h"
+#include "probes/base/bounded.h"
+#include "probes/base/file.h"
+
+namespace rdmawatch::cli {
+
+int fleet_status(const FleetOptions& options) {
+  using namespace std::chrono_literals;
+  constexpr int kFailed = static_cast<int>(diagnosis::Status::unknown);
+  const int port = config::Config().web_address.port;
+  const auto timeout = bounded::duration(100ms, 5min)(options.timeout);
+  if (!timeout) return complain("--timeout: " + timeout.error(), kFailed);
+  const auto targets = fleet::read_targets(options.targets, options.targets_file, port);
+  if (!targets) return complain(targets.error(), kFailed);
+
+  const auto progress = [](std::string_view step, std::size_t done, std::size_t of) {
+    show_progress(fmt::format("{}: {} of {} nodes", step, done, of));
+  };
+  const fleet::Survey survey =
+      fleet::survey(*targets, fleet::fetch_over_http(*timeout), {port, !options.html_file.empty(), progress});
+  show_progress("Comparing the paths");
+  const fleet::Verdict verdict = fleet::judge(survey);
+  show_progress("");
+  fmt::print("{}",
+             options.json ? fleet::fleet_json(survey, verdict) : fleet::fleet_text(verdict, wants_colour()));
+  if (options.html_file.empty()) return static_cast<int>(verdict.status);
+  if (const auto written = replace_file(options.html_file, fleet::fleet_page(survey, verdict)); !written)
+    return complain("--html: " + written.error(),
+                    verdict.status == diagnosis::Status::ok ? kFailed : static_cast<int>(verdict.status));
+  return static_cast<int>(verdict.status);
+}
+
+}  // namespace rdmawatch::cli

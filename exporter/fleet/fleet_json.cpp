@@ -1,0 +1,59 @@
+#include <nlohmann/json.hpp>
+
+#include "exporter/fleet/fleet_report.h"
+
+namespace rdmawatch::fleet {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json suspect_json(const localise::Suspect& suspect) {
+  return {{"kind", suspect.kind},
+          {"summary", suspect.summary},
+          {"hops", suspect.hops},
+          {"node", suspect.node},
+          {"device", suspect.port ? suspect.port->device : ""},
+          {"port", suspect.port ? Json(suspect.port->port) : Json()},
+          {"affected", suspect.affected}};
+}
+
+Json node_finding_json(const std::string& node, const NodeFinding& finding) {
+  return {{"node", node},
+          {"cause", finding.cause},
+          {"severity", finding.severity},
+          {"blame", finding.blame},
+          {"device", finding.device},
+          {"port", finding.port ? Json(*finding.port) : Json()},
+          {"peer", finding.peer},
+          {"summary", finding.summary},
+          {"evidence", finding.evidence},
+          {"advice", finding.advice}};
+}
+
+}  // namespace
+
+std::string fleet_json(const Survey& survey, const Verdict& verdict) {
+  Json json{{"status", name_of(verdict.status)}};
+  for (const char* list : {"suspects", "findings", "settings", "nodes"}) json[list] = Json::array();
+  for (const localise::Suspect& suspect : verdict.suspects) json["suspects"].push_back(suspect_json(suspect));
+  for (const OddSetting& odd : verdict.settings)
+    json["settings"].push_back({{"port", odd.port},
+                                {"setting", odd.name},
+                                {"value", odd.value},
+                                {"usual", odd.usual},
+                                {"nodes", odd.nodes}});
+  for (const NodeAnswer& node : survey.nodes) {
+    json["nodes"].push_back({{"name", node.name},
+                             {"target", node.target},
+                             {"status", node.status},
+                             {"answered", node.problem.empty()},
+                             {"problem", node.problem},
+                             {"probes_paths", node.probes_paths},
+                             {"path_problems", node.path_problems}});
+    for (const NodeFinding& finding : node.findings)
+      json["findings"].push_back(node_finding_json(node.name, finding));
+  }
+  return json.dump(2, ' ', true, Json::error_handler_t::replace) + '\n';
+}
+
+}  // namespace rdmawatch::fleet

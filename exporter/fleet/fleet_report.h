@@ -1,0 +1,45 @@
+#pragma once
+
+#include "exporter/diagnosis/diagnosis.h"
+#include "exporter/fleet/survey.h"
+#include "exporter/localise/localise.h"
+
+namespace rdmawatch::fleet {
+
+struct FindingGroup {
+  NodeFinding example;
+  std::string example_node;
+  std::vector<std::string> nodes;
+};
+
+struct OddSetting {
+  std::string port;
+  std::string name;
+  std::string value;
+  std::string usual;
+  std::size_t usual_nodes = 0;
+  std::vector<std::string> nodes;
+};
+
+using NodesByReason = std::map<std::string, std::vector<std::string>>;
+
+// What a survey comes to.
+struct Verdict {
+  diagnosis::Status status = diagnosis::Status::ok;
+  std::vector<localise::Suspect> suspects;
+  std::vector<FindingGroup> findings;  // by cause and severity, the worst first
+  std::vector<OddSetting> settings;
+  NodesByReason silent;
+  NodesByReason path_gaps;  // where a bad link could go unseen or unnamed
+  std::string headline;
+};
+
+Verdict judge(const Survey& survey);
+std::string odd_setting_text(const OddSetting& setting);
+
+std::string fleet_text(const Verdict& verdict, bool colour);
+std::string fleet_json(const Survey& survey, const Verdict& verdict);
+// One file, which needs no other and has no script.
+std::string fleet_page(const Survey& survey, const Verdict& verdict);
+
+}  // namespace rdmawatch::fleet

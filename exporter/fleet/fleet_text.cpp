@@ -1,0 +1,46 @@
+#include <fmt/format.h>
+
+#include "exporter/fleet/fleet_report.h"
+#include "exporter/report/terminal.h"
+#include "probes/http/host_list.h"
+
+namespace rdmawatch::fleet {
+namespace {
+
+using report::wrap;
+
+void list_by_reason(std::string& out, std::string_view title, const NodesByReason& nodes) {
+  if (nodes.empty()) return;
+  out += fmt::format("{}\n", title);
+  for (const auto& [reason, names] : nodes)
+    wrap(out, "  ", fmt::format("{}: {}", http::fold_host_list(names), reason));
+  out += '\n';
+}
+
+}  // namespace
+
+std::string fleet_text(const Verdict& verdict, bool colour) {
+  std::string out;
+  for (std::size_t rank = 1; const localise::Suspect& suspect : verdict.suspects) {
+    out += fmt::format("{} {}\n", report::tinted(fmt::format("SUSPECT {}", rank++), "critical", colour),
+                       suspect.kind);
+    wrap(out, "  ", suspect.summary);
+    wrap(out, "  Seen between: ", http::fold_host_list(suspect.affected));
+    out += '\n';
+  }
+  for (const FindingGroup& group : verdict.findings) {
+    out += fmt::format("{} {} on {}\n", report::badge(group.example.severity, colour), group.example.cause,
+                       http::fold_host_list(group.nodes));
+    wrap(out, "  ", fmt::format("{}: {}", group.example_node, group.example.summary));
+    out += '\n';
+  }
+  if (!verdict.settings.empty()) out += "SETTINGS THAT DIFFER\n";
+  for (const OddSetting& setting : verdict.settings) wrap(out, "  ", odd_setting_text(setting));
+  if (!verdict.settings.empty()) out += '\n';
+  list_by_reason(out, "PATHS NOT PROBED OR NOT TRACED", verdict.path_gaps);
+  list_by_reason(out, "NO ANSWER", verdict.silent);
+  return out + fmt::format("{}: {}\n", report::badge(std::string(name_of(verdict.status)), colour),
+                           verdict.headline);
+}
+
+}  // namespace rdmawatch::fleet

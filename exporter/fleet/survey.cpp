@@ -1,0 +1,153 @@
+#include "exporter/fleet/survey.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <atomic>
+#include <future>
+#include <mutex>
+#include <semaphore>
+
+#include "exporter/report/document.h"
+#include "exporter/report/paths_json.h"
+#include "probes/http/client.h"
+
+namespace rdmawatch::fleet {
+namespace {
+
+using report::Node;
+
+NodeFinding finding_in(const Node& json) {
+  NodeFinding finding{
+      json["cause"].text(), json["severity"].text(), json["blame"].text(), json["device"].text(), {},
+      json["peer"].text(),  json["summary"].text(),  json["advice"].text()};
+  if (const auto port = json["port"].number()) finding.port = static_cast<int>(std::min(*port, 255.0));
+  for (const Node& line : json["evidence"].items()) finding.evidence.push_back(line.text());
+  return finding;
+}
+
+void take_port(const Node& port, NodeAnswer& node) {
+  for (const Node& pair : port["paths"].items()) {
+    node.probes_paths |= pair["flows"].number() > 0;
+    node.has_bad_paths |= pair["lost"].number() > 0 || pair["slow_flows"].number() > 0;
+    if (const std::string problem = pair["problem"].text(); !problem.empty())
+      node.path_problems.insert(problem);
+  }
+  if (port["up"].flag() != true || port["unused"].flag() == true) return;
+  const std::string kind = port["driver"].text() + ' ' + port["link"].text();
+  for (const char* name : {"firmware", "mtu", "pfc", "trust", "ecn", "traffic_class", "fec", "gid_index"}) {
+    std::string value = port["settings"][name].text();
+    if (!value.empty()) node.settings.push_back({report::port_name(port), kind, name, std::move(value)});
+  }
+}
+
+void take_status(const Node& status, NodeAnswer& node) {
+  if (const std::string name = status["node"].text(); !name.empty()) node.name = name;
+  node.status = status["status"].text();
+  for (const Node& port : status["ports"].items()) take_port(port, node);
+  for (const Node& finding : status["findings"].items()) {
+    node.has_bad_paths |= node.findings.emplace_back(finding_in(finding)).cause == "peer_unreachable";
+  }
+}
+
+// A node that is silent holds a thread for the whole timeout, so there are many.
+void for_each_at_once(std::size_t count, const std::function<void(std::size_t)>& work) {
+  constexpr std::size_t kThreads = 256;
+  std::atomic<std::size_t> next = 0;
+  std::vector<std::future<void>> threads;
+  while (threads.size() < std::min(count, kThreads)) {
+    threads.push_back(std::async(std::launch::async, [&] {
+      for (std::size_t index = 0; (index = next++) < count;) work(index);
+    }));
+  }
+  for (auto& thread : threads) thread.get();
+}
+
+class Surveyor {
+ public:
+  Surveyor(std::span<const http::Address> targets, const Fetch& fetch, const SurveyOptions& options)
+      : targets_(targets),
+        fetch_(fetch),
+        options_(options),
+        survey_{std::vector<NodeAnswer>(targets.size())} {}
+
+  Survey run() {
+    ask_all("Asking", &Surveyor::ask_status);
+    if (options_.always_paths || std::ranges::any_of(survey_.nodes, &NodeAnswer::has_bad_paths))
+      ask_all("Fetching paths", &Surveyor::ask_paths);
+    for (const NodeAnswer& node : survey_.nodes) {
+      for (const NodeFinding& finding : node.findings) {
+        if (finding.cause == "port_down" && finding.severity == "critical" && finding.port)
+          survey_.evidence.add_down_port({node.name, {finding.device, *finding.port}});
+      }
+    }
+    return std::move(survey_);
+  }
+
+ private:
+  void ask_all(std::string_view step, void (Surveyor::*ask)(const http::Address&, NodeAnswer&)) {
+    std::size_t done = 0;
+    for_each_at_once(targets_.size(), [&](std::size_t index) {
+      (this->*ask)(targets_[index], survey_.nodes[index]);
+      const std::scoped_lock lock(mutex_);
+      if (options_.progress) options_.progress(step, ++done, targets_.size());
+    });
+  }
+
+  // A parsed answer takes many times the memory of its text, so only a few are parsed at once.
+  std::shared_ptr<void> turn_to_parse() {
+    parsers_.acquire();
+    return {&parsers_, [](auto* parsers) { parsers->release(); }};
+  }
+
+  void ask_status(const http::Address& target, NodeAnswer& node) {
+    node.name = node.target = target.port == options_.default_port ? target.host : target.text();
+    const auto text = fetch_(target, "/api/v1/status");
+    const auto turn = turn_to_parse();
+    const auto status = text.and_then(report::read_status);
+    if (status) return take_status(*status, node);
+    // Without the address, nodes with the same trouble can be listed together.
+    node.problem = status.error();
+    const std::string address = target.text() + ": ";
+    if (const auto at = node.problem.find(address); at != std::string::npos)
+      node.problem.erase(0, at + address.size());
+  }
+
+  void ask_paths(const http::Address& target, NodeAnswer& node) {
+    if (!node.probes_paths && !node.has_bad_paths) return;
+    const auto text = fetch_(target, "/api/v1/paths");
+    const auto turn = turn_to_parse();
+    const auto pairs = text.and_then(report::read_paths);
+    if (!pairs && node.probes_paths) node.path_problems.insert("they could not be fetched");
+    const std::scoped_lock lock(mutex_);
+    if (pairs) survey_.evidence.add(node.name, *pairs);
+  }
+
+  std::span<const http::Address> targets_;
+  const Fetch& fetch_;
+  const SurveyOptions& options_;
+  Survey survey_;
+  std::mutex mutex_;
+  std::counting_semaphore<> parsers_{8};
+};
+
+}  // namespace
+
+Fetch fetch_over_http(Duration timeout) {
+  return [timeout](const http::Address& target, const std::string& path) -> Result<std::string> {
+    const auto ips = http::resolve(target.host);
+    if (!ips) return error("the name cannot be resolved");
+    auto response = http::exchange(target, *ips, {"GET", path}, {timeout, 16U << 20U});
+    RDMAWATCH_TRY(response);
+    if (response->status == 401) return error("it wants a password, which `fleet status` cannot give");
+    if (response->status != 200)
+      return error(fmt::format("it answered HTTP {}; is that rdmawatch's web port?", response->status));
+    return std::move(response->body);
+  };
+}
+
+Survey survey(std::span<const http::Address> targets, const Fetch& fetch, const SurveyOptions& options) {
+  return Surveyor(targets, fetch, options).run();
+}
+
+}  // namespace rdmawatch::fleet

@@ -1,0 +1,157 @@
+#include "exporter/localise/localise.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace rdmawatch::localise {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A link that flaps once costs packets for a moment, and then there is nothing to repair.
+bool lasts(const Fit& fit, Symptom symptom) {
+  constexpr Duration kLongerThanAMoment = 10s;
+  constexpr Duration kTwoRoundsAndMore = 35s;
+  const bool enough =
+      symptom == Symptom::loss ? fit.bad_flows >= 2 && fit.packets.lost >= 5 : fit.bad_flows >= 3;
+  return enough && fit.spell.first - fit.spell.last >= kLongerThanAMoment &&
+         fit.spell.last <= kTwoRoundsAndMore;
+}
+
+class Describer {
+ public:
+  Describer(const Evidence& evidence, const Topology& topology) : evidence_(evidence), topology_(topology) {}
+
+  // With its summary's subject in place of the summary.
+  Suspect subject(const Part& part) const {
+    if (part.kind == Part::whole_switch) {
+      auto addresses = topology_.addresses_of(part.one, 2);
+      return {"switch", "the switch " + addresses.front(), std::move(addresses)};
+    }
+    if (!part.is_of_a_host()) return link(part);
+    const auto& [node, port] = evidence_.ports()[part.one];
+    if (part.kind == Part::node)
+      return {.kind = "node", .summary = node + ", on all its ports,", .node = node};
+    constexpr std::array kWays{"", ", outwards,", ", inwards,"};
+    return {.kind = "port",
+            .summary = fmt::format("the cable of {} {}{}", node, port.name(), kWays.at(part.kind)),
+            .node = node,
+            .port = port};
+  }
+
+  std::string label(const Part& part) const {
+    if (part.kind == Part::link_into) return evidence_.addresses()[part.one];
+    return fmt::format("{} > {}", name_of(part.one), part.other != 0 ? name_of(part.other) : "?");
+  }
+
+ private:
+  std::string name_of(Id of_switch) const { return topology_.addresses_of(of_switch, 1).front(); }
+
+  std::string end_of_link(const std::string& address, Id of_switch) const {
+    if (!address.empty()) return address;
+    return of_switch != 0 ? "the switch " + name_of(of_switch) : "a silent switch";
+  }
+
+  Suspect link(const Part& part) const {
+    const auto [from, to] = ends_of(part, topology_);
+    const std::string& near = evidence_.addresses()[topology_.entrance(to, from)];
+    const std::string& far =
+        evidence_.addresses()[part.kind == Part::link_into ? part.one : topology_.entrance(from, to)];
+    Suspect suspect{.kind = "link", .hops = {near, far}};
+    std::erase(suspect.hops, "");
+    const std::string start = end_of_link(near, from);
+    const std::string end = end_of_link(far, to);
+    suspect.summary = part.kind == Part::link_both_ways
+                          ? fmt::format("the link between {} and {}", start, end)
+                          : fmt::format("the link from {} to {}", start, end);
+    if (suspect.hops.empty()) suspect.hops = {name_of(from)};
+    return suspect;
+  }
+
+  const Evidence& evidence_;
+  const Topology& topology_;
+};
+
+Suspect accuse(const Describer& describer, const Pick& pick, const Fit& fit, Symptom symptom) {
+  Suspect suspect = describer.subject(fit.part);
+  if (suspect.summary.starts_with("the ")) suspect.summary.front() = 'T';
+  suspect.summary +=
+      symptom == Symptom::loss
+          ? fmt::format(" loses packets: {} of {} probes, on {} of the {} flows through it.",
+                        fit.packets.lost, fit.packets.sent, fit.bad_flows, fit.flows)
+          : fmt::format(" is slow: {} of the {} flows through it take far longer than they should.",
+                        fit.bad_flows, fit.flows);
+  if (!pick.rivals.empty()) {
+    std::string other =
+        describer.subject((&fit == &pick.best ? pick.rivals.front() : pick.best).part).summary;
+    if (other.ends_with(',')) other.pop_back();
+    suspect.summary += fmt::format(" The probes cannot tell it from {}.", other);
+  }
+  suspect.affected = {pick.nodes.begin(), pick.nodes.end()};
+  suspect.part = fit.part;
+  return suspect;
+}
+
+std::vector<Suspect> outages_in(const Evidence& evidence) {
+  std::vector<Suspect> suspects;
+  for (const auto& [node, watchers] : evidence.watchers()) {
+    const std::size_t unanswered = watchers.unanswered.size();
+    if (unanswered < 2 || 2 * unanswered <= watchers.all.size()) continue;
+    suspects.push_back({.kind = "node",
+                        .summary = fmt::format("{} does not answer {} of the {} nodes that probe it.", node,
+                                               unanswered, watchers.all.size()),
+                        .node = node,
+                        .affected = {watchers.unanswered.begin(), watchers.unanswered.end()}});
+  }
+  for (const auto& [node, port] : evidence.down_ports())
+    suspects.push_back({.kind = "port",
+                        .summary = fmt::format("{} {} is down.", node, port.name()),
+                        .node = node,
+                        .port = port,
+                        .affected = {node}});
+  return suspects;
+}
+
+}  // namespace
+
+std::vector<Suspect> localise(const Evidence& evidence) {
+  // In this time every flow has been probed again, which mostly settles it.
+  constexpr Duration kWaitForRivals = 60s;
+  const Topology topology(evidence);
+  const Describer describer(evidence, topology);
+  std::vector<Suspect> suspects = outages_in(evidence);
+  for (const Symptom symptom : {Symptom::loss, Symptom::delay}) {
+    for (const Pick& pick : search(evidence, topology, symptom)) {
+      if (!lasts(pick.best, symptom) || (!pick.rivals.empty() && pick.best.spell.first < kWaitForRivals))
+        continue;
+      Suspect best = accuse(describer, pick, pick.best, symptom);
+      if (std::ranges::any_of(suspects, [&best](const Suspect& named) {
+            return !named.part && named.node == best.node && (!named.port || named.port == best.port);
+          }))
+        continue;
+      suspects.push_back(std::move(best));
+      for (const Fit& rival : pick.rivals) suspects.push_back(accuse(describer, pick, rival, symptom));
+    }
+  }
+  return suspects;
+}
+
+std::set<DoubtedLink> doubted_links(const Evidence& evidence) {
+  constexpr std::size_t kMostLinks = 8;
+  const Topology topology(evidence);
+  const Describer describer(evidence, topology);
+  std::set<DoubtedLink> links;
+  for (const Symptom symptom : {Symptom::loss, Symptom::delay}) {
+    for (const Pick& pick : search(evidence, topology, symptom)) {
+      const auto [first, last] = pick.best.spell;
+      if (pick.best.part.is_of_a_host() || first == last || last > 1min) continue;
+      for (const Part& link : pick.links) {
+        if (links.size() < kMostLinks) links.insert({describer.label(link), symptom});
+      }
+    }
+  }
+  return links;
+}
+
+}  // namespace rdmawatch::localise

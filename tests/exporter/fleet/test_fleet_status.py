@@ -1,0 +1,105 @@
+"""`fleet status` against real exporters of made-up hosts, and against made-up answers."""
+import json
+import socket
+import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from harness import RDMAWATCH, free_port
+from hosts.make_host import load, make_host
+
+MARKUP = "<img src=x>\x1b[2J"
+
+
+def fleet(*words):
+    return subprocess.run([RDMAWATCH, "fleet", "status", *words], capture_output=True, text=True, timeout=60)
+
+
+@pytest.fixture
+def start_node(start_exporter, tmp_path):
+    def start(name, *flags, **card):
+        spec = load("healthy-eight-rail")
+        spec["cards"] = [spec["cards"][0] | card]
+        return start_exporter("--no-probes", f"--node.name={name}", *make_host(spec, tmp_path / name), *flags).address
+    return start
+
+
+@pytest.fixture
+def serve():
+    servers = []
+
+    def start(routes):
+        class Handler(BaseHTTPRequestHandler):
+            def do_GET(self):
+                self.send_response(200 if self.path in routes else 404)
+                self.end_headers()
+                self.wfile.write(json.dumps(routes.get(self.path)).encode())
+
+        servers.append(ThreadingHTTPServer(("127.0.0.1", 0), Handler))
+        threading.Thread(target=servers[-1].serve_forever, args=[0.01]).start()
+        return f"127.0.0.1:{servers[-1].server_port}"
+
+    yield start
+    for server in servers:
+        server.shutdown()
+
+
+def test_findings_and_odd_settings_are_grouped_with_host_lists(start_node):
+    targets = [start_node("gpu01"), start_node("gpu02", "--expect-rate=800Gb/s"),
+               start_node("gpu03", "--expect-rate=800Gb/s"), start_node("gpu04", firmware="28.36.1010")]
+    done = fleet(*targets)
+    assert done.returncode == 1
+    assert "WARNING link_below_expected on gpu[02-03]\n" in done.stdout
+    assert "gpu04: mlx5_0:1 has firmware 28.36.1010, where 3 others have 28.39.1002." in done.stdout
+    assert "gpu[01-04]: none are probed" in done.stdout
+    assert done.stdout.endswith("WARNING: 4 of 4 nodes answered, 2 with findings; no suspect\n")
+    report = json.loads(fleet("--json", *targets).stdout)
+    assert sorted((each["node"], each["cause"]) for each in report["findings"]) == [
+        ("gpu02", "link_below_expected"), ("gpu03", "link_below_expected")]
+    assert fleet(targets[0]).returncode == 0
+
+
+def test_a_node_that_does_not_answer_is_listed_and_is_not_ok(start_node, serve):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        targets = [start_node("gpu01"), f"127.0.0.1:{silent.getsockname()[1]}", f"127.0.0.1:{free_port()}",
+                   serve({}), serve({"/api/v1/status": []})]
+        done = fleet("--timeout=2s", "--json", *targets)
+    problems = {node["target"]: node["problem"] for node in json.loads(done.stdout)["nodes"]}
+    assert done.returncode == 3 and problems[targets[0]] == ""
+    for target, words in zip(targets[1:], ("no answer in time", "refused", "HTTP 404", "not rdmawatch's status")):
+        assert words in problems[target]
+
+
+@pytest.mark.parametrize("form", ["# rack 7\r\n\r\n{}  # first\r\n", "\ufeff{}", '[{{"targets": ["{}"]}}]',
+                                  "- targets:\n  - {}\n"])
+def test_a_targets_file_is_a_list_or_file_sd(serve, tmp_path, form):
+    target = serve({"/api/v1/status": {"status": "ok", "ports": [], "findings": []}})
+    (tmp_path / "targets").write_text(form.format(target))
+    assert "OK: 1 of 1 nodes" in fleet(f"--targets-file={tmp_path}/targets", target).stdout
+
+
+@pytest.mark.parametrize("words, message", [
+    ([], "no node to ask"), (["gpu[1-"], "gpu[1-"), (["--targets-file=/no/such"], "cannot read"),
+    (["127.0.0.1", "--timeout=5"], "--timeout"), (["--nonsense"], "--help")])
+def test_bad_input_is_named_and_is_unknown(words, message):
+    done = fleet(*words)
+    assert (done.returncode, done.stdout) == (3, "") and message in done.stderr
+
+
+def test_what_nodes_say_stays_text_and_a_suspect_is_drawn(serve, tmp_path):
+    def flow(label):
+        spine, lost = f"{MARKUP}{label % 2}", label % 2 * 20
+        return {"age_seconds": 0, "back": {"sent": -1, "hops": [7]},
+                "out": {"sent": 99, "lost": lost, "hops": ["leaf", spine, f"to{label % 2}"],
+                        "first_loss_seconds": 90, "last_loss_seconds": 0}}
+
+    finding = dict.fromkeys(("cause", "severity", "device", "summary", "advice"), MARKUP)
+    target = serve({"/api/v1/status": {"status": "ok", "node": MARKUP, "findings": [finding],
+                                       "ports": [{"paths": [{"flows": 8, "lost": 80, "problem": MARKUP}]}]},
+                    "/api/v1/paths": {"paths": [{"peer": MARKUP + "2", "flows": [flow(n) for n in range(8)]}, None]}})
+    done = fleet(target, f"--html={tmp_path}/page.html")
+    page = (tmp_path / "page.html").read_text()
+    assert done.returncode == 1 and "SUSPECT 2 link" in done.stdout and "\x1b" not in done.stdout + page
+    assert '<line class="suspect"' in page and "<img" not in page and "http" not in page

@@ -1,0 +1,1 @@
+rdmawatch_test(localise_test simulated_fabric)

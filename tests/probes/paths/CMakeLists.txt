@@ -1,0 +1,1 @@
+rdmawatch_test(paths_test peer fake_verbs)

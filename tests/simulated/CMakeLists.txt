@@ -1,0 +1,2 @@
+rdmawatch_library(simulated_fabric localise peer)
+rdmawatch_optimise_when_sanitized(simulated_fabric)

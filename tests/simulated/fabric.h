@@ -1,0 +1,75 @@
+#pragma once
+
+#include <random>
+
+#include "exporter/localise/localise.h"
+#include "probes/paths/ledger.h"
+
+namespace rdmawatch::test {
+
+// Leaves under spines in each pod, and with several pods, cores above those. Ports fill the leaves rail by
+// rail.
+struct FabricShape {
+  int nodes = 8;
+  int rails = 1;
+  int ports_on_leaf = 2;
+  int leaves_in_pod = 4;
+  int spines_in_pod = 3;
+  int cores_for_spine = 0;
+  bool one_address = false;  // for all ports of a switch
+  double silent_share = 0;   // of the switches above the leaves
+};
+
+struct SimulatedFault {
+  // Places on a route: a port's number, or a switch's, which are all higher. A whole switch has no `to`.
+  int from = 0;
+  std::optional<int> to;
+  double loss = 0;
+  Duration delay{};
+  bool both_ways = false;
+};
+
+// Switches that hash flows, between nodes that choose their peers and their flows as the exporter does.
+class SimulatedFabric {
+ public:
+  SimulatedFabric(const FabricShape& shape, std::uint64_t seed);
+
+  // Each is 15 seconds.
+  void run_rounds(int rounds);
+  localise::Evidence evidence() const;
+  localise::Evidence evidence_of_port(int port) const;
+
+  int ports() const { return shape_.nodes * shape_.rails; }
+  int leaf_of(int port) const { return ports() + port / shape_.ports_on_leaf; }
+  int spine_over(int leaf, int index) const;
+  int core_over(int spine, int index) const;
+  std::string address_of(int at, int from) const;
+  bool names(const localise::Suspect& suspect, const SimulatedFault& fault) const;
+  // Of the one-way links between switches, those that a flow has passed within the evidence window.
+  double covered_share() const;
+
+  std::vector<SimulatedFault> faults;
+
+ private:
+  struct Pair {
+    int near;
+    int far;
+    paths::Ledger ledger;
+  };
+
+  int leaves() const { return (ports() + shape_.ports_on_leaf - 1) / shape_.ports_on_leaf; }
+  int pods() const { return (leaves() + shape_.leaves_in_pod - 1) / shape_.leaves_in_pod; }
+  localise::NodePort name_of(int port) const;
+  std::vector<int> route(int from, int to, std::uint32_t label) const;
+  SimulatedFault harm_along(std::span<const int> route) const;
+  paths::Hops trace(std::span<const int> route);
+  paths::FlowResult probe(const Pair& pair, std::uint32_t label, const paths::Choice& choice);
+  void add_to(localise::Evidence& evidence, const Pair& pair) const;
+
+  FabricShape shape_;
+  std::mt19937_64 random_;
+  std::vector<Pair> pairs_;
+  TimePoint now_;
+};
+
+}  // namespace rdmawatch::test
