@@ -2,6 +2,7 @@
 import argparse
 import contextlib
 import os
+import random
 import re
 import signal
 import socket
@@ -11,8 +12,9 @@ import time
 from collections.abc import Iterator
 
 from dashboards import api, hurried_rules
-from harness import free_port, wait_for
+from harness import RDMAWATCH, free_port, wait_for
 from harness.prometheus import Prometheus
+from lab.fabric import Fabric
 from lab.faults import FAULTS, LINK_RATE, heal
 from lab.guests import Lab
 
@@ -105,17 +107,40 @@ def run(fault: str | None, exit_after: float, flags: list[str]) -> None:
         follow_findings(lab, prometheus, time.monotonic() + exit_after)
 
 
+def run_fabric(exit_after: float, flags: list[str]) -> None:
+    with contextlib.ExitStack() as stack:
+        with progress("Booting six Soft-RoCE nodes under three leaves and two spines"):
+            fabric = stack.enter_context(Fabric())
+        with progress("Starting rdmawatch on each"):
+            fabric.start_all(*flags)
+        link = fabric.link(random.choice(fabric.leaves), random.choice(fabric.spines), random.random() < 0.5)
+        fabric.damage(link, "loss 5%")
+        with progress("One link now loses 5% of its packets. Asking `rdmawatch fleet status` until it knows which"):
+            wait_for(fabric.suspects, "a suspect", 240, every=3)
+        print("\n" + fabric.fleet_status(f"--html={fabric.folder}/fleet.html").stdout)
+        print(f"The fault is on the link from {link.name}, between {' and '.join(sorted(link.known_by))}.\n\n"
+              f"  A picture   file://{fabric.folder}/fleet.html\n"
+              f"  Ask again   {RDMAWATCH} fleet status {','.join(node.address for node in fabric.nodes.values())}\n\n"
+              "Ctrl-C stops everything.", flush=True)
+        time.sleep(min(exit_after, 1e8))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./run demo", description=__doc__, allow_abbrev=False,
                                      epilog="Other flags go to rdmawatch. Everything binds to loopback.")
-    parser.add_argument("--fault", choices=FAULTS, help="break the link this way after the first measurements")
+    show = parser.add_mutually_exclusive_group()
+    show.add_argument("--fault", choices=FAULTS, help="break the link this way after the first measurements")
+    show.add_argument("--fabric", action="store_true", help="instead, find a lossy link in a leaf-spine fabric")
     parser.add_argument("--exit-after", type=seconds, default=float("inf"), metavar="TIME",
                         help="stop this long after the first measurements, like 60s")
     arguments, flags = parser.parse_known_args()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     try:
-        run(arguments.fault, arguments.exit_after, flags)
+        if arguments.fabric:
+            run_fabric(arguments.exit_after, flags)
+        else:
+            run(arguments.fault, arguments.exit_after, flags)
     except KeyboardInterrupt:
         print()
     except (RuntimeError, TimeoutError) as failure:

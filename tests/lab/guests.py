@@ -11,7 +11,7 @@ import shlex
 import shutil
 import socket
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
@@ -54,7 +54,8 @@ class GuestStopped(RuntimeError):
 class Guest(Endpoint):
     """Its Endpoint is the guest's port 14791, forwarded to the host's loopback."""
 
-    def __init__(self, number: int, folder: Path, boot: Path, port: int) -> None:
+    def __init__(self, number: int, folder: Path, boot: Path, port: int, more_ports: Sequence[int] = ()) -> None:
+        """`more_ports` are forwarded from the host's loopback to the same ports of the guest."""
         super().__init__(f"127.0.0.1:{port}")
         self.name, self.ip, self.peer_ip = f"guest{number}", f"192.0.2.{number}", f"192.0.2.{3 - number}"
         self.folder = folder
@@ -73,7 +74,8 @@ class Guest(Endpoint):
             "-device", "pcie-root-port,id=rootport,chassis=1,x-speed=5,x-width=16",
             "-device", f"virtio-net-pci,bus=rootport,netdev=wire,mac=52:54:00:00:00:0{number},host_mtu=4200,romfile=",
             "-netdev", "user,id=manage,restrict=on,ipv6=off,net=198.51.100.0/24,"
-                       f"hostfwd=tcp:{self.address}-198.51.100.15:{WEB_PORT}",
+                       f"hostfwd=tcp:{self.address}-198.51.100.15:{WEB_PORT}"
+                       + "".join(f",hostfwd=tcp:127.0.0.1:{more}-198.51.100.15:{more}" for more in more_ports),
             "-device", "virtio-net-pci,netdev=manage,mac=52:54:00:00:01:00,romfile=",
             "-chardev", f"socket,id=agent,path={agent},server=on,wait=off",
             "-device", "virtio-serial-pci", "-device", "virtserialport,chardev=agent"], self.console)

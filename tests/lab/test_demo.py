@@ -24,3 +24,12 @@ def test_the_demo_prints_measurements_and_an_alert_and_ctrl_c_leaves_nothing():
     assert "guest2: alert RdmaPortDown: guest2 rxe0:1 is down" in output
     assert set(re.findall(r"http://([^:]+)", output)) == {"127.0.0.1"}
     assert len(children) == 3 and not any(Path(f"/proc/{child}").exists() for child in children)
+
+
+@pytest.mark.release
+def test_the_fabric_demo_finds_the_link_that_it_broke():
+    output = subprocess.check_output([sys.executable, "-m", "lab.demo", "--fabric", "--exit-after=0"],
+                                     cwd=ROOT / "tests", text=True, timeout=600)
+    print(output)
+    named = re.search(r"The link from (\S+) to (\S+) loses", output)
+    assert named and f"between {' and '.join(sorted(named.groups()))}." in output

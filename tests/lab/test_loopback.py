@@ -9,10 +9,12 @@ from harness.prometheus import Prometheus
 from lab.probing import next_run, runs, wait_for_reason
 
 
-def test_the_contract_holds_on_soft_roce(lab):
-    output = lab.guests[0].run(f"RDMAWATCH_CONTRACT_DEVICE=rxe0 {BUILD}/tests/bin/traffic_test "
+@pytest.mark.parametrize("program, case", [("traffic_test", "EveryWayOfPostingDeliversTheData"),
+                                           ("paths_test", "EveryPacketOfABurstIsEchoedAndTimed")])
+def test_the_contract_holds_on_soft_roce(lab, program, case):
+    output = lab.guests[0].run(f"RDMAWATCH_CONTRACT_DEVICE=rxe0 {BUILD}/tests/bin/{program} "
                                "--gtest_filter='Contract.*'", 180)
-    assert "[       OK ] Contract.EveryWayOfPostingDeliversTheData" in output
+    assert f"[       OK ] Contract.{case}" in output
     assert lab.guests[0].counters()["sent_pkts"] > 0
 
 

@@ -1,0 +1,166 @@
+"""A routed leaf-spine fabric inside one guest, with an exporter for each of its Soft-RoCE nodes.
+
+Each switch is a network namespace. Node N is the device nodeN on the netdev railN.
+
+    node H of leaf L    198.19.L.(4H+2), and the leaf's portH .(4H+1)
+    leaf L to spine S   198.18.LS.1 on the leaf's upS, and 198.18.LS.2 on the spine's downL
+"""
+import json
+import os
+import secrets
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from harness import RDMAWATCH, end, free_port, wait_for
+from harness.exporter import Endpoint
+from lab import image
+from lab.guests import FIRST_SET_UP, Guest
+from lab.load import LOAD, SECRET
+
+# Soft-RoCE lives in the first namespace only, so every node's address is local there. It routes by its own
+# netdev, so packets still leave by the rail; these settings let them back in.
+HOSTS = """for scope in all default; do cd /proc/sys/net/ipv4/conf/$scope
+    echo 1 >accept_local; echo 0 >rp_filter; echo 1 >arp_ignore; done"""
+# Hash policy 3 reads the packet. Policy 1 would reuse a hash that the sender's socket left on it.
+SWITCH = """ip netns add {0}; ip netns exec {0} sh -ec 'cd /proc/sys/net/ipv4; echo 1 >ip_forward
+    echo 3 >fib_multipath_hash_policy; echo 55 >fib_multipath_hash_fields
+    echo 1 >icmp_errors_use_inbound_ifaddr; echo 0 >icmp_ratelimit'"""
+
+
+class Place(NamedTuple):
+    """Where a fault goes: on these ports of these switches, for what leaves by them."""
+    name: str
+    ports: Sequence[tuple[str, str]]
+    kind: str
+    known_by: set[str]  # a link's or a switch's addresses, or a port's node
+
+    def is_named_by(self, suspect: Any) -> bool:
+        named = set(suspect["hops"] or [suspect["node"]])
+        return bool(suspect["kind"] == self.kind and named <= self.known_by)
+
+
+class Fabric:
+    def __init__(self, leaves: int = 3, spines: int = 2, each: int = 2) -> None:
+        self.leaves, self.spines, self.each = range(1, leaves + 1), range(1, spines + 1), each
+        ports = set[int]()
+        while len(ports) < leaves * each:
+            ports.add(free_port())
+        self.nodes = {number: Endpoint(f"127.0.0.1:{port}") for number, port in enumerate(ports, 1)}
+        self.pids: dict[int, int] = {}
+
+    def __enter__(self) -> "Fabric":
+        boot = image.prepare(os.environ.get("RDMAWATCH_LAB_KERNEL", "6.12"))
+        self.folder = Path(tempfile.mkdtemp(prefix="rdmawatch-fabric-"))
+        shutil.copy(Path(__file__).with_name("agent.py"), self.folder)
+        (self.folder / "secret").write_text(secrets.token_hex(32))
+        self.guest = Guest(1, self.folder, boot, free_port(), [self.port_of(number) for number in self.nodes])
+        try:
+            self.guest.run(FIRST_SET_UP.format(name="fabric") + "\n".join(self.wiring()), 180)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        end(self.guest.process)
+        shutil.rmtree(self.folder)
+
+    def port_of(self, node: int) -> int:
+        return int(self.nodes[node].address.rpartition(":")[2])
+
+    def seat_of(self, node: int) -> tuple[int, int]:
+        """Its leaf, and its port there."""
+        return (node - 1) // self.each + 1, (node - 1) % self.each + 1
+
+    def wiring(self) -> Iterator[str]:
+        first: list[str] = []
+        inside: dict[str, list[str]] = {name: [] for name in (*(f"leaf{leaf}" for leaf in self.leaves),
+                                                              *(f"spine{spine}" for spine in self.spines))}
+        for leaf in self.leaves:
+            for spine in self.spines:
+                first += [f"link add up{spine} netns leaf{leaf} mtu 4200 type veth "
+                          f"peer down{leaf} netns spine{spine} mtu 4200"]
+                inside[f"leaf{leaf}"] += [f"addr add 198.18.{leaf}{spine}.1/30 dev up{spine}", f"link set up{spine} up"]
+                inside[f"spine{spine}"] += [f"addr add 198.18.{leaf}{spine}.2/30 dev down{leaf}",
+                                            f"link set down{leaf} up",
+                                            f"route add 198.19.{leaf}.0/24 via 198.18.{leaf}{spine}.1"]
+            inside[f"leaf{leaf}"] += ["route add 198.19.0.0/16 "
+                                      + " ".join(f"nexthop via 198.18.{leaf}{spine}.2" for spine in self.spines)]
+        for node in self.nodes:
+            leaf, seat = self.seat_of(node)
+            first += [f"link add rail{node} mtu 4200 up type veth peer port{seat} netns leaf{leaf} mtu 4200",
+                      f"addr add 198.19.{leaf}.{4 * seat + 2}/30 dev rail{node}",
+                      f"route add 198.19.0.0/16 via 198.19.{leaf}.{4 * seat + 1} dev rail{node} metric {node}"]
+            inside[f"leaf{leaf}"] += [f"addr add 198.19.{leaf}.{4 * seat + 1}/30 dev port{seat}",
+                                      f"link set port{seat} up"]
+        yield HOSTS
+        yield from map(SWITCH.format, inside)
+        for flags, lines in (("", first), *((f"-n {name}", lines) for name, lines in inside.items())):
+            yield f"ip {flags} -b - <<END\n" + "\n".join(lines) + "\nEND"
+        yield from (f"rdma link add node{node} type rxe netdev rail{node}" for node in self.nodes)
+
+    def start(self, node: int, *flags: str, program: Path = RDMAWATCH) -> None:
+        """Its peers talk to it over the guest's loopback, as they would over a management network."""
+        config = {"ports": [{"device": f"node{node}", "fabric": "lab"}]}
+        (self.folder / f"node{node}.yml").write_text(json.dumps(config))
+        self.pids[node] = self.guest.start(
+            f"{program} --node.name=node{node} '--device.include=^node{node}$' --config.file=/run/out/node{node}.yml "
+            f"--web.listen-address=:{self.port_of(node)} --peer.listen-address=127.0.0.{node}:14792 {SECRET} "
+            + " ".join([*(f"--peer=127.0.0.{other}" for other in self.nodes), *flags]),
+            f"/run/out/node{node}.log", append=True)
+
+    def start_all(self, *flags: str) -> None:
+        """Returns once each has probed its paths to all its peers."""
+        for node in self.nodes.keys() - self.pids.keys():
+            self.start(node, *flags)
+        for endpoint in self.nodes.values():
+            wait_for(lambda: not [each for each in endpoint.status()["peers"]["chosen"] if not each["reachable"]]
+                     and len(endpoint.metrics().select("probe_success", probe="latency")) == 4, "every peer", 180, 2)
+
+    def start_load(self, rate: str) -> None:
+        """From each node of the first half to its opposite, through the spines, for an hour."""
+        half = len(self.nodes) // 2
+        for node in range(1, half + 1):
+            address, log = f"127.0.1.{node}:14792", self.folder / f"serve{node}.log"
+            self.guest.start(f"{LOAD} serve {SECRET} --device=node{node + half} --peer.listen-address={address}",
+                             f"/run/out/{log.name}")
+            wait_for(lambda: "is listening" in log.read_text(), "serve to listen")
+            run = (f"{LOAD} run {address} {SECRET} --device=node{node} --rate={rate} "
+                   "--duration=30s --size=16KiB --queue-pairs=4 --depth=2 --wait=events --json")
+            self.guest.start(f"sh -c 'for each in $(seq 120); do {run} && echo ran || sleep 20; done'",
+                             f"/run/out/load{node}.log")
+
+    def loaded_runs(self) -> int:
+        return sum(log.read_text().splitlines().count("ran") for log in self.folder.glob("load*.log"))
+
+    def link(self, leaf: int, spine: int, up: bool) -> Place:
+        ends = f"leaf{leaf}", f"spine{spine}"
+        port = (ends[0], f"up{spine}") if up else (ends[1], f"down{leaf}")
+        return Place(" to ".join(ends if up else ends[::-1]), [port], "link",
+                     {f"198.18.{leaf}{spine}.{side}" for side in (1, 2)})
+
+    def cable(self, node: int) -> Place:
+        leaf, seat = self.seat_of(node)
+        return Place(f"the cable of node{node}", [(f"leaf{leaf}", f"port{seat}")], "port", {f"node{node}"})
+
+    def spine(self, spine: int) -> Place:
+        return Place(f"spine{spine}", [(f"spine{spine}", f"down{leaf}") for leaf in self.leaves], "switch",
+                     {f"198.18.{leaf}{spine}.2" for leaf in self.leaves})
+
+    def damage(self, place: Place, netem: str) -> None:
+        self.guest.run("\n".join(f"tc -n {switch} qdisc add dev {port} root netem {netem}"
+                                 for switch, port in place.ports))
+
+    def repair(self, place: Place) -> None:
+        self.guest.run("\n".join(f"tc -n {switch} qdisc del dev {port} root" for switch, port in place.ports))
+
+    def fleet_status(self, *flags: str | Path) -> subprocess.CompletedProcess[str]:
+        return subprocess.run([RDMAWATCH, "fleet", "status", *(node.address for node in self.nodes.values()), *flags],
+                              capture_output=True, text=True, timeout=120)
+
+    def suspects(self) -> list[Any]:
+        return list(json.loads(self.fleet_status("--json").stdout)["suspects"])

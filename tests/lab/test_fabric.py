@@ -1,0 +1,77 @@
+"""A leaf-spine fabric of six Soft-RoCE nodes."""
+import json
+
+import pytest
+
+from dashboards import hurried_rules
+from dashboards.alertmanager import Alertmanager
+from harness import wait_for
+from harness.prometheus import Prometheus
+from lab import released
+from lab.fabric import Fabric
+
+pytestmark = pytest.mark.full
+# As under a job, and with a round every five seconds.
+FLAGS = ("--probe.inhibit-file=/run/out/secret", "--probe.interval=5s")
+
+
+@pytest.fixture(scope="module")
+def fabric():
+    with Fabric() as started:
+        started.start_all(*FLAGS)
+        yield started
+
+
+@pytest.fixture(scope="module")
+def lossy_link(fabric):
+    assert fabric.suspects() == []
+    link = fabric.link(3, 2, up=False)
+    fabric.damage(link, "loss 5%")
+    yield link
+    fabric.repair(link)
+
+
+def test_fleet_status_names_a_lossy_link_and_no_node_blames_its_own_port(fabric, lossy_link, tmp_path):
+    [suspect] = wait_for(fabric.suspects, "a suspect", 180, 2)
+    assert (suspect["kind"], suspect["hops"]) == ("link", ["198.18.32.2", "198.18.32.1"])
+
+    def blames():
+        done = fabric.fleet_status("--json", f"--html={tmp_path}/fleet.html")
+        return {(each["cause"], each["blame"]) for each in json.loads(done.stdout)["findings"]
+                if each["severity"] != "info"}
+
+    wait_for(lambda: blames() == {("path_loss", "fabric")}, "only path_loss, in the fabric", 180, 2)
+    assert (tmp_path / "fleet.html").read_text().count('<line class="suspect"') == 1
+
+
+def test_the_link_reaches_alertmanager_as_one_alert(fabric, lossy_link, tmp_path):
+    # The rules' waits are short here, so the nodes first get the time that they would have.
+    wait_for(lambda: sum(bool(node.metrics().select("path_suspect_link", link="198.18.32.1"))
+                         for node in fabric.nodes.values()) >= 4, "the ports to doubt the link", 180, 2)
+    targets = {f"node{number}": node.address for number, node in fabric.nodes.items()}
+    with Alertmanager(tmp_path) as alertmanager, Prometheus(
+            tmp_path, targets, rule_files=[str(hurried_rules(tmp_path))],
+            alerting={"alertmanagers": [{"static_configs": [{"targets": [alertmanager.address]}]}]}) as prometheus:
+        wait_for(lambda: alertmanager.notified, "a notification", 120, 1)
+        wait_for(lambda: prometheus.query('count_over_time(rdmawatch_finding{cause="path_loss"}[1m]) > 25'),
+                 "the nodes' own alerts to be due", 120, 1)
+        assert {(alert["labels"]["alertname"], alert["labels"].get("link")) for alert in alertmanager.notified} == {
+            ("RdmaLinkSuspect", "198.18.32.1")}
+
+
+def test_a_device_can_be_deleted_while_its_paths_are_probed(fabric):
+    fabric.guest.run("rdma link delete node1", 30)
+    assert "node1" not in fabric.guest.run("rdma link")
+    wait_for(lambda: ("port", "node1") in [(each["kind"], each["node"]) for each in fabric.suspects()], "its port")
+
+
+@pytest.mark.release
+def test_a_released_node_among_new_ones_raises_nothing():
+    with Fabric() as mixed:
+        mixed.start(2, *FLAGS, program=released.build() / "rdmawatch")
+        mixed.start_all(*FLAGS)
+        wait_for(lambda: mixed.nodes[1].metrics().total("path_probes_total") > 4000, "some rounds", 120, 2)
+        wait_for(lambda: mixed.fleet_status().returncode == 0, "the start to be forgotten", 200, 3)
+        report = json.loads(mixed.fleet_status("--json").stdout)
+        assert [node["name"] for node in report["nodes"] if not node["probes_paths"]] == ["node2"]
+        assert report["suspects"] == []
