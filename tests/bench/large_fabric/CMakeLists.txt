@@ -1,0 +1,3 @@
+add_executable(large_fabric large_fabric.cpp)
+target_link_libraries(large_fabric PRIVATE simulated_fabric)
+set_target_properties(large_fabric PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
