@@ -25,18 +25,25 @@ Attempt<void> receive_until(Datagrams& end, Clock& clock, TimePoint deadline, Do
 Attempt<void> send_burst(Datagrams& end, Clock& clock, const std::stop_token& stop) {
   const BurstPlan& plan = end.plan();
   const auto flows = static_cast<std::uint32_t>(plan.labels.size());
-  std::vector<std::uint32_t> packets(flows);
+  // Waking a thread costs more than all else, so a card gets several sweeps at once. Soft-RoCE would queue
+  // them.
+  const std::uint32_t at_once = plan.connected ? 1 : 8;
+  std::vector<std::uint32_t> packets;
   const auto answered = [&] {
     return std::ranges::all_of(packets, std::bind_front(&Datagrams::has_received, &end));
   };
-  for (std::uint32_t sweep = 0; sweep < plan.sweeps; ++sweep) {
+  for (std::uint32_t first = 0; first < plan.sweeps; first += at_once) {
     if (stop.stop_requested()) return fail(Reason::stopped, "told to stop");
-    // Each flow has its turn at being the first, and the last.
-    for (std::uint32_t at = 0; at < flows; ++at) packets[at] = sweep * flows + (sweep + at) % flows;
+    packets.clear();
+    for (std::uint32_t sweep = first; sweep < std::min(first + at_once, plan.sweeps); ++sweep) {
+      // Each flow has its turn at being the first, and the last.
+      for (std::uint32_t at = 0; at < flows; ++at)
+        packets.push_back(sweep * flows + (first / at_once + at) % flows);
+    }
     const TimePoint begun = clock.now();
     RDMAWATCH_TRY(end.send(packets));
     RDMAWATCH_TRY(receive_until(end, clock, begun + patience_of(end) / 50, answered));
-    RDMAWATCH_TRY(receive_until(end, clock, begun + kSweepPace, [] { return false; }));
+    RDMAWATCH_TRY(receive_until(end, clock, begun + at_once * kSweepPace, [] { return false; }));
   }
   return receive_until(end, clock, clock.now() + patience_of(end),
                        [&end] { return unanswered_labels(end).empty(); });

@@ -100,22 +100,21 @@ void Ledger::replace_repeated_route(TimePoint now) {
 
 Choice Ledger::choose(TimePoint now) {
   replace_repeated_route(now);
-  std::vector<Flow*> order;
+  std::vector<std::pair<TimePoint, Flow*>> order;  // with when it went bad
   order.reserve(flows_.size());
   for (Flow& flow : flows_) {
     flow.forget_what_is_over(now);
-    order.push_back(&flow);
+    order.emplace_back(flow.bad_since().value_or(TimePoint::max()), &flow);
   }
   // Up to half of a round stays with the flows that went bad first, and the rest goes round.
-  std::ranges::stable_sort(order, {},
-                           [](const Flow* flow) { return flow->bad_since().value_or(TimePoint::max()); });
+  std::ranges::sort(order);
   const auto bad =
-      std::ranges::count_if(order, [](const Flow* flow) { return flow->bad_since().has_value(); });
+      std::ranges::count_if(order, [](const auto& entry) { return entry.first != TimePoint::max(); });
   std::ranges::stable_sort(order.begin() + std::min<std::ptrdiff_t>(bad, kFlowsInRound / 2), order.end(), {},
-                           &Flow::chosen);
+                           [](const auto& entry) { return entry.second->chosen; });
   order.resize(std::min(order.size(), kFlowsInRound));
   Choice choice;
-  for (Flow* flow : order) {
+  for (const auto& [bad_since, flow] : order) {
     flow->chosen = now;
     choice.labels.push_back(flow->label);
     const Duration age = flow->traced ? now - *flow->traced : Duration::max();
