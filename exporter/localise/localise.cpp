@@ -9,14 +9,49 @@ namespace {
 
 using namespace std::chrono_literals;
 
+constexpr Duration kTwoRoundsAndMore = 35s;
+
 // A link that flaps once costs packets for a moment, and then there is nothing to repair.
 bool lasts(const Fit& fit, Symptom symptom) {
   constexpr Duration kLongerThanAMoment = 10s;
-  constexpr Duration kTwoRoundsAndMore = 35s;
   const bool enough =
       symptom == Symptom::loss ? fit.bad_flows >= 2 && fit.packets.lost >= 5 : fit.bad_flows >= 3;
   return enough && fit.spell.first - fit.spell.last >= kLongerThanAMoment &&
          fit.spell.last <= kTwoRoundsAndMore;
+}
+
+// Flows whose traces fall silent at a switch may well go on to a part that is already named, and lose there.
+bool may_go_on_to(const Fit& silent, const Fit& named, const Topology& topology) {
+  if (silent.part.kind != Part::link_from_to || silent.part.other != 0 || named.part.is_of_a_host())
+    return false;
+  const auto share = [](const Fit& fit) { return static_cast<double>(fit.packets.lost) / fit.packets.sent; };
+  const Id start =
+      named.part.kind == Part::whole_switch ? named.part.one : ends_of(named.part, topology).first;
+  return share(silent) <= 3 * share(named) &&
+         (start == silent.part.one || topology.entrance(start, silent.part.one) != 0 ||
+          topology.entrance(silent.part.one, start) != 0);
+}
+
+bool are_links_of_one_switch(const Part& one, const Part& other, const Topology& topology) {
+  if (one.kind < Part::link_into || other.kind < Part::link_into) return false;
+  const auto [from, to] = ends_of(one, topology);
+  const auto is_an_end = [&](Id id) { return id != 0 && (id == from || id == to); };
+  return std::apply([&](auto... ends) { return (is_an_end(ends) || ...); }, ends_of(other, topology));
+}
+
+// In a minute every flow has been probed again. Until then a pick may give way to a rival, to the switch that
+// it shares with another pick, or, if some of its flows are quick, to a link that the slow ones also pass.
+bool may_yet_change(const Pick& pick, std::span<const Pick> picks, Symptom symptom,
+                    const Topology& topology) {
+  const Fit& fit = pick.best;
+  const auto is_beside_it = [&](const Pick& other) {
+    return &other != &pick && other.best.spell.last <= kTwoRoundsAndMore &&
+           are_links_of_one_switch(fit.part, other.best.part, topology);
+  };
+  const bool partly_quick =
+      symptom == Symptom::delay && !fit.part.is_of_a_host() && 10 * fit.bad_flows < 9 * fit.flows;
+  return fit.spell.first < 1min &&
+         (!pick.rivals.empty() || partly_quick || std::ranges::any_of(picks, is_beside_it));
 }
 
 class Describer {
@@ -116,14 +151,17 @@ std::vector<Suspect> outages_in(const Evidence& evidence) {
 }  // namespace
 
 std::vector<Suspect> localise(const Evidence& evidence) {
-  // In this time every flow has been probed again, which mostly settles it.
-  constexpr Duration kWaitForRivals = 60s;
   const Topology topology(evidence);
   const Describer describer(evidence, topology);
   std::vector<Suspect> suspects = outages_in(evidence);
   for (const Symptom symptom : {Symptom::loss, Symptom::delay}) {
-    for (const Pick& pick : search(evidence, topology, symptom)) {
-      if (!lasts(pick.best, symptom) || (!pick.rivals.empty() && pick.best.spell.first < kWaitForRivals))
+    const std::vector<Pick> picks = search(evidence, topology, symptom);
+    for (const Pick& pick : picks) {
+      const auto accounts_for_it = [&](const Pick& likelier) {
+        return may_go_on_to(pick.best, likelier.best, topology);
+      };
+      if (!lasts(pick.best, symptom) || may_yet_change(pick, picks, symptom, topology) ||
+          std::any_of(picks.data(), &pick, accounts_for_it))
         continue;
       Suspect best = accuse(describer, pick, pick.best, symptom);
       if (std::ranges::any_of(suspects, [&best](const Suspect& named) {

@@ -1,6 +1,7 @@
 #include "exporter/localise/search.h"
 
 #include <algorithm>
+#include <bitset>
 #include <cmath>
 
 #include "exporter/localise/episode.h"
@@ -26,6 +27,7 @@ struct Sighting {
 
 std::vector<Sighting> sightings_of(const Evidence& evidence, Symptom symptom) {
   std::vector<Sighting> all;
+  all.reserve(2 * evidence.flows().size());
   for (const Flow& flow : evidence.flows()) {
     if (symptom == Symptom::delay) {
       // One slow round may be a passing queue, and says nothing either way.
@@ -54,6 +56,13 @@ struct PartHash {
   }
 };
 
+struct Candidate {
+  std::vector<std::uint32_t> bad;  // the sightings through it that no pick has explained
+  std::vector<std::uint32_t> good;
+  std::optional<Fit> fit;
+  bool fit_is_current = false;
+};
+
 class Search {
  public:
   Search(const Evidence& evidence, const Topology& topology, Symptom symptom)
@@ -67,40 +76,59 @@ class Search {
       const auto [first, added] = first_ports.try_emplace(evidence.ports()[port].node, port);
       if (!added) nodes_[port] = nodes_[first->second] = first->second;
     }
-    for (const Sighting& sighting : sightings_) {
-      if (sighting.bad) each_part(sighting, [this](const Part& part) { through_[part]; });
-    }
-    for (std::uint32_t index = 0; index < sightings_.size() && !through_.empty(); ++index) {
-      each_part(sightings_[index], [&](const Part& part) {
-        const auto found = through_.find(part);
-        if (found != through_.end() && (found->second.empty() || found->second.back() != index))
-          found->second.push_back(index);
-      });
-    }
+    sort_sightings_to_candidates();
   }
 
   std::optional<Pick> next() {
     std::vector<Fit> fits;
-    std::erase_if(through_, [this](const auto& entry) { return count_bad(entry.second) == 0; });
-    for (const auto& [part, sightings] : through_) {
-      if (const auto fit = fit_of(part, sightings)) fits.push_back(*fit);
+    for (auto& [part, candidate] : candidates_) {
+      if (candidate.bad.empty()) continue;
+      if (!std::exchange(candidate.fit_is_current, true)) candidate.fit = fit_of(part, candidate);
+      if (candidate.fit) fits.push_back(*candidate.fit);
     }
     std::ranges::sort(fits, {}, [](const Fit& fit) {
       return std::tuple(-fit.score, fit.part.kind, fit.part.one, fit.part.other);
     });
     if (fits.empty() || fits.front().score < kLeastScore) return std::nullopt;
     Pick pick{fits.front()};
-    for (const std::uint32_t index : through_[pick.best.part]) {
-      Sighting& sighting = sightings_[index];
-      if (!sighting.bad || std::exchange(sighting.explained, true)) continue;
-      for (const Id port : {sighting.flow->out.from, sighting.flow->out.to})
+    for (const std::uint32_t index : candidates_[pick.best.part].bad) {
+      sightings_[index].explained = true;
+      for (const Id port : {sightings_[index].flow->out.from, sightings_[index].flow->out.to})
         pick.nodes.insert(evidence_.ports()[port].node);
+    }
+    for (auto& [part, candidate] : candidates_) {
+      if (std::erase_if(candidate.bad, [this](std::uint32_t index) { return sightings_[index].explained; }) >
+          0)
+        candidate.fit_is_current = false;
     }
     for (const Fit& fit : fits) add_if_related(fit, pick);
     return pick;
   }
 
  private:
+  void sort_sightings_to_candidates() {
+    const auto add_once = [](std::vector<std::uint32_t>& indexes, std::uint32_t index) {
+      if (indexes.empty() || indexes.back() != index) indexes.push_back(index);
+    };
+    for (std::uint32_t index = 0; index < sightings_.size(); ++index) {
+      if (!sightings_[index].bad) continue;
+      each_part(sightings_[index], [&](const Part& part) { add_once(candidates_[part].bad, index); });
+    }
+    // One bad flow never scores enough.
+    std::erase_if(candidates_, [](const auto& entry) { return entry.second.bad.size() < 2; });
+    // Nearly every part is no candidate, and this tells so far sooner than the table.
+    std::vector<std::bitset<8>> kinds(std::max(evidence_.addresses().size(), nodes_.size()));
+    for (const auto& [part, candidate] : candidates_) kinds[part.one].set(part.kind);
+    for (std::uint32_t index = 0; index < sightings_.size() && !candidates_.empty(); ++index) {
+      if (sightings_[index].bad) continue;
+      each_part(sightings_[index], [&](const Part& part) {
+        if (!kinds[part.one][part.kind]) return;
+        if (const auto found = candidates_.find(part); found != candidates_.end())
+          add_once(found->second.good, index);
+      });
+    }
+  }
+
   void each_part(const Sighting& sighting, const auto& visit) {
     for (const Leg* leg : sighting.legs) {
       if (leg == nullptr) continue;
@@ -126,35 +154,29 @@ class Search {
       visit({Part::link_both_ways, std::min(step.from, step.to), std::max(step.from, step.to)});
   }
 
-  std::ptrdiff_t count_bad(std::span<const std::uint32_t> indexes) const {
-    return std::ranges::count_if(indexes, [this](std::uint32_t index) {
-      return sightings_[index].bad && !sightings_[index].explained;
-    });
-  }
-
   paths::Spell spell_of(const Sighting& bad) const {
     return symptom_ == Symptom::loss ? *bad.legs[0]->losing : paths::Spell{bad.flow->slow_for, bad.flow->age};
   }
 
   // Absent if too many of the flows through it are good.
-  std::optional<Fit> fit_of(const Part& part, std::span<const std::uint32_t> indexes) {
+  std::optional<Fit> fit_of(const Part& part, const Candidate& candidate) {
     spells_.clear();
-    for (const std::uint32_t index : indexes) {
-      const Sighting& sighting = sightings_[index];
-      if (sighting.bad && !sighting.explained) spells_.push_back(spell_of(sighting));
-    }
+    for (const std::uint32_t index : candidate.bad) spells_.push_back(spell_of(sightings_[index]));
     Fit fit{.part = part, .score = prior_of(part.kind), .spell = latest_episode(spells_)};
+    // A flow that was last probed before the fault began clears nothing.
+    const Duration oldest = fit.spell.first + 1s;
     bad_sent_.clear();
+    for (const std::uint32_t index : candidate.bad) {
+      if (spell_of(sightings_[index]).last > oldest) continue;
+      bad_sent_.push_back(sightings_[index].legs[0]->tally.sent);
+      fit.packets += sightings_[index].legs[0]->tally;
+    }
     good_sent_.clear();
-    for (const std::uint32_t index : indexes) {
-      const Sighting& sighting = sightings_[index];
-      // A flow that was last probed before the fault began clears nothing.
-      const Duration age = sighting.bad ? spell_of(sighting).last : sighting.flow->age;
-      if (sighting.explained || age > fit.spell.first + 1s) continue;
-      paths::Tally tally = sighting.legs[0]->tally;
-      if (!sighting.bad) tally.sent = paths::sent_since(fit.spell.first, tally.sent, age);
-      (sighting.bad ? bad_sent_ : good_sent_).push_back(tally.sent);
-      fit.packets += tally;
+    for (const std::uint32_t index : candidate.good) {
+      const Sighting& good = sightings_[index];
+      if (good.flow->age > oldest) continue;
+      good_sent_.push_back(paths::sent_since(fit.spell.first, good.legs[0]->tally.sent, good.flow->age));
+      fit.packets.sent += good_sent_.back();
     }
     fit.bad_flows = static_cast<int>(bad_sent_.size());
     fit.flows = fit.bad_flows + static_cast<int>(good_sent_.size());
@@ -188,7 +210,7 @@ class Search {
   void add_if_related(const Fit& fit, Pick& pick) {
     const bool may_rival = fit.score >= pick.best.score - kRivalMargin;
     if (!may_rival && !fit.part.is_one_way_link()) return;
-    if (count_bad(through_[fit.part]) > fit.bad_flows / 5) return;
+    if (std::ssize(candidates_[fit.part].bad) > fit.bad_flows / 5) return;
     if (fit.part.is_one_way_link() && fit.score >= kLeastScore) pick.links.push_back(fit.part);
     const auto same = [&](const Fit& named) { return is_same_cable(named.part, fit.part); };
     if (may_rival && !same(pick.best) && std::ranges::none_of(pick.rivals, same)) pick.rivals.push_back(fit);
@@ -199,8 +221,7 @@ class Search {
   Symptom symptom_;
   std::vector<Sighting> sightings_;
   std::vector<Id> nodes_;  // by port; 0 for a node's only one
-  std::unordered_map<Part, std::vector<std::uint32_t>, PartHash>
-      through_;  // only parts that a bad flow passes
+  std::unordered_map<Part, Candidate, PartHash> candidates_;
   std::vector<Step> steps_;
   std::vector<paths::Spell> spells_;
   std::vector<std::uint32_t> bad_sent_;  // by each flow through a part

@@ -8,9 +8,9 @@ namespace {
 
 std::uint64_t pair_of(Id from, Id to) { return std::uint64_t{from} << 32U | to; }
 
-void add_once(std::vector<Id>& sorted, Id id) {
-  const auto place = std::ranges::lower_bound(sorted, id);
-  if (place == sorted.end() || *place != id) sorted.insert(place, id);
+// The lists are as short as a switch has ports, so a scan beats a search.
+void add_once(std::vector<Id>& ids, Id id) {
+  if (std::ranges::find(ids, id) == ids.end()) ids.push_back(id);
 }
 
 }  // namespace
@@ -23,7 +23,7 @@ Id Topology::root_of(Id address) {
 void Topology::join(Id one, Id other) { switches_[root_of(one)] = root_of(other); }
 
 // The first hop from a port and the last hop to it are one switch.
-void Topology::read_leg(const Leg& leg, Neighbours& before, Neighbours& after) {
+void Topology::read_leg(const Leg& leg, Neighbours& before) {
   const auto hops = evidence_.hops_of(leg);
   if (hops.empty()) return;
   for (const auto& [port, address] : {std::pair{leg.from, hops.front()}, {leg.to, hops.back()}}) {
@@ -31,9 +31,7 @@ void Topology::read_leg(const Leg& leg, Neighbours& before, Neighbours& after) {
     if (address != 0) join(address, leaves_[port]);
   }
   for (std::size_t hop = 1; hop < hops.size(); ++hop) {
-    if (hops[hop - 1] == 0 || hops[hop] == 0) continue;
-    add_once(before[hops[hop]], hops[hop - 1]);
-    add_once(after[hops[hop - 1]], hops[hop]);
+    if (hops[hop - 1] != 0 && hops[hop] != 0) add_once(before[hops[hop]], hops[hop - 1]);
   }
 }
 
@@ -53,10 +51,13 @@ Topology::Topology(const Evidence& evidence)
       leaves_(evidence.ports().size()) {
   std::iota(switches_.begin(), switches_.end(), 0);
   Neighbours before(switches_.size());
-  Neighbours after(switches_.size());
   for (const Flow& flow : evidence.flows()) {
-    read_leg(flow.out, before, after);
-    read_leg(flow.back, before, after);
+    read_leg(flow.out, before);
+    read_leg(flow.back, before);
+  }
+  Neighbours after(switches_.size());
+  for (Id address = 1; address < switches_.size(); ++address) {
+    for (const Id source : before[address]) after[source].push_back(address);
   }
   for (Id address = 1; address < switches_.size(); ++address) {
     if (!before[address].empty() && !turns_back(before[address], after[address]))

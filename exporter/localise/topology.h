@@ -37,7 +37,7 @@ class Topology {
 
   Id root_of(Id address);
   void join(Id one, Id other);
-  void read_leg(const Leg& leg, Neighbours& before, Neighbours& after);
+  void read_leg(const Leg& leg, Neighbours& before);
   bool turns_back(std::span<const Id> before, std::span<const Id> after);
 
   const Evidence& evidence_;

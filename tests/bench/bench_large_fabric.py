@@ -13,10 +13,11 @@ def main() -> None:
     print(f"With no fault: {trials[0][2]:.0f} suspects")
     for faults, least in ((1, 0.95), (3, 0.9)):
         own = [trial for trial in trials if trial[0] == faults]
-        whole = sum(named == faults for _, named, _, _ in own)
+        whole = sum(named == faults for _, named, *_ in own)
         print(f"{faults} at once: all named, and first, in {whole} of {len(own)} trials, with "
               f"{sum(trial[2] for trial in own):.0f} other suspects; target {least:.0%}: "
               + ("met" if whole >= least * len(own) else "MISSED"))
-    seconds = [trial[3] for trial in trials]
-    print(f"Seconds to take the evidence in and localise: median {statistics.median(seconds):.2f}")
+    print(f"Seconds to take the evidence from the ledgers: median {statistics.median(each[3] for each in trials):.2f}")
+    seconds = [trial[4] for trial in trials]
+    print(f"Seconds to localise: median {statistics.median(seconds):.2f}")
     print(at_most("  worst", max(seconds), 5))

@@ -100,8 +100,9 @@ def fields(path: str, value: object) -> Entries:
 
 
 def documents(scratch: Path) -> Entries:
-    for path, kind in re.findall(r"(.+): (.+)", (ROOT / "tests/exporter/report/status-fields.txt").read_text()):
-        yield f"json status {path}", [kind]
+    for listing in (ROOT / "tests/exporter").glob("*/*-fields.txt"):
+        for path, kind in re.findall(r"(.+): (.+)", listing.read_text()):
+            yield f"json {listing.name.removesuffix('-fields.txt')} {path}", [kind]
     for question in ("--link=FDR --pcie=2x16 --measured=45Gb/s --expect-rate=EDR",
                      "--pcie=2x8 --size=32 --measured=10Mpps", "--link=100GbE --measured=10Gb/s"):
         yield from fields("json explain ", json.loads(output_of(RDMAWATCH, "explain", "--json", *question.split())))

@@ -82,7 +82,10 @@ SimulatedFault SimulatedFabric::harm_along(std::span<const int> route) const {
 paths::Hops SimulatedFabric::trace(std::span<const int> route) {
   paths::Hops hops;
   for (std::size_t at = 1; at + 1 < route.size(); ++at) {
-    const double loss = harm_along(route.first(at + 1)).loss;
+    // The answer comes back the same way.
+    std::vector<int> there_and_back(route.begin(), route.begin() + static_cast<std::ptrdiff_t>(at) + 1);
+    for (std::size_t back = at; back-- > 0;) there_and_back.push_back(route[back]);
+    const double loss = harm_along(there_and_back).loss;
     const bool silent = route[at] >= ports() + leaves() &&
                         static_cast<double>(scramble(route[at]) % 100) < 100 * shape_.silent_share;
     hops.push_back(silent || std::bernoulli_distribution(loss * loss)(random_)

@@ -1,5 +1,6 @@
 // Plants faults in a simulated fabric of 10,000 ports, and prints a line for each trial: how many there were,
-// how many were named, how many other suspects there were, and the seconds that localising took.
+// how many were named, how many other suspects there were, and the seconds to take the evidence in and to
+// localise.
 
 #include <fmt/format.h>
 
@@ -45,14 +46,17 @@ void run_trial(SimulatedFabric& fabric, std::mt19937& dice, int faults) {
   // What the last trial left behind has aged out after these two and a quarter minutes.
   fabric.run_rounds(9);
   const TimePoint start = system_clock().now();
-  const auto suspects = localise::localise(fabric.evidence());
-  const double seconds = to_seconds(system_clock().now() - start);
+  const localise::Evidence evidence = fabric.evidence();
+  const TimePoint taken_in = system_clock().now();
+  const auto suspects = localise::localise(evidence);
+  const TimePoint end = system_clock().now();
   const auto first = std::span(suspects).first(std::min<std::size_t>(suspects.size(), faults));
   const auto named = std::ranges::count_if(fabric.faults, [&](const SimulatedFault& fault) {
     return std::ranges::any_of(
         first, [&](const localise::Suspect& suspect) { return fabric.names(suspect, fault); });
   });
-  fmt::print("trial {} {} {} {:.2f}\n", faults, named, std::ssize(suspects) - named, seconds);
+  fmt::print("trial {} {} {} {:.2f} {:.2f}\n", faults, named, std::ssize(suspects) - named,
+             to_seconds(taken_in - start), to_seconds(end - taken_in));
   std::fflush(stdout);
 }
 

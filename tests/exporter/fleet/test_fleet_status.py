@@ -4,9 +4,11 @@ import socket
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 
+from compatibility import fields
 from harness import RDMAWATCH, free_port
 from hosts.make_host import load, make_host
 
@@ -86,6 +88,23 @@ def test_a_targets_file_is_a_list_or_file_sd(serve, tmp_path, form):
 def test_bad_input_is_named_and_is_unknown(words, message):
     done = fleet(*words)
     assert (done.returncode, done.stdout) == (3, "") and message in done.stderr
+
+
+def test_the_json_has_the_listed_fields(serve):
+    """tests/compatibility takes the released fields from that list, so the scene shows every one."""
+    def node(name, mtu):
+        lost = {"sent": 99, "lost": 20, "first_loss_seconds": 90, "last_loss_seconds": 0}
+        flows = [{"out": {"hops": ["leaf", f"spine{n % 2}", "far"], **(lost if n % 2 else {"sent": 99})}}
+                 for n in range(8)]
+        port = {"device": "mlx5_0", "port": 1, "up": True, "settings": {"mtu": mtu},
+                "paths": [{"flows": 8, "lost": 80, "problem": "none is traced"}]}
+        down = {"cause": "port_down", "severity": "critical", "device": "mlx5_1", "port": 1, "evidence": ["A line."]}
+        return serve({"/api/v1/status": {"status": "critical", "node": name, "ports": [port], "findings": [down]},
+                      "/api/v1/paths": {"paths": [{"peer": "other", "flows": flows}]}})
+
+    report = json.loads(fleet("--json", node("a", "4096"), node("b", "4096"), node("c", "1024")).stdout)
+    assert sorted({f"{path}: {kinds[0]}" for path, kinds in fields("", report) if kinds}) == (
+        Path(__file__).with_name("fleet-fields.txt").read_text().splitlines())
 
 
 def test_what_nodes_say_stays_text_and_a_suspect_is_drawn(serve, tmp_path):

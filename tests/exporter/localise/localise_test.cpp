@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <algorithm>
@@ -98,13 +99,61 @@ TEST(Localise, FindsSeveralFaultsAtOnceInThreeTiers) {
                         {fabric.spine_over(fabric.leaf_of(20), 1), fabric.leaf_of(20), 0, 1ms}});
 }
 
-TEST(Localise, ALinkThatWasDeadBeforeAnyTraceIsKnownByItsOtherEnd) {
+TEST(Localise, TwoLinksOfOneSwitchAreNamedOnceItsOtherLinksHaveHadTimeToFailToo) {
+  SimulatedFabric fabric = settled({.nodes = 16, .leaves_in_pod = 8});
+  const int spine = fabric.spine_over(fabric.leaf_of(0), 1);
+  const std::vector<SimulatedFault> faults{{spine, fabric.leaf_of(0), 1}, {spine, fabric.leaf_of(4), 1}};
+  fabric.faults = faults;
+  fabric.run_rounds(3);
+  EXPECT_EQ(summaries(localise::localise(fabric.evidence())), "");
+  expect_named(fabric, faults, 2);
+}
+
+TEST(Localise, ASlowLinkWithSomeQuickFlowsIsNamedOnlyOnceThatHasLasted) {
+  const auto judged = [](int quick_flows, Duration slow_for) {
+    localise::Evidence evidence;
+    for (const std::string peer : {"b", "c"}) {
+      paths::PairEvidence pair{.peer = peer};
+      for (int flow = 0; flow < 16; ++flow) {
+        const std::string spine = flow < 8 ? "bad" : "good";
+        pair.flows.push_back(
+            {.out = {.hops = std::make_shared<paths::Hops>(paths::Hops{"leaf", spine, spine + peer})},
+             .round_trip = 1ms,
+             .slow_rounds = flow < 8 - quick_flows ? 2 : 0,
+             .slow_for = slow_for});
+      }
+      evidence.add("a", {&pair, 1});
+    }
+    return summaries(localise::localise(evidence));
+  };
+  EXPECT_THAT(judged(0, 30s), HasSubstr("to bad is slow: 16 of the 16"));
+  EXPECT_EQ(judged(1, 30s), "");
+  EXPECT_THAT(judged(1, 1min), HasSubstr("to bad is slow: 14 of the 16"));
+}
+
+TEST(Localise, ALinkThatWasDeadBeforeAnyTraceIsKnownByTheSwitchesThatAnswer) {
   for (const bool up : {false, true}) {
     SimulatedFabric fabric({}, 1);
     const int leaf = fabric.leaf_of(2);
     const int spine = fabric.spine_over(leaf, 1);
-    expect_named(fabric, {{up ? leaf : spine, up ? spine : leaf, 1}});
+    fabric.faults = {{up ? leaf : spine, up ? spine : leaf, 1}};
+    fabric.run_rounds(5);
+    const std::string ends = up ? fmt::format("the switch s{}p[0-9]+ to a silent switch", leaf)
+                                : fmt::format("the switch s{}p[0-9]+ to the switch s{}p[0-9]+", spine, leaf);
+    EXPECT_THAT(summaries(localise::localise(fabric.evidence())),
+                testing::MatchesRegex("The link from " + ends + " loses[^\n]*\n"));
   }
+}
+
+TEST(Localise, TracesThatAMendedLinkCutShortDoNotAccuseItOfAnotherFault) {
+  SimulatedFabric fabric({}, 1);
+  const int leaf = fabric.leaf_of(2);
+  const int spine = fabric.spine_over(leaf, 1);
+  fabric.faults = {{spine, leaf, 1}};
+  fabric.run_rounds(2);
+  fabric.faults = {};
+  fabric.run_rounds(3);
+  expect_named(fabric, {{spine, {}, 0.05}}, 2);
 }
 
 TEST(Localise, ALinkBehindASilentSwitchIsStillNamed) {

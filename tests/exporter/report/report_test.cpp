@@ -6,6 +6,7 @@
 #include <numeric>
 #include <set>
 
+#include "exporter/report/paths_json.h"
 #include "probes/base/text.h"
 #include "tests/exporter/diagnosis/rig.h"
 #include "tests/support/golden.h"
@@ -100,6 +101,23 @@ TEST_F(Report, JsonHasTheListedFields) {
   std::set<std::string> lines;
   list_fields("", json::parse(report::status_json(rig.snapshot, rig.again())), lines);
   expect_golden("tests/exporter/report/status-fields.txt",
+                std::accumulate(lines.begin(), lines.end(), std::string()));
+}
+
+TEST(PathsJson, HasTheListedFieldsAndIsReadBackWhole) {
+  using namespace std::chrono_literals;
+  const paths::Leg leg{{64, 3}, std::make_shared<paths::Hops>(paths::Hops{"192.0.2.1", ""}), {{30s, 2s}}};
+  const paths::PairEvidence pair{.port = {"mlx5_0", 1},
+                                 .peer = "node2",
+                                 .peer_port = {"mlx5_1", 2},
+                                 .flows = {{7, 2s, leg, leg, 250ms, 3, 31s}},
+                                 .unreachable_for = 5s,
+                                 .silent_for = 6s};
+  const std::string text = report::paths_json({&pair, 1});
+  EXPECT_EQ(report::paths_json(report::read_paths(text).value()), text);
+  std::set<std::string> lines;
+  list_fields("", json::parse(text), lines);
+  expect_golden("tests/exporter/report/paths-fields.txt",
                 std::accumulate(lines.begin(), lines.end(), std::string()));
 }
 
