@@ -155,9 +155,9 @@ Attempt<void> Datagrams::send(std::span<const std::uint32_t> packets) {
   return {};
 }
 
-std::optional<std::uint32_t> Datagrams::packet_in(std::uint64_t number) const {
+std::optional<std::uint32_t> Datagrams::packet_in(std::uint64_t slot_number) const {
   Payload payload{};
-  std::memcpy(payload.data(), &slot(number)[plan_.connected ? 0 : kGlobalHeader], sizeof payload);
+  std::memcpy(payload.data(), &slot(slot_number)[plan_.connected ? 0 : kGlobalHeader], sizeof payload);
   const std::uint64_t packet = le64toh(payload[1]);
   if (le64toh(payload[0]) != plan_.token || packet >= plan_.packets() || received_[packet].at)
     return std::nullopt;

@@ -48,7 +48,7 @@ class Datagrams {
   Attempt<void> allocate_completions();
   Attempt<void> post_receives();
   Attempt<std::vector<std::uint32_t>> drain();
-  std::optional<std::uint32_t> packet_in(std::uint64_t slot) const;
+  std::optional<std::uint32_t> packet_in(std::uint64_t slot_number) const;
   std::span<std::byte> slot(std::size_t number) const;
   ibv_qp* pair_for(std::uint32_t packet) const { return pairs_[packet % pairs_.size()].handle.get(); }
 
