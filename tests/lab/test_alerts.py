@@ -10,7 +10,7 @@ from harness.prometheus import Prometheus
 from lab.faults import FAULTS, LINK_RATE, heal
 from lab.probing import QUICK, next_run
 
-pytestmark = pytest.mark.full
+pytestmark = pytest.mark.release
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import pytest
 from harness import ROOT
 
 
-@pytest.mark.full
+@pytest.mark.release
 def test_the_demo_prints_measurements_and_an_alert_and_ctrl_c_leaves_nothing():
     with subprocess.Popen([sys.executable, "-m", "lab.demo", "--fault=link-down", "--exit-after=2m"],
                           cwd=ROOT / "tests", stdout=subprocess.PIPE, text=True, start_new_session=True) as demo:

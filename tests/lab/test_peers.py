@@ -26,7 +26,7 @@ def test_two_nodes_probe_each_other_and_neither_starves(lab):
         assert metrics.value("probe_expected_bytes_per_second", probe="read", peer=peer) == pytest.approx(2.45e6, 0.01)
 
 
-@pytest.mark.full
+@pytest.mark.release
 def test_a_peer_is_killed_in_mid_probe_and_restarted(lab):
     first, second = start_pair(lab, "--probe.duration=500ms", first_probes=False)
 
