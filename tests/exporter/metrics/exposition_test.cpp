@@ -78,7 +78,7 @@ TEST(Probes, MatchTheGoldenExposition) {
   expect_golden("tests/exporter/metrics/probes.prom", samples);
 }
 
-// test_host_metrics.py holds the host's own series to the other 160.
+// test_host_metrics.py holds the host's own series to the other 200.
 TEST(Probes, ThreePeersOnABusyPortLeaveRoomForTheHostIn440Series) {
   Snapshot snapshot{.host = {{device_with_port(4)}}};
   const std::string without = text_of(snapshot);
