@@ -1,4 +1,5 @@
 """Builds what a guest boots from: Debian's kernel, unpacked but never installed, and a small initramfs."""
+import fcntl
 import hashlib
 import lzma
 import os
@@ -57,13 +58,16 @@ def prepare(series: str) -> Path:
     """Returns a cached folder with `kernel` and `initramfs`."""
     recipe = hashlib.sha256(INIT.read_bytes() + " ".join(MODULES).encode()).hexdigest()[:12]
     folder = CACHE / f"{series}-{recipe}"
-    if not folder.exists():
-        CACHE.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-            root, result = Path(scratch), Path(scratch) / "result"
-            result.mkdir()
-            unpack_kernel(series, root)
-            shutil.copy(next(root.glob("boot/vmlinuz-*")), result / "kernel")
-            pack_initramfs(root, result / "initramfs")
-            result.rename(folder)
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with (CACHE / "lock").open("w") as lock:
+        # Guests that start together would each build it.
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not folder.exists():
+            with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
+                root, result = Path(scratch), Path(scratch) / "result"
+                result.mkdir()
+                unpack_kernel(series, root)
+                shutil.copy(next(root.glob("boot/vmlinuz-*")), result / "kernel")
+                pack_initramfs(root, result / "initramfs")
+                result.rename(folder)
     return folder
