@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 from harness import RDMAWATCH, end, free_port, wait_for
 from harness.exporter import Endpoint
 from lab import image
-from lab.guests import FIRST_SET_UP, Guest
+from lab.guests import FIRST_SET_UP, Guest, cable_ends
 from lab.load import LOAD, SECRET
 
 # Soft-RoCE lives in the first namespace only, so every node's address is local there. It routes by its own
@@ -57,7 +57,8 @@ class Fabric:
         self.folder = Path(tempfile.mkdtemp(prefix="rdmawatch-fabric-"))
         shutil.copy(Path(__file__).with_name("agent.py"), self.folder)
         (self.folder / "secret").write_text(secrets.token_hex(32))
-        self.guest = Guest(1, self.folder, boot, free_port(), [self.port_of(number) for number in self.nodes])
+        with cable_ends() as (unused, _):
+            self.guest = Guest(1, self.folder, boot, free_port(), unused, [self.port_of(node) for node in self.nodes])
         try:
             self.guest.run(FIRST_SET_UP.format(name="fabric") + "\n".join(self.wiring()), 180)
         except BaseException:

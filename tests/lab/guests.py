@@ -3,6 +3,7 @@
 They need no RDMA hardware, no KVM and no module on the host. A guest sees the host's files read-only, and
 shares `Lab.folder` with it as /run/out. The cable is a Unix socket, so no packet leaves the guests.
 """
+import contextlib
 import itertools
 import json
 import re
@@ -47,6 +48,14 @@ tc qdisc del dev wire ingress 2>/dev/null || true
 """
 
 
+@contextlib.contextmanager
+def cable_ends() -> Iterator[tuple[socket.socket, socket.socket]]:
+    """A socket that QEMU 7.2 accepts by itself blocks, which freezes that guest while the other's link is down."""
+    near, far = socket.socketpair(type=socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
+    with near, far:
+        yield near, far
+
+
 class GuestStopped(RuntimeError):
     """Its kernel panicked or hung."""
 
@@ -54,7 +63,8 @@ class GuestStopped(RuntimeError):
 class Guest(Endpoint):
     """Its Endpoint is the guest's port 14791, forwarded to the host's loopback."""
 
-    def __init__(self, number: int, folder: Path, boot: Path, port: int, more_ports: Sequence[int] = ()) -> None:
+    def __init__(self, number: int, folder: Path, boot: Path, port: int, cable: socket.socket,
+                 more_ports: Sequence[int] = ()) -> None:
         """`more_ports` are forwarded from the host's loopback to the same ports of the guest."""
         super().__init__(f"127.0.0.1:{port}")
         self.name, self.ip, self.peer_ip = f"guest{number}", f"192.0.2.{number}", f"192.0.2.{3 - number}"
@@ -70,7 +80,7 @@ class Guest(Endpoint):
             "-append", "console=ttyS0 quiet mitigations=off panic=-1 cryptomgr.notests",
             "-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap",
             "-virtfs", f"local,path={folder},mount_tag=out,security_model=none",
-            "-netdev", f"stream,id=wire,server={'on' if number == 1 else 'off'},addr.type=unix,addr.path={folder}/wire",
+            "-netdev", f"stream,id=wire,server=off,addr.type=fd,addr.str={cable.fileno()}",
             "-device", "pcie-root-port,id=rootport,chassis=1,x-speed=5,x-width=16",
             "-device", f"virtio-net-pci,bus=rootport,netdev=wire,mac=52:54:00:00:00:0{number},host_mtu=4200,romfile=",
             "-netdev", "user,id=manage,restrict=on,ipv6=off,net=198.51.100.0/24,"
@@ -78,7 +88,8 @@ class Guest(Endpoint):
                        + "".join(f",hostfwd=tcp:127.0.0.1:{more}-198.51.100.15:{more}" for more in more_ports),
             "-device", "virtio-net-pci,netdev=manage,mac=52:54:00:00:01:00,romfile=",
             "-chardev", f"socket,id=agent,path={agent},server=on,wait=off",
-            "-device", "virtio-serial-pci", "-device", "virtserialport,chardev=agent"], self.console)
+            "-device", "virtio-serial-pci", "-device", "virtserialport,chardev=agent"],
+            self.console, pass_fds=[cable.fileno()])
         self.socket = socket.socket(socket.AF_UNIX)
         wait_for(lambda: self.process.poll() is not None or self.socket.connect_ex(str(agent)) == 0, "QEMU to start")
         if self.process.poll() is not None:
@@ -180,9 +191,9 @@ class Lab:
         try:
             shutil.copy(Path(__file__).with_name("agent.py"), self.folder)
             (self.folder / "secret").write_text(secrets.token_hex(32))
-            for number, port in enumerate(self.ports or (free_port(), free_port()), 1):
-                self.guests.append(Guest(number, self.folder, boot, port))
-                wait_for((self.folder / "wire").exists, "the cable")
+            with cable_ends() as ends:
+                for number, port in enumerate(self.ports or (free_port(), free_port()), 1):
+                    self.guests.append(Guest(number, self.folder, boot, port, ends[number - 1]))
             self.each(lambda guest: guest.run(FIRST_SET_UP.format(name=guest.name)))
             self.reset()
         except BaseException:
