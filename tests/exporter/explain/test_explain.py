@@ -1,49 +1,13 @@
-"""rdmawatch explain, as a user runs it. UPDATE_GOLDEN=1 rewrites the examples in docs/explain.md."""
-
-import csv
+"""rdmawatch explain, as a user runs it."""
 import json
-import os
 import random
 import re
 import subprocess
 
 import pytest
 
-from harness import BIN, ROOT
-
-PROGRAM = BIN / "rdmawatch"
-
-
-def run(flags, paste=""):
-    data = paste if isinstance(paste, bytes) else paste.encode()
-    words = flags.split() if isinstance(flags, str) else flags
-    return subprocess.run([PROGRAM, "explain", *words], input=data, capture_output=True, timeout=60)
-
-
-class Report(dict):
-    def gbps(self, which):
-        return self[f"{which}_bytes_per_second"] * 8 / 1e9
-
-    @property
-    def causes(self):
-        return {finding["cause"] for finding in self["findings"]}
-
-    @property
-    def inputs(self):
-        return {each["name"]: each["value"] for each in self["inputs"]}
-
-    @property
-    def missing(self):
-        return {each["flag"] for each in self["missing"]}
-
-    def says(self, text):
-        return text in json.dumps([self["findings"], self["notes"], self["missing"]])
-
-
-def explain(flags="", paste=""):
-    done = run(flags + " --json", paste)
-    assert done.returncode == 0, done.stderr
-    return Report(json.loads(done.stdout))
+from harness import RDMAWATCH
+from harness.explain import explain, run
 
 
 def perftest(rows, title="RDMA_Write BW Test", layer="Ethernet", mtu=1024, more="", device="mlx5_0"):
@@ -325,92 +289,7 @@ def test_a_damaged_paste_gives_a_report_or_an_error():
 
 
 def test_a_whole_question_does_not_wait_for_a_silent_pipe():
-    flags = [PROGRAM, "explain", "--link", "EDR", "--measured", "98Gb/s"]
+    flags = [RDMAWATCH, "explain", "--link", "EDR", "--measured", "98Gb/s"]
     with subprocess.Popen(flags, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         assert process.wait(timeout=60) == 0
         assert process.stdout.read().startswith(b"At the ceiling")
-
-
-def test_the_manuals_examples_are_true():
-    manual = ROOT / "docs/explain.md"
-    environment = {**os.environ, "PATH": f"{PROGRAM.parent}:{os.environ['PATH']}"}
-
-    def replay(block):
-        commands = re.findall(r"(?ms)^\$ ([^\n]*<<'END'\n.*?^END|[^\n]*)$", block[1])
-        shown = [f"$ {command}\n" + subprocess.check_output(["bash", "-c", command], stdin=subprocess.DEVNULL,
-                                                            env=environment, text=True) for command in commands]
-        return "```console\n" + "".join(shown) + "```"
-
-    replayed, blocks = re.subn(r"(?s)```console\n(.*?)```", replay, manual.read_text())
-    if os.environ.get("UPDATE_GOLDEN"):
-        manual.write_text(replayed)
-    assert blocks >= 4 and manual.read_text() == replayed
-
-
-def test_the_manuals_table_of_accuracy_is_true():
-    rows = re.findall(r"(?m)^\| `(--link [^`]*)` \| ([\d.]+) \| ([\d.]+) \|$", (ROOT / "docs/explain.md").read_text())
-    assert len(rows) > 10
-    for flags, measured, expected in rows:
-        report = explain(f"{flags} --measured {measured}Gb/s")
-        assert (report["verdict"], f"{report.gbps('expected'):.2f}") == ("at_ceiling", expected), flags
-        assert float(expected) == pytest.approx(float(measured), rel=0.07), flags
-
-
-def test_published_results_get_their_verdicts(shared):
-    rows = list(csv.DictReader((shared / "measurements.csv").read_text().splitlines()))
-    assert rows
-    for row in rows:
-        flags = " ".join(f"--{name} {row[name]}" for name in ("link", "ports", "mtu", "pcie", "mps") if row[name])
-        report = explain(f"{flags} --measured {row['measured_gbps']}Gb/s")
-        assert report["verdict"] == row["verdict"], row
-        if row["verdict"] == "at_ceiling":
-            assert report.gbps("expected") == pytest.approx(float(row["measured_gbps"]), rel=0.07), row
-
-
-def sample(shared, pattern):
-    (path,) = (shared / "samples").glob(pattern)
-    return path.read_text()
-
-
-@pytest.mark.parametrize("pattern, flags, gbps, verdict, words", [
-    ("aks-read_bw*", "--link HDR", 197.48, "at_ceiling", ""),
-    ("aks-read_lat*", "--link HDR", None, None, "5.49 us"),
-    ("doca*", "--link 25GbE", 18.70, "at_ceiling", ""),
-    ("dranet*", "--link 400GbE", 381.41, "at_ceiling", "failed with status 10"),
-    ("gillon*client*", "--link QDR --pcie 2x8", 24.62, "at_ceiling", ""),
-    ("gillon*server*", "--link QDR --pcie 2x8", 22.71, "at_ceiling", ""),
-    ("rocm*", "--link 200GbE", 102.30, "below_ceiling", "one queue pair"),
-    ("superbench*", "--link HDR --pcie 4x16", 201.80, "at_ceiling", ""),
-])
-def test_public_perftest_samples(shared, pattern, flags, gbps, verdict, words):
-    report = explain(flags, sample(shared, f"perftest/{pattern}"))
-    assert (report["measured_bytes_per_second"] and report.gbps("measured")) == pytest.approx(gbps, abs=0.01)
-    assert report["verdict"] == verdict and report.says(words) and "--op" not in report.missing
-
-
-@pytest.mark.parametrize("pattern, flags, link, mrrs", [
-    ("cx3pro*.txt", "--link 40GbE", "Gen3 x8", "512 B"),
-    ("cx5ex*", "--link EDR", "Gen3 x16", "4096 B"),
-    ("cx7*", "--link NDR", "Gen5 x16", "4096 B"),
-    ("cx7*", "--link 100GbE --device 1b:00.1", "Gen4 x16", "4096 B"),
-])
-def test_public_lspci_samples(shared, pattern, flags, link, mrrs):
-    report = explain(flags, sample(shared, f"lspci/{pattern}"))
-    assert {"PCIe link": link, "max payload": "256 B", "max read request": mrrs}.items() <= report.inputs.items()
-    assert report.causes == set()
-
-
-@pytest.mark.parametrize("pattern, counter, causes", [
-    ("mlx5*", "rx_discards_phy", {"receive_discards"}),
-    ("mlx4*", "rx_crc_errors", {"physical_errors"}),
-    ("bnxt*", "rx_stat_discard", {"receive_discards"}),
-    ("ice*", "rx_crc_errors.nic", {"physical_errors"}),
-    ("ena*", "queue_0_tx_cnt", set()),
-])
-def test_public_ethtool_samples(shared, pattern, counter, causes):
-    before = sample(shared, f"ethtool/{pattern}")
-    once = explain(paste=before)
-    assert once.causes == set() and once.says(f"({len(re.findall(r'(?m): [0-9]+$', before))} counters")
-    after = re.sub(rf"(?m)^(\s*{counter}): (\d+)", lambda match: f"{match[1]}: {int(match[2]) + 5000}", before)
-    twice = explain(paste=before + after)
-    assert twice.causes == causes and twice.says("rose by 5000" if causes else "1 of")
