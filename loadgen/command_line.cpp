@@ -50,6 +50,13 @@ Result<void> add_peers(std::vector<http::Address>& peers, std::string_view text)
   return {};
 }
 
+Result<std::optional<int>> parse_memory(std::string_view text) {
+  if (text == "host") return std::nullopt;
+  const auto number = text.starts_with("cuda:") ? parse_integer<std::uint8_t>(text.substr(5)) : std::nullopt;
+  if (!number) return error(quote(text) + " is not a memory; write host, or a GPU like cuda:0");
+  return number;
+}
+
 Result<bool> parse_split(std::string_view text) {
   if (text != "shared" && text != "split") return error(quote(text) + " is not one of shared, split");
   return text == "split";
@@ -111,6 +118,8 @@ void add_port_flags(CLI::App& command, Options& options, bool serving) {
                  serving ? "Lend only these; repeatable [all]"
                          : "Repeatable, or `all` [the first active port that fits]",
                  options.devices, parse_port_choice);
+  flags.add("--memory", "WHERE", "Of this end's buffers: host, or a GPU like cuda:0 [host]",
+            options.cuda_device, parse_memory);
   flags.add("--peer.secret-file", "FILE", "The secret that client and server share", options.secret_file,
             as_given);
   flags.add("--gid-index", "N", "[chosen]", options.path.gid_index, bounded::integer(0, 255));
@@ -225,6 +234,8 @@ int run_program(std::span<const char* const> arguments, const Environment& envir
   } catch (const CLI::ParseError& failure) {
     return complain(environment, fmt::format("{}; see --help", failure.what()));
   }
+  // So that `tune` does not try it either.
+  if (options.cuda_device && !overrides.inline_up_to) overrides.inline_up_to = 0;
   if (serve) return serve_command(options, environment);
   if (run) return run_command(options, environment);
   if (sweep) return sweep_command(options, environment);

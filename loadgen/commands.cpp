@@ -80,6 +80,11 @@ class Client {
     }
     if (options_.peers.empty() && options_.peer_device)
       return error("--peer.device needs a PEER; name the server");
+    if (options_.cuda_device) {
+      if (options_.overrides.inline_up_to > 0U)
+        return error("the CPU copies inline data, and cannot reach a GPU's; leave out --inline");
+      RDMAWATCH_TRY(machine_.use_gpu(environment_.cuda_library, *options_.cuda_device));
+    }
     const auto here = machine_.survey(options_.devices);
     RDMAWATCH_TRY(here);
     auto destinations = find_destinations(options_, *here, environment_.dial, environment_.interrupt);
@@ -194,6 +199,10 @@ int serve_command(const Options& options, const Environment& environment) {
   };
   static Kept* kept = nullptr;
   kept = new Kept(options, environment);
+  if (options.cuda_device) {
+    if (const auto used = kept->machine.use_gpu(environment.cuda_library, *options.cuda_device); !used)
+      return complain(environment, used.error());
+  }
   auto responder =
       make_responder(kept->options, kept->machine, kept->totals, environment.library, environment.clock);
   if (!responder) return complain(environment, responder.error());

@@ -14,6 +14,7 @@ struct Environment {
   Dial dial = peer::http_transport;
   std::FILE* out = stdout;
   std::FILE* err = stderr;
+  std::string cuda_library = "libcuda.so.1";
 };
 
 inline constexpr int kFailed = 1;

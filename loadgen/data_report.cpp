@@ -13,6 +13,8 @@ using Json = nlohmann::ordered_json;
 
 Json known(std::optional<double> value) { return value ? Json(*value) : Json(); }
 
+Json known(std::string_view text) { return text.empty() ? Json() : Json(text); }
+
 Json settings_json(const traffic::Workload& workload) {
   Json object;
   object["operation"] = name(workload.operation);
@@ -77,7 +79,9 @@ Json trial_json(const Trial& trial, Format format) {
   object["interrupted"] = trial.interrupted;
   object["errors"] = errors_json(trial, format);
   object["above_bound"] = trial.above_bound();
+  object["memory"] = trial.memory;
   if (format == Format::csv) return object;
+  object["gpu"] = known(trial.gpu_address);
   for (const Flow& flow : trial.flows) {
     Json& path = object["paths"].emplace_back();
     path["device"] = flow.port.device;
@@ -85,6 +89,9 @@ Json trial_json(const Trial& trial, Format format) {
     path["peer"] = flow.peer;
     path["peer_device"] = flow.peer_port.device;
     path["peer_port"] = flow.peer_port.port;
+    path["peer_memory"] = known(flow.peer_memory);
+    path["gpu_distance"] = known(flow.gpu_distance);
+    path["gpu_registration"] = known(flow.gpu_registration);
     path["mtu"] = flow.path_mtu;
     path["bytes_per_second"] = (flow.posted.bandwidth() + flow.returned.bandwidth()).bytes_per_second();
   }

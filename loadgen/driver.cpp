@@ -98,11 +98,13 @@ class Driver {
     for (const auto& [local, remote] : destination.ports) {
       if (!here_.ports.contains(local)) return fail(Reason::port_down, local.name() + " is gone");
       for (std::uint32_t thread = 0; thread < threads_; ++thread) {
-        placements.push_back(here_.ports.at(local).placement(context_.options.path));
+        placements.push_back(here_.placement(local, context_.options.path));
         placements.back().completion_vector = static_cast<int>(ends_.size() + plan.pairs.size());
         plan.pairs.push_back({placements.back(), remote});
       }
-      trial_.flows.push_back({local, destination.name, remote});
+      Flow& flow = trial_.flows.emplace_back(Flow{local, destination.name, remote});
+      if (const auto distance = here_.gpu_distances.find(local.device); distance != here_.gpu_distances.end())
+        flow.gpu_distance = distance->second;
     }
     if (!destination.channel) return connect_loopback(placements);
     if (placements.size() > kMostStreams || placements.size() * plan.workload.queue_pairs > kMostQueuePairs) {
@@ -123,6 +125,7 @@ class Driver {
     const Link& link = links_.emplace_back(Link{&destination, std::move(*session), ends_.size()});
     for (std::size_t index = 0; index < placements.size(); ++index) {
       flow_of(ends_.size()).peer_capacity = link.session->answers()[index].capacity;
+      flow_of(ends_.size()).peer_memory = link.session->answers()[index].memory.value_or("host");
       ends_.push_back(&link.session->endpoints()[index]);
     }
     return {};
@@ -200,6 +203,7 @@ class Driver {
       // In loopback the targets follow the initiators.
       Flow& flow = flow_of(index % streams);
       flow.path_mtu = ends_[index]->route().mtu;
+      flow.gpu_registration = ends_[index]->gpu_registration();
       if (ends_[index]->posts()) {
         (index < streams ? flow.posted : flow.returned)
             .add({measured.messages, measured.bytes, measured.elapsed});
@@ -248,6 +252,10 @@ Trial run_trial(const RunContext& context, const traffic::Workload& workload, co
   }
   Trial trial{.workload = workload, .threads = context.options.threads};
   const Survey before = context.machine.survey(ports);
+  if (before.gpu) {
+    trial.memory = before.gpu->name();
+    trial.gpu_address = before.gpu->pci_address();
+  }
   if (auto ran = Driver(context, timing, trial, before).run(); !ran) trial.failure = std::move(ran.error());
   const Survey after = context.machine.survey(ports);
 

@@ -8,6 +8,8 @@
 #include "probes/base/text.h"
 #include "probes/base/worker.h"
 #include "probes/host/catalog.h"
+#include "probes/host/gpu_path.h"
+#include "probes/host/gpus.h"
 #include "probes/host/identity.h"
 
 namespace rdmawatch::load {
@@ -45,7 +47,22 @@ std::optional<double> read_host_interrupts(const std::string& procfs) {
   return total ? std::optional(static_cast<double>(*total)) : std::nullopt;
 }
 
+// Of the whole host, only the interrupts tell of a run.
+host::ReadOptions for_a_run(host::ReadOptions options) {
+  for (const host::Source& source : host::all_sources()) {
+    if (source.scope == host::Scope::host && source.name != "interrupts")
+      options.sources_off.emplace(source.name);
+  }
+  return options;
+}
+
 }  // namespace
+
+traffic::Placement Survey::placement(const PortId& port, const verbs::PathOptions& path) const {
+  traffic::Placement placement = ports.at(port).placement(path);
+  placement.gpu = gpu;
+  return placement;
+}
 
 peer::Description Survey::describe() const {
   peer::Description description;
@@ -92,6 +109,37 @@ struct Machine::Device {
   std::atomic<int> overdue = 0;  // reads that nobody waits for any more
 };
 
+Machine::Machine(host::ReadOptions options)
+    : options_(for_a_run(std::move(options))), host_reader_(options_) {}
+
+Result<void> Machine::use_gpu(const std::string& cuda_library, int number) {
+  auto gpu = open_cuda(cuda_library, number);
+  RDMAWATCH_TRY(gpu);
+  gpu_ = std::move(*gpu);
+  for (host::Gpu& found : host::find_gpus(host::Host(options_)).all) {
+    if (found.pcie.address == gpu_->pci_address()) gpu_place_ = std::move(found);
+  }
+  return {};
+}
+
+void Machine::add_device(std::shared_ptr<const host::DeviceReading> reading, Survey& survey) const {
+  survey.gpu = gpu_;
+  if (gpu_ && reading->pcie && !reading->pcie->links.empty() && !reading->software) {
+    auto toward_gpu = std::make_shared<host::DeviceReading>(*reading);
+    if (gpu_place_) {
+      const host::GpuPath path = host::path_between(*reading->pcie, *gpu_place_);
+      toward_gpu->pcie = host::reading_along(*reading->pcie, path);
+      survey.gpu_distances[reading->name] = name_of(path.distance);
+    } else {
+      // Every way starts with the card's own link.
+      toward_gpu->pcie->links.resize(1);
+    }
+    reading = std::move(toward_gpu);
+  }
+  for (const host::PortReading& port : reading->ports)
+    survey.ports[{reading->name, port.number}] = {reading, &port};
+}
+
 bool Machine::read_device(const std::string& name, Survey& survey) {
   // Well within the time that a client waits for an answer.
   constexpr Duration kPatience = std::chrono::seconds(3);
@@ -118,8 +166,7 @@ bool Machine::read_device(const std::string& name, Survey& survey) {
     return false;
   }
   if (!read->reading) return false;
-  for (const host::PortReading& port : read->reading->ports)
-    survey.ports[{name, port.number}] = {read->reading, &port};
+  add_device(read->reading, survey);
   return true;
 }
 

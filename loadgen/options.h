@@ -53,6 +53,7 @@ struct Options {
   std::optional<Duration> duration;
   std::optional<Duration> warmup;
   bool verify = true;
+  std::optional<int> cuda_device;  // absent for host memory
 
   std::vector<PortChoice> devices;
   verbs::PathOptions path;

@@ -14,7 +14,7 @@ class LentPorts final : public peer::Grant {
       : options_(options), machine_(machine), ports_(std::move(ports)), before_(std::move(before)) {}
 
   traffic::Placement placement(std::size_t index) const override {
-    traffic::Placement placement = before_.ports.at(ports_[index]).placement(options_.path);
+    traffic::Placement placement = before_.placement(ports_[index], options_.path);
     placement.completion_vector = static_cast<int>(index);
     return placement;
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "loadgen/report.h"
 #include "probes/base/text.h"
@@ -22,10 +23,29 @@ std::string path_text(const Flow& flow) {
                        : flow.port.name() + " in loopback");
 }
 
+// Empty if both ends use host memory.
+std::string memory_line(const Trial& trial) {
+  std::set<std::string> here;
+  std::set<std::string> there;
+  for (const Flow& flow : trial.flows) {
+    if (!flow.gpu_registration.empty())
+      here.insert(fmt::format("{} from {}, by {}",
+                              flow.gpu_distance.empty() ? "an unknown way" : flow.gpu_distance,
+                              flow.port.device, flow.gpu_registration));
+    if (!flow.peer_memory.empty()) there.insert(flow.peer_memory);
+  }
+  if (here.empty() && there.size() == there.count("host")) return "";
+  std::string text = trial.memory;
+  if (!here.empty()) text += fmt::format(" at {} ({})", trial.gpu_address, fmt::join(here, "; "));
+  if (!there.empty()) text += fmt::format(" here, {} there", fmt::join(there, " and "));
+  return fmt::format("  {:<12} {}\n", "Memory", printable(text));
+}
+
 std::string heading(const Trial& trial, std::string_view sizes) {
   return fmt::format(
-      "{}{}, {}, {}\n", trial.workload.duplex ? "duplex " : "", name(trial.workload.operation), sizes,
-      trial.flows.size() == 1 ? path_text(trial.flows[0]) : counted(trial.flows.size(), "path"));
+      "{}{}, {}, {}\n{}", trial.workload.duplex ? "duplex " : "", name(trial.workload.operation), sizes,
+      trial.flows.size() == 1 ? path_text(trial.flows[0]) : counted(trial.flows.size(), "path"),
+      memory_line(trial));
 }
 
 std::string cost_text(const traffic::Cost& cost, Duration time) {

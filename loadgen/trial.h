@@ -15,8 +15,11 @@ struct Flow {
   PortId peer_port;
   std::optional<ceiling::Capacity> peer_capacity;  // absent in loopback
   int path_mtu = 0;
-  traffic::Effort posted;    // by this end
-  traffic::Effort returned;  // by the other, in duplex
+  traffic::Effort posted;         // by this end
+  traffic::Effort returned;       // by the other, in duplex
+  std::string peer_memory;        // empty in loopback
+  std::string_view gpu_distance;  // these two where they apply and are known
+  std::string_view gpu_registration;
 };
 
 // One measurement, and all that was seen around it.
@@ -37,6 +40,8 @@ struct Trial {
   std::optional<double> interrupts;
   std::optional<double> host_interrupts;
   std::vector<MovedCounter> errors;
+  std::string memory = "host";
+  std::string gpu_address;
 
   Bandwidth bandwidth() const { return posted.bandwidth() + returned.bandwidth(); }
   double messages_per_second() const {

@@ -10,7 +10,7 @@ inhibit_rules:
   - source_matchers:
       - alertname=~"RdmaPortDown"
     target_matchers:
-      - alertname=~"RdmaLinkFlapping|RdmaLinkSlow|RdmaPhysicalErrors|RdmaReceiveDiscards|RdmaPacketLoss|RdmaEcnMarks|RdmaCnpThrottling|RdmaTransmitWait|RdmaPaused|RdmaPauseStorm|RdmaLargeTransferCollapse|RdmaUnexplainedSlowness|RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier|RdmaPeerUnreachable|RdmaRailUnreachable|RdmaProbeFailing|RdmaProbesStale|RdmaTransportErrors|RdmaRailImbalance|RdmaGidUnusable|RdmaSignalDegraded|RdmaLightFalling|RdmaPathLoss|RdmaPathSlow"
+      - alertname=~"RdmaLinkFlapping|RdmaLinkSlow|RdmaPhysicalErrors|RdmaSwitchPortErrors|RdmaReceiveDiscards|RdmaPacketLoss|RdmaEcnMarks|RdmaCnpThrottling|RdmaTransmitWait|RdmaPaused|RdmaPauseStorm|RdmaLargeTransferCollapse|RdmaUnexplainedSlowness|RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier|RdmaPeerUnreachable|RdmaRailUnreachable|RdmaProbeFailing|RdmaProbesStale|RdmaTransportErrors|RdmaRailImbalance|RdmaJobRailImbalance|RdmaGidUnusable|RdmaSignalDegraded|RdmaLightFalling|RdmaPathLoss|RdmaPathSlow"
     equal:
       - job
       - instance
@@ -59,7 +59,7 @@ inhibit_rules:
       - instance
       - device
   - source_matchers:
-      - alertname=~"RdmaPhysicalErrors"
+      - alertname=~"RdmaPhysicalErrors|RdmaSwitchPortErrors"
     target_matchers:
       - alertname=~"RdmaUnexplainedSlowness|RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier|RdmaPacketLoss|RdmaPathLoss"
     equal:
@@ -181,6 +181,29 @@ inhibit_rules:
       - alertname=~"RdmaTransmitDiscards"
     target_matchers:
       - alertname=~"RdmaUnexplainedSlowness|RdmaBandwidthRegression|RdmaMessageRateRegression|RdmaLatencyRegression|RdmaFleetOutlier"
+    equal:
+      - job
+      - instance
+      - device
+      - port
+  - source_matchers:
+      - alertname=~"RdmaSwitchDown"
+    target_matchers:
+      - alertname=~"RdmaPortDown|RdmaSwitchErrors"
+    equal:
+      - job
+      - switch
+  - source_matchers:
+      - alertname=~"RdmaSwitchErrors"
+    target_matchers:
+      - alertname=~"RdmaLinkFlapping|RdmaPhysicalErrors|RdmaSwitchPortErrors"
+    equal:
+      - job
+      - switch
+  - source_matchers:
+      - alertname=~"RdmaJobRailImbalance"
+    target_matchers:
+      - alertname=~"RdmaRailImbalance"
     equal:
       - job
       - instance

@@ -17,11 +17,15 @@ groups:
             and on (job, instance) process_start_time_seconds{job=~".*rdmawatch.*"} > time() - 1200)
             unless on (job, instance, device, port, peer) rdmawatch_probe_last_run_timestamp_seconds{job=~".*rdmawatch.*", probe="read"} > time() - 1200
           )
+      - record: port:rdmawatch_switch:info
+        expr: |-
+          group by (job, instance, device, port, switch) (rdmawatch_port_neighbor_info{job=~".*rdmawatch.*"}) and on (job, instance, device, port) count by (job, instance, device, port) (group by (job, instance, device, port, switch) (rdmawatch_port_neighbor_info{job=~".*rdmawatch.*"})) == 1
+          or on (job, instance, device, port) (port:rdmawatch_switch:info unless on (job, instance, device, port) rdmawatch_port_up{job=~".*rdmawatch.*"} == 1) and on (job, instance) up{job=~".*rdmawatch.*"}
       - record: port:rdmawatch_rate:now
         expr: |-
           max by (job, instance, device, port) (rdmawatch_port_rate_bytes_per_second{job=~".*rdmawatch.*"} and rdmawatch_port_up{job=~".*rdmawatch.*"} == 1)
           unless on (job, instance, device) rdmawatch_device_info{job=~".*rdmawatch.*", function="virtual"}
-      - alert: RdmaPortDown
+      - record: port:rdmawatch_down:info
         expr: |-
           group by (job, instance, device, port) (
             (
@@ -37,11 +41,15 @@ groups:
             ) unless on (job, instance, device, port) rdmawatch_port_unused{job=~".*rdmawatch.*"}
           )
           or group by (job, instance, device, port) (ALERTS{alertname="RdmaPortDown", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+      - alert: RdmaPortDown
+        expr: |-
+          port:rdmawatch_down:info * on (job, instance, device, port) group_left (switch) port:rdmawatch_switch:info
+          or on (job, instance, device, port) port:rdmawatch_down:info
         for: 2m
         labels:
           severity: critical
         annotations:
-          summary: '{{ if $labels.device }}{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} is down or missing{{ else }}{{ $labels.instance }} has too few ports up{{ end }}. Ports up on the node: {{ with printf `sum(rdmawatch_port_up{job=%[1]q,instance=%[2]q}) or vector(0)` $labels.job $labels.instance | query }}{{ . | first | value | printf "%.0f" }}{{ else }}?{{ end }}.'
+          summary: '{{ if $labels.device }}{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} is down or missing{{ else }}{{ $labels.instance }} has too few ports up{{ end }}. Ports up on the node: {{ with printf `sum(rdmawatch_port_up{job=%[1]q,instance=%[2]q}) or vector(0)` $labels.job $labels.instance | query }}{{ . | first | value | printf "%.0f" }}{{ else }}?{{ end }}.{{ with $labels.switch }} Its cable leads to {{ . }}.{{ end }}'
           runbook_url: https://example.com/rdmawatch/docs/alerts.md#port-down
       - alert: RdmaLinkSlow
         expr: |-
@@ -58,7 +66,7 @@ groups:
         annotations:
           summary: The link of {{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} came up at {{ with printf `8 * last_over_time(rdmawatch_port_rate_bytes_per_second{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q}[1h])` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | humanize }}b/s{{ else }}?{{ end }}, below {{ with printf `8 * (max(last_over_time(rdmawatch_port_configured_rate_bytes_per_second{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q}[1h])) or max(last_over_time(port:rdmawatch_rate:usual{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q}[6h]) > port:rdmawatch_rate:now{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q}))` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | humanize }}b/s{{ else }}what it or like ports of the node had{{ end }}.
           runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#link_below_expected
-      - alert: RdmaLinkFlapping
+      - record: port:rdmawatch_link_downs:count
         expr: |-
           (
             (
@@ -73,11 +81,15 @@ groups:
               or max by (job, instance, device, port) (resets(rdmawatch_port_up{job=~".*rdmawatch.*"}[10m])) >= 2
             )
           ) unless on (job, instance, device, port) rdmawatch_port_unused{job=~".*rdmawatch.*"}
+      - alert: RdmaLinkFlapping
+        expr: |-
+          port:rdmawatch_link_downs:count * on (job, instance, device, port) group_left (switch) port:rdmawatch_switch:info
+          or on (job, instance, device, port) port:rdmawatch_link_downs:count
         for: 1m
         labels:
           severity: warning
         annotations:
-          summary: The link of {{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} went down {{ $value | printf "%.0f" }} times in {{ if ge $value 4.0 }}120m{{ else }}10m{{ end }}.
+          summary: The link of {{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} went down {{ $value | printf "%.0f" }} times in {{ if ge $value 4.0 }}120m{{ else }}10m{{ end }}.{{ with $labels.switch }} Its cable leads to {{ . }}.{{ end }}
           runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#link_flapping
       - alert: RdmaDeviceStalled
         expr: |-
@@ -206,6 +218,26 @@ groups:
         annotations:
           summary: '{{ $labels.instance }} cannot refresh its list of peers, and keeps the last {{ with printf `last_over_time(rdmawatch_peers_listed{job=%[1]q,instance=%[2]q}[1h])` $labels.job $labels.instance | query }}{{ . | first | value | printf "%.0f" }}{{ else }}?{{ end }}.'
           runbook_url: https://example.com/rdmawatch/docs/alerts.md#probes-that-do-not-run
+      - alert: RdmaSwitchDown
+        expr: |-
+          count by (job, switch) (port:rdmawatch_switch:info and on (job, instance, device, port) (port:rdmawatch_down:info)) >= 0.5 * count by (job, switch) (port:rdmawatch_switch:info)
+          and count by (job, switch) (group by (job, instance, switch) (port:rdmawatch_switch:info and on (job, instance, device, port) (port:rdmawatch_down:info))) >= 3
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: '{{ $value | printf "%.0f" }} ports on the switch {{ $labels.switch }} are down.'
+          runbook_url: https://example.com/rdmawatch/docs/alerts.md#a-failing-switch
+      - alert: RdmaSwitchErrors
+        expr: |-
+          count by (job, switch) (port:rdmawatch_switch:info and on (job, instance, device, port) (port:rdmawatch_link_downs:count or port:rdmawatch_physical_errors:per_minute or port:rdmawatch_far_errors:per_minute)) >= 0.5 * count by (job, switch) (port:rdmawatch_switch:info)
+          and count by (job, switch) (group by (job, instance, switch) (port:rdmawatch_switch:info and on (job, instance, device, port) (port:rdmawatch_link_downs:count or port:rdmawatch_physical_errors:per_minute or port:rdmawatch_far_errors:per_minute))) >= 3
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $value | printf "%.0f" }} links of the switch {{ $labels.switch }} flap or carry damaged data.'
+          runbook_url: https://example.com/rdmawatch/docs/alerts.md#a-failing-switch
       - record: instance:rdmawatch_peer_name:info
         expr: |-
           group by (job, instance, peer) (topk by (job, peer) (1, max by (job, instance, peer) (
@@ -431,18 +463,39 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} counts {{ $value | humanize }} sequence errors, timeouts and retransmissions a minute."
           runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#packet_loss
-      - alert: RdmaPhysicalErrors
+      - record: port:rdmawatch_physical_errors:per_minute
         expr: |-
           60 * max by (job, instance, device, port) (rate(rdmawatch_port_physical_errors_total{job=~".*rdmawatch.*"}[10m])) >= 10
           or 60 * max by (job, instance, device, port) (
             rate(rdmawatch_port_physical_errors_total{job=~".*rdmawatch.*"}[30m]) and increase(rdmawatch_port_physical_errors_total{job=~".*rdmawatch.*"}[30m]) >= 10000
             and changes(rdmawatch_port_physical_errors_total{job=~".*rdmawatch.*"}[30m]) >= 3 and resets(rdmawatch_port_physical_errors_total{job=~".*rdmawatch.*"}[30m]) == 0
           )
+      - alert: RdmaPhysicalErrors
+        expr: |-
+          port:rdmawatch_physical_errors:per_minute * on (job, instance, device, port) group_left (switch) port:rdmawatch_switch:info
+          or on (job, instance, device, port) port:rdmawatch_physical_errors:per_minute
         for: 15m
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} counts {{ $value | humanize }} symbol, CRC and uncorrected FEC errors a minute."
+          summary: "{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} counts {{ $value | humanize }} symbol, CRC and uncorrected FEC errors a minute.{{ with $labels.switch }} Its cable leads to {{ . }}.{{ end }}"
+          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#physical_errors
+      - record: port:rdmawatch_far_errors:per_minute
+        expr: |-
+          60 * max by (job, instance, device, port) (rate(rdmawatch_port_neighbor_physical_errors_total{job=~".*rdmawatch.*"}[10m])) >= 10
+          or 60 * max by (job, instance, device, port) (
+            rate(rdmawatch_port_neighbor_physical_errors_total{job=~".*rdmawatch.*"}[30m]) and increase(rdmawatch_port_neighbor_physical_errors_total{job=~".*rdmawatch.*"}[30m]) >= 10000
+            and changes(rdmawatch_port_neighbor_physical_errors_total{job=~".*rdmawatch.*"}[30m]) >= 3 and resets(rdmawatch_port_neighbor_physical_errors_total{job=~".*rdmawatch.*"}[30m]) == 0
+          )
+      - alert: RdmaSwitchPortErrors
+        expr: |-
+          port:rdmawatch_far_errors:per_minute * on (job, instance, device, port) group_left (switch) port:rdmawatch_switch:info
+          or on (job, instance, device, port) port:rdmawatch_far_errors:per_minute
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: What {{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} sends arrives with {{ $value | humanize }} errors a minute.{{ with $labels.switch }} Its cable leads to {{ . }}.{{ end }}
           runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#physical_errors
       - alert: RdmaEcnMarks
         expr: |-
@@ -514,6 +567,14 @@ groups:
           severity: info
         annotations:
           summary: "{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} is {{ with printf `avg by (port) (rdmawatch_port_utilization_ratio{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q})` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | humanizePercentage }}{{ else }}?{{ end }} used, far less than the node's like ports."
+          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#rail_imbalance
+      - alert: RdmaJobRailImbalance
+        expr: group by (job, instance, device, port) (rdmawatch_finding{job=~".*rdmawatch.*", cause="rail_imbalance", severity="warning"})
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} is {{ with printf `avg by (port) (rdmawatch_port_utilization_ratio{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q})` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | humanizePercentage }}{{ else }}?{{ end }} used, far less than the other rails of {{ range $i, $s := printf `group by (name) (rdmawatch_port_workload_queue_pairs{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q})` $labels.job $labels.instance $labels.device $labels.port | query | sortByLabel "name" }}{{ if $i }}, {{ end }}{{ $s | label "name" }}{{ else }}?{{ end }}.'
           runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#rail_imbalance
       - alert: RdmaLossyPriority
         expr: |-
@@ -652,6 +713,30 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} {{ $labels.device }}: PCIe link {{ $labels.link }} logs {{ $value | humanize }} corrected AER errors a minute."
           runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#pcie_errors
+      - alert: RdmaGpuDirectBlocked
+        expr: |-
+          group by (job, instance, device) (
+            rdmawatch_finding{job=~".*rdmawatch.*", cause="gpudirect_blocked"}
+          )
+          or group by (job, instance, device) (ALERTS{alertname="RdmaGpuDirectBlocked", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.instance }} {{ $labels.device }} has no direct way to the GPU at {{ range $i, $s := printf `group by (gpu) (rdmawatch_port_gpu_info{job=%[1]q,instance=%[2]q,device=%[3]q})` $labels.job $labels.instance $labels.device | query | sortByLabel "gpu" }}{{ if $i }}, {{ end }}{{ $s | label "gpu" }}{{ else }}?{{ end }}: ACS redirects it, or its memory cannot be registered.'
+          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#gpudirect_blocked
+      - alert: RdmaGpuPathSlow
+        expr: |-
+          group by (job, instance, device) (
+            rdmawatch_finding{job=~".*rdmawatch.*", cause="gpu_path_slow"}
+          )
+          or group by (job, instance, device) (ALERTS{alertname="RdmaGpuPathSlow", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: A PCIe link between {{ $labels.instance }} {{ $labels.device }} and the GPU at {{ range $i, $s := printf `group by (gpu) (rdmawatch_port_gpu_info{job=%[1]q,instance=%[2]q,device=%[3]q})` $labels.job $labels.instance $labels.device | query | sortByLabel "gpu" }}{{ if $i }}, {{ end }}{{ $s | label "gpu" }}{{ else }}?{{ end }} trained with too few lanes.
+          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#gpu_path_slow
       - alert: RdmaPcieUncorrectedError
         expr: max by (job, instance, device, link) (increase(rdmawatch_pcie_errors_total{job=~".*rdmawatch.*", type="nonfatal"}[10m])) > 0
         for: 1m

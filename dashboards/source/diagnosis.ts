@@ -11,7 +11,7 @@ export const causes = {
   pcie_shared: { alerts: [], effects: [] },
   pcie_errors: { alerts: ["RdmaPcieCorrectedErrors","RdmaPcieUncorrectedError","RdmaPcieFatalError"], effects: [["below_ceiling","card"]] },
   pcie_stalled: { alerts: ["RdmaPcieStalled"], effects: [["below_ceiling","card"],["pcie_bound","card"]] },
-  physical_errors: { alerts: ["RdmaPhysicalErrors"], effects: [["below_ceiling","port"],["packet_loss","port"],["path_loss","port"]] },
+  physical_errors: { alerts: ["RdmaPhysicalErrors","RdmaSwitchPortErrors"], effects: [["below_ceiling","port"],["packet_loss","port"],["path_loss","port"]] },
   receive_discards: { alerts: ["RdmaReceiveDiscards"], effects: [["below_ceiling","port"],["packet_loss","port"],["path_loss","port"]] },
   packet_loss: { alerts: ["RdmaPacketLoss"], effects: [["below_ceiling","port"]] },
   congestion: { alerts: ["RdmaEcnMarks","RdmaCnpThrottling","RdmaTransmitWait","RdmaPaused"], effects: [["below_ceiling","port"]] },
@@ -27,7 +27,7 @@ export const causes = {
   not_probed: { alerts: ["RdmaPortUnprobed"], effects: [] },
   in_use_elsewhere: { alerts: [], effects: [["port_down","port"]] },
   transport_errors: { alerts: ["RdmaTransportErrors"], effects: [] },
-  rail_imbalance: { alerts: ["RdmaRailImbalance"], effects: [] },
+  rail_imbalance: { alerts: ["RdmaRailImbalance","RdmaJobRailImbalance"], effects: [] },
   lossy_priority: { alerts: ["RdmaLossyPriority"], effects: [["receive_discards","port"],["packet_loss","port"]] },
   settings_differ: { alerts: ["RdmaSettingsDiffer","RdmaOddNode"], effects: [] },
   gid_unusable: { alerts: ["RdmaGidUnusable"], effects: [] },
@@ -35,6 +35,8 @@ export const causes = {
   driver_fault: { alerts: ["RdmaDriverFatal","RdmaDriverFault"], effects: [] },
   path_loss: { alerts: ["RdmaPathLoss"], effects: [["below_ceiling","path"],["packet_loss","port"]] },
   path_slow: { alerts: ["RdmaPathSlow"], effects: [["below_ceiling","path"]] },
+  gpudirect_blocked: { alerts: ["RdmaGpuDirectBlocked"], effects: [] },
+  gpu_path_slow: { alerts: ["RdmaGpuPathSlow"], effects: [] },
 } as const;
 
 /** The exporter's defaults. Times are in seconds. */

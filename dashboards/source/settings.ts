@@ -88,6 +88,8 @@ export const settings = {
   blame: { leastReporters: 2, share: 0.5 },
   /** A link is suspect once this many ports have put it first within the window. */
   suspectLink: { leastPorts: 2, window: "2m" },
+  /** A switch is blamed once this share of its known ports fail, on this many nodes. */
+  failingSwitch: { share: 0.5, leastNodes: 3 },
   /** One rail with a round trip this recent, or this share of its bandwidth, shows that the node is not at fault. */
   workingRail: { seconds: 300, share: thresholds.peer_share },
   /** Probe intervals without any attempt, or without a result, that make a port's probes stale. */
@@ -106,6 +108,7 @@ export const settings = {
     RdmaTransmitDiscards: ["warning", "15m"],
     RdmaPacketLoss: ["warning", "15m"],
     RdmaPhysicalErrors: ["warning", "15m"],
+    RdmaSwitchPortErrors: ["warning", "15m"],
 
     RdmaLinkSuspect: ["warning", "5m"],
     RdmaPathLoss: ["warning", "10m"],
@@ -113,6 +116,7 @@ export const settings = {
 
     RdmaTransportErrors: ["warning", "1m"],
     RdmaRailImbalance: ["info", "30m"],
+    RdmaJobRailImbalance: ["warning", "15m"],
     RdmaLossyPriority: ["warning", "10m"],
     RdmaSettingsDiffer: ["warning", "15m"],
     RdmaOddNode: ["info", "1h"],
@@ -135,7 +139,12 @@ export const settings = {
     RdmaPcieCorrectedErrors: ["warning", "15m"],
     RdmaPcieUncorrectedError: ["warning", "1m"],
     RdmaPcieFatalError: ["critical", "1m"],
+    RdmaGpuDirectBlocked: ["warning", "10m"],
+    RdmaGpuPathSlow: ["warning", "10m"],
 
+    // A switch's alerts must not come after those of its ports.
+    RdmaSwitchDown: ["critical", "1m"],
+    RdmaSwitchErrors: ["warning", "1m"],
     RdmaPortDown: ["critical", "2m"],
     RdmaLinkSlow: ["warning", "5m"],
     RdmaLinkFlapping: ["warning", "1m"],

@@ -96,6 +96,8 @@ Result<std::string> measure_status(const config::Origin& origin, const std::stri
   log::configure(config->log_level == log::Level::debug ? log::Level::debug : log::Level::error,
                  config->log_format);
   config->probing.quiet = *window;
+  // Twice in the window, so that a rise shows.
+  config->reading.switch_interval = std::max<Duration>(*window / 2, 1s);
   config->probing.budget = 1;
   config->probing.on_demand = true;
   // Nothing seen in this one round may have aged out of the report by its end.

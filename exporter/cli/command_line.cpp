@@ -61,6 +61,10 @@ const CLI::App* add_fleet_command(CLI::App& app, FleetOptions& options) {
   status->add_option("TARGET", options.targets, "host[:port], or a list like 'gpu[01-32]'");
   status->add_option("--targets-file", options.targets_file, "A file_sd file, or one target a line")
       ->type_name("FILE");
+  status
+      ->add_option("--workload", options.workload,
+                   "Only the ports of this Slurm job, pod or command, the worst first")
+      ->type_name("NAME");
   status->add_option("--timeout", options.timeout, "How long to wait for each node [10s]");
   status->add_option("--html", options.html_file, "Also write a page with a picture of the paths")
       ->type_name("FILE");
@@ -103,7 +107,7 @@ int run(int count, const char* const* arguments, verbs::Library& library) {
                             "Report a running exporter's state, like http://node7:14791");
   check_command->add_flag("--json", check_options.json, "Print JSON");
   check_command->add_flag("--detail", check_options.detail,
-                          "Also list each peer's probes, the GIDs and the transceivers");
+                          "Also list each peer's probes, the GIDs, the transceivers and the GPUs");
   add_settings(*check_command, origin);
 
   FleetOptions fleet_options;
@@ -120,9 +124,10 @@ int run(int count, const char* const* arguments, verbs::Library& library) {
   CLI::App* gathering =
       app.add_subcommand("gather", "With privilege and no listener, keep writing what --path.gathered reads");
   gathering->add_option("DIR", folder, "A folder, best in memory")->required();
-  add_settings(
-      *gathering, origin,
-      {"path.sysfs", "device.", "log.", "collector.pcie", "collector.modules", "collector.kernel_log"});
+  add_settings(*gathering, origin,
+               {"path.sysfs", "path.pod_logs", "path.wanted_routes", "device.", "log.", "collector.pcie",
+                "collector.modules", "collector.kernel_log", "collector.workloads", "collector.lldp",
+                "collector.ib_switch"});
 
   std::string file;
   CLI::App* saving =

@@ -22,6 +22,7 @@ struct FleetOptions {
   std::vector<std::string> targets;
   std::string targets_file;
   std::string timeout = "10s";
+  std::string workload;
   std::string html_file;
   bool json = false;
 };

@@ -20,8 +20,13 @@ int fleet_status(const FleetOptions& options) {
   const auto progress = [](std::string_view step, std::size_t done, std::size_t of) {
     show_progress(fmt::format("{}: {} of {} nodes", step, done, of));
   };
-  const fleet::Survey survey =
+  fleet::Survey survey =
       fleet::survey(*targets, fleet::fetch_over_http(*timeout), {port, !options.html_file.empty(), progress});
+  if (!options.workload.empty()) {
+    show_progress("");
+    if (const auto kept = fleet::keep_only_workload(survey, options.workload); !kept)
+      return complain(kept.error(), kFailed);
+  }
   show_progress("Comparing the paths");
   const fleet::Verdict verdict = fleet::judge(survey);
   show_progress("");

@@ -81,6 +81,11 @@ std::vector<Key<Config>> reading_keys() {
       {"path.gathered", "--path.gathered", "",
        "The folder in which `rdmawatch gather` keeps what only privilege can read",
        reading(any_text, &Reading::gathered_folder)},
+      {"path.pod_logs", "--path.pod-logs", "/var/log/pods",
+       "The kubelet's folder of logs, whose listing names the pods", reading(any_text, &Reading::pod_logs)},
+      {"path.wanted_routes", "--path.wanted-routes", "",
+       "The file in which the exporter tells `rdmawatch gather` which InfiniBand routes to trace",
+       reading(any_text, &Reading::wanted_routes_file)},
       {"device.include", "--device.include", "", "Read only devices that match this regular expression",
        reading(pattern, &Reading::device_include)},
       {"device.exclude", "--device.exclude", "", "Never open devices that match this regular expression",
@@ -94,6 +99,11 @@ std::vector<Key<Config>> reading_keys() {
       {"collector.vf_counters", "--collector.vf-counters", "false",
        "Read the counters of virtual functions, each a firmware query",
        reading(boolean, &Reading::vf_counters), Shape::switch_on},
+      {"collector.ib_switch.enabled", "--collector.ib-switch", "false",
+       "Ask each InfiniBand port's switch for its name and errors, and trace bad paths",
+       reading(boolean, &Reading::ask_switches), Shape::switch_on},
+      {"collector.ib_switch.interval", "--collector.ib-switch.interval", "1m",
+       "Between two questions to a switch", reading(duration(1s, 1h), &Reading::switch_interval)},
   };
 }
 

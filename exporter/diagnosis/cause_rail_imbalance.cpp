@@ -1,6 +1,8 @@
 #include <algorithm>
 
+#include "exporter/diagnosis/parties.h"
 #include "exporter/diagnosis/rules.h"
+#include "probes/host/owners.h"
 
 namespace rdmawatch::diagnosis::rules {
 namespace {
@@ -11,6 +13,25 @@ std::optional<double> load_of(const PortView& view) {
   if (!use.receive || !use.transmit || view.history.window_seconds() < kLeastComparableSeconds)
     return std::nullopt;
   return (*use.receive + *use.transmit) / 2;
+}
+
+// One that holds every rail. It does not count if most rails have a user that the light one lacks, since
+// that may be where their traffic comes from.
+std::optional<host::WorkloadId> workload_of_all(const RuleInput& input,
+                                                const std::vector<const PortView*>& rails,
+                                                const PortView& light) {
+  const std::set<host::WorkloadId> own = workloads_on(input, light.id());
+  std::set<host::WorkloadId> shared = own;
+  std::size_t without_others = 0;
+  for (const PortView* rail : rails) {
+    const std::set<host::WorkloadId> users = workloads_on(input, rail->id());
+    std::erase_if(shared, [&users](const host::WorkloadId& one) { return !users.contains(one); });
+    without_others += rail != &light && std::ranges::includes(own, users) ? 1 : 0;
+  }
+  if (shared.empty() || 2 * without_others < rails.size()) return std::nullopt;
+  // A job or a pod, rather than a daemon.
+  return *std::ranges::min_element(shared, {},
+                                   [](const host::WorkloadId& one) { return one.kind == "process"; });
 }
 
 void judge_balance(const RuleInput& input, std::vector<const PortView*> rails, Findings& findings) {
@@ -29,16 +50,24 @@ void judge_balance(const RuleInput& input, std::vector<const PortView*> rails, F
   for (const PortView* view : rails) {
     const double share = *load_of(*view) / usual;
     if (share >= least) break;
+    const auto workload = workload_of_all(input, rails, *view);
     Finding& finding = raise(
-        findings, Cause::rail_imbalance, Severity::info, view->id(),
+        findings, Cause::rail_imbalance, workload ? Severity::warning : Severity::info, view->id(),
         share < 0.02 ? fmt::format("{} carries nothing, while like ports are busy.", view->name)
                      : fmt::format("{} carries {} of what like ports do.", view->name, format_share(share)));
     finding.evidence.push_back(fmt::format("{} of {} like ports carry about {}, as a mean of both ways.",
                                            agreeing, rails.size(),
                                            format_bandwidth(*middle.assessment.line_rate * usual)));
+    if (workload)
+      finding.evidence.push_back(
+          fmt::format("All {} have queue pairs of {}.", rails.size(), host::workload_text(*workload)));
     finding.advice =
-        "That is fine if the job does not use all GPUs alike. Otherwise check that the job may use this rail "
-        "(NCCL_IB_HCA, and its GID), then its other findings, and the same rail on the job's other nodes.";
+        workload ? "A collective waits for its slowest rail. Look at this port's other findings, at its GPU, "
+                   "and at the same rail on the job's other nodes (`rdmawatch fleet status --workload`)."
+                 : "That is fine if the job does not use all GPUs alike. Otherwise check that the job may "
+                   "use this rail "
+                   "(NCCL_IB_HCA, and its GID), then its other findings, and the same rail on the job's "
+                   "other nodes.";
   }
 }
 

@@ -78,9 +78,6 @@ void signal_degraded(const RuleInput& input, const PortView& view, Findings& fin
                            fmt::format("On {} {}.", view.name, symptoms.front()));
   for (const std::string& symptom : std::span(symptoms).subspan(1))
     finding.evidence.push_back(fmt::format("Also, {}.", symptom));
-  for (const auto& [netdev, module] : modules)
-    finding.evidence.push_back(
-        fmt::format("The transceiver is {} {}, serial {}.", module->vendor, module->part, module->serial));
   add_pasted_counters(finding, view, Signal::module_faults);
   finding.evidence.emplace_back(view.rise(Signal::physical_errors).amount > 0
                                     ? "Some errors already get past FEC."

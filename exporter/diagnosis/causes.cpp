@@ -1,5 +1,7 @@
 #include "exporter/diagnosis/causes.h"
 
+#include "exporter/diagnosis/parties.h"
+
 namespace rdmawatch {
 namespace diagnosis {
 
@@ -7,7 +9,7 @@ namespace diagnosis {
 namespace rules {
 HostRule port_down, link_flapping, pcie_errors, peer_unreachable, device_stalled, not_watched, not_probed,
     in_use_elsewhere, rail_imbalance, settings_differ, gid_unusable, driver_fault;
-CardRule pcie_link_degraded, pcie_bound, pcie_shared, pcie_stalled;
+CardRule pcie_link_degraded, pcie_bound, pcie_shared, pcie_stalled, gpudirect_blocked, gpu_path_slow;
 PortRule link_below_expected, mtu_small, physical_errors, receive_discards, packet_loss, congestion,
     pause_storm, large_transfer_collapse, below_ceiling, probe_failed, interrupts_misplaced,
     counter_saturated, transport_errors, lossy_priority, signal_degraded, path_loss, path_slow;
@@ -52,7 +54,7 @@ constexpr CauseSpec kCauses[] = {
    .alerts = "RdmaPcieStalled", .explains_slowness = Scope::card, .hides = {Scope::card, {pcie_bound}}},
   {.cause = physical_errors, .name = "physical_errors", .rule = rules::physical_errors,
    .blame = Blame::link,
-   .alerts = "RdmaPhysicalErrors", .explains_slowness = Scope::port,
+   .alerts = "RdmaPhysicalErrors RdmaSwitchPortErrors", .explains_slowness = Scope::port,
    .hides = {Scope::port, {packet_loss, path_loss}}},
   {.cause = receive_discards, .name = "receive_discards", .rule = rules::receive_discards,
    .alerts = "RdmaReceiveDiscards", .explains_slowness = Scope::port,
@@ -100,7 +102,7 @@ constexpr CauseSpec kCauses[] = {
   {.cause = transport_errors, .name = "transport_errors", .rule = rules::transport_errors,
    .alerts = "RdmaTransportErrors"},
   {.cause = rail_imbalance, .name = "rail_imbalance", .rule = rules::rail_imbalance,
-   .held = false, .alerts = "RdmaRailImbalance"},
+   .held = false, .alerts = "RdmaRailImbalance RdmaJobRailImbalance"},
   {.cause = lossy_priority, .name = "lossy_priority", .rule = rules::lossy_priority,
    .blame = Blame::host,
    .alerts = "RdmaLossyPriority", .hides = {Scope::port, {receive_discards, packet_loss}}},
@@ -117,6 +119,10 @@ constexpr CauseSpec kCauses[] = {
    .supersedes = {Scope::port, {packet_loss}}},
   {.cause = path_slow, .name = "path_slow", .rule = rules::path_slow,
    .blame = Blame::fabric, .alerts = "RdmaPathSlow", .explains_slowness = Scope::path},
+  {.cause = gpudirect_blocked, .name = "gpudirect_blocked", .rule = rules::gpudirect_blocked,
+   .blame = Blame::host, .held = false, .alerts = "RdmaGpuDirectBlocked"},
+  {.cause = gpu_path_slow, .name = "gpu_path_slow", .rule = rules::gpu_path_slow,
+   .blame = Blame::host, .held = false, .alerts = "RdmaGpuPathSlow"},
 };
 // clang-format on
 
@@ -152,6 +158,7 @@ Findings run_rules(const RuleInput& input) {
   Findings findings;
   for (const CauseSpec& spec : kCauses)
     std::visit([&](auto* rule) { run_rule(rule, input, findings); }, spec.rule);
+  for (Finding& finding : findings) name_the_parties(input, finding);
   return findings;
 }
 

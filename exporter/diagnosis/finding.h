@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "probes/base/clock.h"
+#include "probes/host/readings.h"
 
 namespace rdmawatch {
 
@@ -44,6 +44,8 @@ enum class Cause {
   driver_fault,
   path_loss,
   path_slow,
+  gpudirect_blocked,
+  gpu_path_slow,
   count
 };
 
@@ -57,6 +59,13 @@ std::string_view name_of(Cause cause);
 std::string_view name_of(Severity severity);
 std::string_view name_of(Blame blame);
 
+// What tells one cable from the rest, as far as it is known.
+struct CableName {
+  std::string switch_name;
+  std::string switch_port;
+  std::string module_serial;
+};
+
 struct Finding {
   Cause cause = Cause::port_down;
   Severity severity = Severity::info;
@@ -65,11 +74,13 @@ struct Finding {
   std::string peer;         // empty unless it concerns one
   std::string summary;      // one sentence, with the numbers in it
   std::vector<std::string> evidence;
-  std::string advice;                 // what to do next
-  std::optional<Blame> blamed;        // absent: as its cause's row says
-  bool blind = false;                 // something could not be seen or tested, so the status is not ok
-  std::vector<std::string> settings;  // by name, those that it finds odd
-  Duration age{};                     // since a rule last raised it
+  std::string advice;                       // what to do next
+  std::optional<Blame> blamed;              // absent: as its cause's row says
+  bool blind = false;                       // something could not be seen or tested, so the status is not ok
+  std::vector<std::string> settings;        // by name, those that it finds odd
+  Duration age{};                           // since a rule last raised it
+  std::vector<host::WorkloadId> workloads;  // those that used its port or card then
+  std::vector<CableName> cables;            // if it is about a link
 
   Blame blame() const;
 };

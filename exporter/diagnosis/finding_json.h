@@ -6,6 +6,19 @@
 
 namespace rdmawatch {
 
+inline nlohmann::ordered_json workload_json(const host::WorkloadId& workload) {
+  return {{"kind", workload.kind}, {"namespace", workload.pod_namespace}, {"name", workload.name}};
+}
+
+inline void put_parties(nlohmann::ordered_json& finding, const std::vector<host::WorkloadId>& workloads,
+                        const std::vector<CableName>& cables) {
+  for (const host::WorkloadId& workload : workloads) finding["workloads"].push_back(workload_json(workload));
+  for (const CableName& cable : cables)
+    finding["cables"].push_back({{"switch", cable.switch_name},
+                                 {"switch_port", cable.switch_port},
+                                 {"module_serial", cable.module_serial}});
+}
+
 // The one form of a finding in `check`, the status API and `explain`.
 inline nlohmann::ordered_json finding_json(const Finding& finding) {
   using Json = nlohmann::ordered_json;
@@ -19,6 +32,7 @@ inline nlohmann::ordered_json finding_json(const Finding& finding) {
                               {"advice", finding.advice},
                               {"blame", name_of(finding.blame())}};
   if (!finding.settings.empty()) json["settings"] = finding.settings;
+  put_parties(json, finding.workloads, finding.cables);
   return json;
 }
 

@@ -82,8 +82,11 @@ void describe_bad_path(Finding& finding, const PortView& view, const paths::Pair
       continue;
     paths::Hops hops = *leg->hops;
     std::ranges::replace(hops, "", "*");
-    finding.evidence.push_back(fmt::format("The worst flow, from UDP port {}, {} through {}.",
-                                           verbs::source_port_of(flow.label), way, fmt::join(hops, ", ")));
+    const std::string which =
+        view.port.link_layer == LinkLayer::infiniband
+            ? "The path"
+            : fmt::format("The worst flow, from UDP port {},", verbs::source_port_of(flow.label));
+    finding.evidence.push_back(fmt::format("{} {} through {}.", which, way, fmt::join(hops, ", ")));
   }
   std::vector<std::string_view> links;
   for (const localise::DoubtedLink& link : view.assessment.doubted_links) {

@@ -24,6 +24,10 @@ Html titled(std::string_view title, const Html& body) {
 
 Html framed(const Html& body) { return body.source.empty() ? body : html("<article>{}</article>\n", body); }
 
+Html labelled(std::string_view label, const std::string& text) {
+  return text.empty() ? Html() : html("<p><b>{}</b> {}</p>", label, text);
+}
+
 Html lines_by_reason(const NodesByReason& nodes) {
   Html lines;
   for (const auto& [reason, names] : nodes)
@@ -50,9 +54,12 @@ std::string fleet_page(const Survey& survey, const Verdict& verdict) {
   for (const auto& [example, node, nodes] : verdict.findings)
     findings += card(example.severity, example.severity, example.cause, http::fold_host_list(nodes),
                      node + ": " + example.summary,
-                     html("<p><b>Next:</b> {}</p>", report::with_code(example.advice)));
+                     html("{}<p><b>Next:</b> {}</p>", labelled("Concerns:", parties_text(example)),
+                          report::with_code(example.advice)));
   Html settings;
   for (const OddSetting& setting : verdict.settings) settings += html("<p>{}</p>", odd_setting_text(setting));
+  Html cables;
+  for (const OddCable& cable : verdict.cables) cables += html("<p>{}</p>", odd_cable_text(cable));
   return html(
              "<!doctype html>\n<html lang=en><head><meta charset=utf-8>"
              "<meta name=viewport content=\"width=device-width, initial-scale=1\"><link rel=icon "
@@ -60,11 +67,13 @@ std::string fleet_page(const Survey& survey, const Verdict& verdict) {
              "<title>{0}: fleet · rdmawatch</title><style>{1}{2}</style></head>\n"
              "<body><header><h1>Fleet</h1><span class=\"badge {0}\" "
              "id=status>{0}</span><span>{3}</span></header>\n"
-             "<main>{4}{5}{6}{7}{8}{9}</main></body></html>\n",
+             "<main>{4}{5}{6}{7}{8}{9}{10}{11}</main></body></html>\n",
              name_of(verdict.status), Html{std::string(report::kPageStyle)}, Html{std::string(kPictureStyle)},
              verdict.headline, titled("Suspects", suspects),
+             titled("Ports, the worst first", framed(report::table(port_table(verdict.ports)))),
              titled("Paths", framed(picture_of(survey.evidence, verdict.suspects))),
              titled("Findings", findings), titled("Settings that differ", framed(settings)),
+             titled("Cables that differ", framed(cables)),
              titled("Paths not probed or not traced", lines_by_reason(verdict.path_gaps)),
              titled("No answer", lines_by_reason(verdict.silent)))
       .source;

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "exporter/diagnosis/diagnosis.h"
-#include "exporter/fleet/survey.h"
-#include "exporter/localise/localise.h"
+#include "exporter/fleet/cabling.h"
+#include "exporter/fleet/workload.h"
 
 namespace rdmawatch::fleet {
 
@@ -29,12 +29,16 @@ struct Verdict {
   std::vector<localise::Suspect> suspects;
   std::vector<FindingGroup> findings;  // by cause and severity, the worst first
   std::vector<OddSetting> settings;
+  std::vector<OddCable> cables;
+  std::vector<RankedPort> ports;  // of the one workload, if the survey is of one; they point into it
   NodesByReason silent;
   NodesByReason path_gaps;  // where a bad link could go unseen or unnamed
   std::string headline;
 };
 
 Verdict judge(const Survey& survey);
+// The switch ports, transceivers and workloads that it names. Empty if there are none.
+std::string parties_text(const NodeFinding& finding);
 std::string odd_setting_text(const OddSetting& setting);
 
 std::string fleet_text(const Verdict& verdict, bool colour);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "exporter/localise/switch_names.h"
+
 namespace rdmawatch::fleet {
 namespace {
 
@@ -22,7 +24,7 @@ Edge edge_of(Point one, Point other) { return std::minmax(one, other); }
 class Picture {
  public:
   Picture(const localise::Evidence& evidence, std::span<const localise::Suspect> suspects)
-      : evidence_(evidence), topology_(evidence) {
+      : evidence_(evidence), topology_(evidence), names_(evidence, topology_) {
     for (const localise::Suspect& suspect : suspects) {
       if (suspect.part) mark(*suspect.part);
     }
@@ -103,7 +105,7 @@ class Picture {
            });
   }
 
-  std::string switch_name(Id id) const { return id == 0 ? "" : topology_.addresses_of(id, 1).front(); }
+  std::string switch_name(Id id) const { return id == 0 ? "" : names_.label_of(id); }
 
   std::pair<std::map<Point, Place>, int> lay_out() const {
     std::map<std::size_t, std::vector<Point>> rows;
@@ -142,6 +144,7 @@ class Picture {
 
   const localise::Evidence& evidence_;
   localise::Topology topology_;
+  localise::SwitchNames names_;
   std::map<Point, std::size_t> tiers_;
   std::set<Edge> edges_;
   std::set<Point> bad_points_;

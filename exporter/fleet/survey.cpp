@@ -17,12 +17,40 @@ namespace {
 
 using report::Node;
 
+std::vector<host::WorkloadId> workloads_in(const Node& parent) {
+  std::vector<host::WorkloadId> workloads;
+  for (const Node& one : parent["workloads"].items())
+    workloads.push_back({one["kind"].text(), one["namespace"].text(), one["name"].text()});
+  return workloads;
+}
+
+NodePortState port_in(const Node& json) {
+  NodePortState port{
+      .id = {json["device"].text(), static_cast<int>(std::min(json["port"].number().value_or(0), 255.0))},
+      .card = json["card"].text(),
+      .errors_per_second = json["errors_per_second"].number(),
+      .paused = std::max(json["receive_pause_share"].number(), json["transmit_pause_share"].number()),
+      .load = std::max(json["receive_wire_share"].number(), json["transmit_wire_share"].number())};
+  if (json["workloads"].is_list()) port.workloads = workloads_in(json);
+  const std::vector<Node> ends = json["neighbors"].items();
+  for (const Node& end : ends) {
+    if (!end["switch_id"].text().empty())
+      port.cables[ends.size() > 1 ? end["netdev"].text() : ""] = {
+          end["switch_id"].text(), end["switch"].text(), end["switch_port"].text()};
+  }
+  return port;
+}
+
 NodeFinding finding_in(const Node& json) {
   NodeFinding finding{
       json["cause"].text(), json["severity"].text(), json["blame"].text(), json["device"].text(), {},
       json["peer"].text(),  json["summary"].text(),  json["advice"].text()};
   if (const auto port = json["port"].number()) finding.port = static_cast<int>(std::min(*port, 255.0));
   for (const Node& line : json["evidence"].items()) finding.evidence.push_back(line.text());
+  finding.workloads = workloads_in(json);
+  for (const Node& cable : json["cables"].items())
+    finding.cables.push_back(
+        {cable["switch"].text(), cable["switch_port"].text(), cable["module_serial"].text()});
   return finding;
 }
 
@@ -33,6 +61,7 @@ void take_port(const Node& port, NodeAnswer& node) {
     if (const std::string problem = pair["problem"].text(); !problem.empty())
       node.path_problems.insert(problem);
   }
+  if (port["unused"].flag() != true) node.ports.push_back(port_in(port));
   if (port["up"].flag() != true || port["unused"].flag() == true) return;
   const std::string kind = port["driver"].text() + ' ' + port["link"].text();
   for (const char* name : {"firmware", "mtu", "pfc", "trust", "ecn", "traffic_class", "fec", "gid_index"}) {
@@ -76,6 +105,9 @@ class Surveyor {
     if (options_.always_paths || std::ranges::any_of(survey_.nodes, &NodeAnswer::has_bad_paths))
       ask_all("Fetching paths", &Surveyor::ask_paths);
     for (const NodeAnswer& node : survey_.nodes) {
+      for (const NodePortState& port : node.ports) {
+        for (const auto& [netdev, end] : port.cables) survey_.evidence.add_cable({node.name, port.id}, end);
+      }
       for (const NodeFinding& finding : node.findings) {
         if (finding.cause == "port_down" && finding.severity == "critical" && finding.port)
           survey_.evidence.add_down_port({node.name, {finding.device, *finding.port}});

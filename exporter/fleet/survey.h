@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "exporter/diagnosis/finding.h"
 #include "exporter/localise/evidence.h"
 #include "probes/http/address.h"
 
@@ -17,6 +18,18 @@ struct NodeFinding {
   std::string summary;
   std::string advice;
   std::vector<std::string> evidence;
+  std::vector<host::WorkloadId> workloads;
+  std::vector<CableName> cables;
+};
+
+struct NodePortState {
+  PortId id;
+  std::string card;
+  std::map<std::string, localise::SwitchPort> cables;  // by netdev if it has several, and otherwise under ""
+  std::optional<std::vector<host::WorkloadId>> workloads;  // absent if the node cannot tell
+  std::optional<double> errors_per_second;
+  std::optional<double> paused;  // these two are shares, of the worse direction
+  std::optional<double> load;
 };
 
 struct NodeSetting {
@@ -34,6 +47,7 @@ struct NodeAnswer {
   std::string problem;  // why it gave no answer
   std::vector<NodeFinding> findings;
   std::vector<NodeSetting> settings;
+  std::vector<NodePortState> ports;
   bool probes_paths = false;
   bool has_bad_paths = false;
   std::set<std::string> path_problems;
@@ -42,6 +56,7 @@ struct NodeAnswer {
 struct Survey {
   std::vector<NodeAnswer> nodes;
   localise::Evidence evidence;
+  std::string workload;  // if the nodes and their ports are only those that it uses
 };
 
 // Gives the body of a route. It is called on many threads at once.

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "exporter/fleet/fleet_report.h"
+#include "probes/base/text.h"
+#include "probes/host/owners.h"
 #include "probes/http/host_list.h"
 
 namespace rdmawatch::fleet {
@@ -61,7 +63,13 @@ Status status_of(const Survey& survey, const Verdict& verdict) {
 Verdict judge(const Survey& survey) {
   Verdict verdict{.suspects = localise::localise(survey.evidence),
                   .findings = grouped_findings(survey),
-                  .settings = odd_settings(survey)};
+                  .settings = odd_settings(survey),
+                  .cables = odd_cables(survey.nodes)};
+  if (!survey.workload.empty()) {
+    std::erase_if(verdict.suspects,
+                  [&survey](const localise::Suspect& suspect) { return !touches(suspect, survey); });
+    verdict.ports = worst_first(survey, verdict.suspects);
+  }
   std::size_t answered = 0;
   for (const NodeAnswer& node : survey.nodes) {
     if (!node.problem.empty()) {
@@ -79,7 +87,20 @@ Verdict judge(const Survey& survey) {
       "{} of {} nodes answered, {} with findings; {} suspect{}", answered, survey.nodes.size(),
       std::ranges::count_if(survey.nodes, [](const NodeAnswer& node) { return !node.findings.empty(); }),
       suspects == 0 ? "no" : std::to_string(suspects), suspects > 1 ? "s" : "");
+  if (!survey.workload.empty())
+    verdict.headline = fmt::format("{} uses {} port{}; {}", printable(survey.workload), verdict.ports.size(),
+                                   verdict.ports.size() == 1 ? "" : "s", verdict.headline);
   return verdict;
+}
+
+std::string parties_text(const NodeFinding& finding) {
+  std::vector<std::string> parts;
+  for (const CableName& cable : finding.cables) {
+    if (!cable.switch_name.empty()) parts.push_back(cable.switch_name + " port " + cable.switch_port);
+    if (!cable.module_serial.empty()) parts.push_back("transceiver " + cable.module_serial);
+  }
+  for (const host::WorkloadId& workload : finding.workloads) parts.push_back(host::workload_text(workload));
+  return fmt::to_string(fmt::join(parts, ", "));
 }
 
 std::string odd_setting_text(const OddSetting& setting) {

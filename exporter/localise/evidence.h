@@ -18,6 +18,13 @@ struct NodePort {
   auto operator<=>(const NodePort&) const = default;
 };
 
+// Where a port's cable ends.
+struct SwitchPort {
+  std::string switch_id;
+  std::string switch_name;
+  std::string port;
+};
+
 // A flow in one direction.
 struct Leg {
   Id from = 0;
@@ -42,6 +49,7 @@ class Evidence {
  public:
   void add(const std::string& node, std::span<const paths::PairEvidence> pairs);
   void add_down_port(NodePort port) { down_.insert(std::move(port)); }
+  void add_cable(NodePort port, SwitchPort end) { cables_.emplace(std::move(port), std::move(end)); }
 
   std::span<const Flow> flows() const { return flows_; }
   std::span<const Id> hops_of(const Leg& leg) const {
@@ -50,6 +58,11 @@ class Evidence {
   std::span<const std::string> addresses() const { return addresses_; }
   std::span<const NodePort> ports() const { return ports_; }
   const std::set<NodePort>& down_ports() const { return down_; }
+  const std::multimap<NodePort, SwitchPort>& cables() const { return cables_; }
+  // Null unless the port has one cable, and its end is known.
+  const SwitchPort* end_of(const NodePort& port) const {
+    return cables_.count(port) == 1 ? &cables_.find(port)->second : nullptr;
+  }
 
   struct Watchers {
     std::set<std::string> all;
@@ -69,6 +82,7 @@ class Evidence {
   std::map<NodePort, Id> port_ids_;
   std::map<std::string, Watchers> watchers_;  // by the node that they probe
   std::set<NodePort> down_;
+  std::multimap<NodePort, SwitchPort> cables_;
 };
 
 }  // namespace rdmawatch::localise

@@ -4,6 +4,9 @@
 
 #include <algorithm>
 
+#include "exporter/localise/outages.h"
+#include "exporter/localise/switch_names.h"
+
 namespace rdmawatch::localise {
 namespace {
 
@@ -56,23 +59,25 @@ bool may_yet_change(const Pick& pick, std::span<const Pick> picks, Symptom sympt
 
 class Describer {
  public:
-  Describer(const Evidence& evidence, const Topology& topology) : evidence_(evidence), topology_(topology) {}
+  Describer(const Evidence& evidence, const Topology& topology)
+      : evidence_(evidence), topology_(topology), names_(evidence, topology) {}
 
   // With its summary's subject in place of the summary.
   Suspect subject(const Part& part) const {
     if (part.kind == Part::whole_switch) {
-      auto addresses = topology_.addresses_of(part.one, 2);
-      return {"switch", "the switch " + addresses.front(), std::move(addresses)};
+      return {.kind = "switch",
+              .summary = "the switch " + names_.label_of(part.one),
+              .hops = topology_.addresses_of(part.one, 2),
+              .switches = known_names({part.one})};
     }
     if (!part.is_of_a_host()) return link(part);
     const auto& [node, port] = evidence_.ports()[part.one];
     if (part.kind == Part::node)
       return {.kind = "node", .summary = node + ", on all its ports,", .node = node};
     constexpr std::array kWays{"", ", outwards,", ", inwards,"};
-    return {.kind = "port",
-            .summary = fmt::format("the cable of {} {}{}", node, port.name(), kWays.at(part.kind)),
-            .node = node,
-            .port = port};
+    Suspect suspect = suspect_port(evidence_, {node, port});
+    suspect.summary = fmt::format("the cable of {}{}", suspect.summary, kWays.at(part.kind));
+    return suspect;
   }
 
   std::string label(const Part& part) const {
@@ -83,17 +88,25 @@ class Describer {
  private:
   std::string name_of(Id of_switch) const { return topology_.addresses_of(of_switch, 1).front(); }
 
-  std::string end_of_link(const std::string& address, Id of_switch) const {
-    if (!address.empty()) return address;
-    return of_switch != 0 ? "the switch " + name_of(of_switch) : "a silent switch";
+  std::vector<std::string> known_names(std::initializer_list<Id> switches) const {
+    std::vector<std::string> names;
+    for (const Id of_switch : switches) names.push_back(names_.name_of(of_switch));
+    std::erase(names, "");
+    return names;
+  }
+
+  std::string end_of_link(Id address, Id of_switch) const {
+    if (address != 0) return names_.port_text(address);
+    return of_switch != 0 ? "the switch " + names_.label_of(of_switch) : "a silent switch";
   }
 
   Suspect link(const Part& part) const {
     const auto [from, to] = ends_of(part, topology_);
-    const std::string& near = evidence_.addresses()[topology_.entrance(to, from)];
-    const std::string& far =
-        evidence_.addresses()[part.kind == Part::link_into ? part.one : topology_.entrance(from, to)];
-    Suspect suspect{.kind = "link", .hops = {near, far}};
+    const Id near = topology_.entrance(to, from);
+    const Id far = part.kind == Part::link_into ? part.one : topology_.entrance(from, to);
+    Suspect suspect{.kind = "link",
+                    .hops = {evidence_.addresses()[near], evidence_.addresses()[far]},
+                    .switches = known_names({from, to})};
     std::erase(suspect.hops, "");
     const std::string start = end_of_link(near, from);
     const std::string end = end_of_link(far, to);
@@ -106,6 +119,7 @@ class Describer {
 
   const Evidence& evidence_;
   const Topology& topology_;
+  SwitchNames names_;
 };
 
 Suspect accuse(const Describer& describer, const Pick& pick, const Fit& fit, Symptom symptom) {
@@ -126,26 +140,6 @@ Suspect accuse(const Describer& describer, const Pick& pick, const Fit& fit, Sym
   suspect.affected = {pick.nodes.begin(), pick.nodes.end()};
   suspect.part = fit.part;
   return suspect;
-}
-
-std::vector<Suspect> outages_in(const Evidence& evidence) {
-  std::vector<Suspect> suspects;
-  for (const auto& [node, watchers] : evidence.watchers()) {
-    const std::size_t unanswered = watchers.unanswered.size();
-    if (unanswered < 2 || 2 * unanswered <= watchers.all.size()) continue;
-    suspects.push_back({.kind = "node",
-                        .summary = fmt::format("{} does not answer {} of the {} nodes that probe it.", node,
-                                               unanswered, watchers.all.size()),
-                        .node = node,
-                        .affected = {watchers.unanswered.begin(), watchers.unanswered.end()}});
-  }
-  for (const auto& [node, port] : evidence.down_ports())
-    suspects.push_back({.kind = "port",
-                        .summary = fmt::format("{} {} is down.", node, port.name()),
-                        .node = node,
-                        .port = port,
-                        .affected = {node}});
-  return suspects;
 }
 
 }  // namespace
@@ -172,6 +166,7 @@ std::vector<Suspect> localise(const Evidence& evidence) {
       for (const Fit& rival : pick.rivals) suspects.push_back(accuse(describer, pick, rival, symptom));
     }
   }
+  blame_shared_switches(evidence, suspects);
   return suspects;
 }
 

@@ -12,6 +12,8 @@ struct Suspect {
   std::optional<PortId> port;
   std::vector<std::string> affected;  // nodes
   std::optional<Part> part;           // absent if no flow tells of it
+  std::vector<std::string> switches;  // the names that are known of those that it is, or ends at
+  std::string switch_port;            // of a port's cable
 };
 
 // The likeliest first. Dead nodes and ports that are down come before anything in the fabric.

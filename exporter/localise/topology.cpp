@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "probes/host/subnet_names.h"
+
 namespace rdmawatch::localise {
 namespace {
 
@@ -21,6 +23,15 @@ Id Topology::root_of(Id address) {
 }
 
 void Topology::join(Id one, Id other) { switches_[root_of(one)] = root_of(other); }
+
+// An InfiniBand hop says which switch it is of.
+void Topology::join_by_guid() {
+  std::map<std::string, Id> first_hops;
+  for (Id address = 1; address < switches_.size(); ++address) {
+    if (const auto hop = host::SwitchHop::parse(evidence_.addresses()[address]))
+      join(address, first_hops.try_emplace(hop->guid, address).first->second);
+  }
+}
 
 // The first hop from a port and the last hop to it are one switch.
 void Topology::read_leg(const Leg& leg, Neighbours& before) {
@@ -50,6 +61,7 @@ Topology::Topology(const Evidence& evidence)
       of_one_port_(switches_.size()),
       leaves_(evidence.ports().size()) {
   std::iota(switches_.begin(), switches_.end(), 0);
+  join_by_guid();
   Neighbours before(switches_.size());
   for (const Flow& flow : evidence.flows()) {
     read_leg(flow.out, before);

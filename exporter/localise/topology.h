@@ -37,6 +37,7 @@ class Topology {
 
   Id root_of(Id address);
   void join(Id one, Id other);
+  void join_by_guid();
   void read_leg(const Leg& leg, Neighbours& before);
   bool turns_back(std::span<const Id> before, std::span<const Id> after);
 

@@ -14,31 +14,6 @@ namespace {
 
 using diagnosis::Status;
 
-// A star marks what a finding is about, since a log has no colours.
-void print(std::string& out, const Table& table, bool colour) {
-  constexpr std::size_t kWidest = 40;
-  if (table.rows.empty()) return;
-  std::vector<std::string> lines(table.rows.size() + 1);
-  for (std::size_t index = 0; index < table.columns.size(); ++index) {
-    const Column& column = table.columns[index];
-    std::vector<Cell> cells{{upper(std::string(column.title))}};
-    std::size_t width = column.title.size();
-    for (const auto& row : table.rows)
-      width = std::max(width, std::min(width_of(cells.emplace_back(row[index]).text), kWidest));
-    if (column.minor && std::ranges::all_of(cells, &std::string::empty, &Cell::tone)) continue;
-    for (std::size_t row = 0; row < cells.size(); ++row) {
-      const auto& [text, tone] = cells[row];
-      const std::string shown = text.empty() && column.figure ? "-" : text;
-      const std::string gap(width - std::min(width, width_of(shown)), ' ');
-      const std::string marked =
-          tinted(shown, tone, colour) + (tone.empty() || column.title == "Findings" ? ' ' : '*');
-      lines[row] += (column.figure ? gap + marked : marked + gap) + ' ';
-    }
-  }
-  for (std::string& line : lines) out += line.erase(line.find_last_not_of(' ') + 1) + '\n';
-  out += '\n';
-}
-
 // A report that is ok because nothing could be measured has to say so.
 void notes(std::string& out, const Node& status) {
   const std::size_t before = out.size();
@@ -96,10 +71,10 @@ Result<CheckReport> check_report(std::string_view status_json, bool colour, bool
     if (word == name_of(known)) report.status = known;
   }
   const std::vector<Node> ports = status["ports"].items();
-  print(report.text, overview(status), colour);
+  print_table(report.text, overview(status), colour);
   if (detail) {
-    for (const auto table_of : {probe_table, gid_table, module_table})
-      print(report.text, table_of(ports), colour);
+    for (const auto table_of : {probe_table, gid_table, module_table, workload_table, gpu_table})
+      print_table(report.text, table_of(ports), colour);
   }
   notes(report.text, status);
   for (const auto& group : group_findings(status)) findings(report.text, group, colour);

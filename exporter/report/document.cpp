@@ -136,6 +136,26 @@ std::vector<std::string> caveats(const Node& status) {
       lines.push_back(port_name(port) +
                       " measured more than its link can carry: it is a bond, or its rate is stated too low.");
   }
+  std::map<std::string, std::vector<std::string>> by_problem;
+  for (const Node& port : status["ports"].items()) {
+    if (std::ranges::any_of(port["gpus"].items(),
+                            [](const Node& gpu) { return !gpu["acs_redirect"].flag(); }))
+      by_problem["Whether ACS blocks GPUDirect is not known, for want of CAP_SYS_ADMIN"].push_back(
+          port_name(port));
+    for (const Node& neighbor : port["neighbors"].items()) {
+      if (const std::string problem = neighbor["problem"].text();
+          !problem.empty() && port["up"].flag() == true)
+        by_problem[(neighbor["switch"].text().empty() ? "The switch is not known, since "
+                                                      : "The switch's errors are not known, since ") +
+                   problem]
+            .push_back(port_name(port));
+    }
+    if (port["counting_queue_pairs"].flag() == true)
+      by_problem["Queue pairs are still being counted, so there may be more workloads"].push_back(
+          port_name(port));
+  }
+  for (const auto& [problem, ports] : by_problem)
+    lines.push_back(fmt::format("{}: {}.", problem, fmt::join(ports, ", ")));
   const auto hidden = std::ranges::count_if(status["hidden_functions"].items(), [](const Node& function) {
     return function["virtual"].flag() == true;
   });

@@ -1,5 +1,7 @@
 #include "exporter/report/html.h"
 
+#include <span>
+
 namespace rdmawatch::report {
 
 std::string markup(std::string_view text) {
@@ -29,6 +31,20 @@ Html table(std::initializer_list<std::string_view> columns, const Html& rows) {
   Html head;
   for (const std::string_view column : columns) head += html("<th>{}</th>", column);
   return html("<div class=scroll><table><tr>{}</tr>{}</table></div>", head, rows);
+}
+
+Html table(const Table& cells, std::size_t first) {
+  if (cells.rows.empty()) return {};
+  Html rows;
+  for (const Column& column : std::span(cells.columns).subspan(first))
+    rows += html("<th>{}</th>", column.title);
+  for (const auto& row : cells.rows) {
+    rows += html("</tr>\n<tr>");
+    for (const Cell& cell : std::span(row).subspan(first))
+      rows += cell.tone.empty() ? html("<td>{}</td>", cell.text)
+                                : html("<td class=\"toned {}\">{}</td>", cell.tone, cell.text);
+  }
+  return html("<div class=scroll><table><tr>{}</tr></table></div>", rows);
 }
 
 }  // namespace rdmawatch::report

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "exporter/report/document.h"
+#include "exporter/report/tables.h"
 
 namespace rdmawatch::report {
 
@@ -27,5 +27,7 @@ Html html(fmt::format_string<AsString<Args>...> pattern, const Args&... args) {
 // Advice marks commands with backticks.
 Html with_code(std::string_view text);
 Html table(std::initializer_list<std::string_view> columns, const Html& rows);
+// From the column `first` on. Empty if it has no rows.
+Html table(const Table& cells, std::size_t first = 0);
 
 }  // namespace rdmawatch::report

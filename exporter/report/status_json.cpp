@@ -7,6 +7,7 @@
 #include "exporter/diagnosis/finding_json.h"
 #include "exporter/report/report.h"
 #include "probes/ceiling/names.h"
+#include "probes/host/gpu_path.h"
 #include "probes/host/netdev.h"
 
 namespace rdmawatch::report {
@@ -160,10 +161,46 @@ Json module_json(const host::Module& module, const std::string& netdev, TimePoin
   return json;
 }
 
+Json neighbor_json(const host::Neighbor& neighbor, const std::string& netdev) {
+  Json json = Json::object();
+  put(json, "netdev", netdev);
+  put(json, "switch", neighbor.switch_name);
+  put(json, "switch_id", neighbor.switch_id);
+  put(json, "switch_port", neighbor.switch_port);
+  put(json, "problem", neighbor.problem);
+  if (neighbor.errors) json["physical_errors"] = neighbor.errors->total;
+  return json;
+}
+
+void put_workloads(Json& json, const host::HostReading& whole, const PortId& port) {
+  if (!whole.use) return;
+  json["workloads"] = Json::array();
+  const auto use = whole.use->find(port);
+  if (use == whole.use->end()) return;
+  for (const auto& [workload, count] : use->second.queue_pairs)
+    json["workloads"].emplace_back(workload_json(workload))["queue_pairs"] = count;
+  if (use->second.unnamed > 0) json["unnamed_queue_pairs"] = use->second.unnamed;
+  if (use->second.counting) json["counting_queue_pairs"] = true;
+}
+
+Json gpu_json(const host::GpuPath& path) {
+  Json json{{"gpu", path.gpu->pcie.address}, {"distance", name_of(path.distance)}};
+  if (const auto& links = path.gpu->pcie.links; !links.empty()) {
+    put(json, "link", links.front().current);
+    put(json, "supports", links.front().lower.capable);
+  }
+  if (const auto ports = path.redirecting_ports()) json["acs_redirect"] = !ports->empty();
+  return json;
+}
+
 void put_cables(Json& json, const Snapshot& snapshot, const host::DeviceReading& device,
                 const host::PortReading& port) {
   for (const auto& [netdev, module] : host::modules_of(snapshot.host.whole, device, port))
     json["modules"].push_back(module_json(*module, netdev, snapshot.taken));
+  for (const auto& [netdev, neighbor] : host::neighbors_of(snapshot.host.whole, device, port))
+    json["neighbors"].push_back(neighbor_json(*neighbor, netdev));
+  put(json, "guid", port.guid);
+  put(json, "lid", port.lid);
   if (!port.gids) return;
   json["gids"] = Json::array();
   for (const host::GidEntry& gid : port.gids->entries)
@@ -206,6 +243,9 @@ Json port_json(const Snapshot& snapshot, const Diagnosis& diagnosis, const Devic
     }
   }
   put_cables(json, snapshot, *device.reading, port);
+  put_workloads(json, snapshot.host.whole, id);
+  for (const host::GpuPath& path : host::nearest_gpus(snapshot.host.whole.gpus, *device.reading))
+    json["gpus"].push_back(gpu_json(path));
   for (const paths::PairEvidence& pair : snapshot.paths) {
     if (pair.port == id && (pair.sent_total > 0 || !pair.problem.empty()))
       json["paths"].push_back(path_summary(pair));

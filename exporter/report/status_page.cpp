@@ -181,15 +181,8 @@ Html small_messages(const Node& port) {
 }
 
 // Without the port's name, which its row has.
-Html section(std::string_view title, const Table& table) {
-  if (table.rows.empty()) return {};
-  Html rows;
-  for (const Column& column : std::span(table.columns).subspan(1)) rows += html("<th>{}</th>", column.title);
-  for (const auto& row : table.rows) {
-    rows += html("</tr>\n<tr>");
-    for (const Cell& cell : std::span(row).subspan(1)) rows += html("<td>{}</td>", cell.text);
-  }
-  return html("<div><h4>{}</h4><div class=scroll><table><tr>{}</tr></table></div></div>", title, rows);
+Html section(std::string_view title, const Table& cells) {
+  return cells.rows.empty() ? Html() : html("<div><h4>{}</h4>{}</div>", title, table(cells, 1));
 }
 
 Html port_detail(const Node& port, const Node& status) {
@@ -200,6 +193,7 @@ Html port_detail(const Node& port, const Node& status) {
   const Html facts =
       html("<p class=dim>{}</p>",
            joined({port["link_layer"].text(), port["netdev"].text(), port["driver"].text(),
+                   labelled("GUID", port["guid"].text()), labelled("LID", port["lid"].integer()),
                    labelled("MTU", size("mtu", "mtu_assumed")),
                    labelled("MPS", size("pcie_mps", "pcie_mps_assumed")),
                    labelled("NUMA", port["numa_node"].integer()), port["temperature_celsius"].celsius(),
@@ -207,7 +201,8 @@ Html port_detail(const Node& port, const Node& status) {
                    labelled("traffic class", settings["traffic_class"].text()),
                    labelled("trust", settings["trust"].text())}));
   const Html cables =
-      html("{}{}", section("GIDs", gid_table({port})), section("Transceiver", module_table({port})));
+      html("{}{}{}{}", section("Used by", workload_table({port})), section("GIDs", gid_table({port})),
+           section("Transceiver", module_table({port})), section("Nearest GPUs", gpu_table({port})));
   if (port["up"].flag() != true) return html("{}<div class=split>{}</div>", facts, cables);
   return html("{}{}{}<div class=split>{}{}{}</div>", facts, bars(port), recent_probes(port), cables,
               pcie_path(port, status), small_messages(port));

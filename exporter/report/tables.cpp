@@ -6,21 +6,12 @@
 #include <map>
 
 #include "probes/base/text.h"
+#include "probes/host/owners.h"
 
 namespace rdmawatch::report {
 namespace {
 
 using Row = std::vector<Cell>;
-
-Table without_empty_columns(const std::vector<Column>& columns, const std::vector<Row>& rows) {
-  Table table{.rows = std::vector<Row>(rows.size())};
-  for (std::size_t index = 0; index < columns.size(); ++index) {
-    if (std::ranges::all_of(rows, [index](const Row& row) { return row.at(index).text.empty(); })) continue;
-    table.columns.push_back(columns[index]);
-    for (std::size_t row = 0; row < rows.size(); ++row) table.rows[row].push_back(rows[row][index]);
-  }
-  return table;
-}
 
 std::string figure_or_failure(const Node& probe, const std::string& value) {
   return probe["result"].text() == "failed" ? "failed" : value;
@@ -66,6 +57,27 @@ std::string dimmest_light(const Node& port) {
   return dimmest.dbm();
 }
 
+std::string switch_text(const Node& port) {
+  std::vector<std::string> ends;
+  for (const Node& end : port["neighbors"].items()) {
+    if (!end["switch"].text().empty()) ends.push_back(end["switch"].text() + ' ' + end["switch_port"].text());
+  }
+  return fmt::to_string(fmt::join(ends, ", "));
+}
+
+std::string workload_text(const Node& workload) {
+  return host::workload_text(
+      {workload["kind"].text(), workload["namespace"].text(), workload["name"].text()});
+}
+
+std::string largest_workload(const Node& port) {
+  const std::vector<Node> all = port["workloads"].items();
+  if (all.empty()) return {};
+  const auto largest =
+      std::ranges::max_element(all, {}, [](const Node& one) { return one["queue_pairs"].number(); });
+  return workload_text(*largest) + (all.size() > 1 ? fmt::format(" +{}", all.size() - 1) : "");
+}
+
 struct Aspect {
   Column column;
   std::string (*text)(const Node& port, const Node& large);
@@ -101,6 +113,11 @@ constexpr Aspect kAspects[] = {
      const std::string index = port["settings"]["gid_index"].text();
      return index.empty() && port["gids"].is_list() && port["gids"].items().empty() ? "none" : index; }, "gid_index"},
   {{"Firmware", false, true}, [](const Node& port, const Node&) { return port["firmware"].text(); }, "firmware"},
+  {{"GPU", false, true}, [](const Node& port, const Node&) {
+     const std::vector<Node> gpus = port["gpus"].items();
+     return gpus.empty() ? "" : gpus.front()["distance"].text(); }, "gpudirect_blocked gpu_path_slow"},
+  {{"Switch"}, [](const Node& port, const Node&) { return switch_text(port); }, ""},
+  {{"Used by"}, [](const Node& port, const Node&) { return largest_workload(port); }, ""},
 };
 // clang-format on
 
@@ -131,6 +148,16 @@ Row overview_row(const Node& port, const std::vector<Node>& findings) {
 }
 
 }  // namespace
+
+Table without_empty_columns(const std::vector<Column>& columns, const std::vector<Row>& rows) {
+  Table table{.rows = std::vector<Row>(rows.size())};
+  for (std::size_t index = 0; index < columns.size(); ++index) {
+    if (std::ranges::all_of(rows, [index](const Row& row) { return row.at(index).text.empty(); })) continue;
+    table.columns.push_back(columns[index]);
+    for (std::size_t row = 0; row < rows.size(); ++row) table.rows[row].push_back(rows[row][index]);
+  }
+  return table;
+}
 
 Table overview(const Node& status) {
   // Another process's status may be hostile, and each finding of a card goes to each of its ports.
@@ -203,6 +230,36 @@ Table gid_table(const std::vector<Node>& ports) {
     }
   }
   return without_empty_columns({{"Port"}, {"GID index"}, {"Address"}, {"RoCE"}, {"Netdev"}, {"Use"}}, rows);
+}
+
+Table workload_table(const std::vector<Node>& ports) {
+  std::vector<Row> rows;
+  for (const Node& port : ports) {
+    for (const Node& workload : port["workloads"].items())
+      rows.push_back({{port_name(port)}, {workload_text(workload)}, {workload["queue_pairs"].integer()}});
+    if (port["unnamed_queue_pairs"].number())
+      rows.push_back({{port_name(port)}, {"others"}, {port["unnamed_queue_pairs"].integer()}});
+  }
+  return without_empty_columns({{"Port"}, {"Workload"}, {"Queue pairs", true}}, rows);
+}
+
+Table gpu_table(const std::vector<Node>& ports) {
+  std::vector<Row> rows;
+  for (const Node& port : ports) {
+    for (const Node& gpu : port["gpus"].items()) {
+      const auto redirects = gpu["acs_redirect"].flag();
+      rows.push_back({{port_name(port)},
+                      {gpu["gpu"].text()},
+                      {gpu["distance"].text()},
+                      {gpu["link"].text()},
+                      {gpu["supports"].text()},
+                      {!redirects   ? "unknown"
+                       : *redirects ? "redirects"
+                                    : "no obstacle"}});
+    }
+  }
+  return without_empty_columns({{"Port"}, {"GPU"}, {"Distance"}, {"Its link"}, {"It supports"}, {"ACS"}},
+                               rows);
 }
 
 Table module_table(const std::vector<Node>& ports) {

@@ -21,12 +21,17 @@ struct Table {
   std::vector<std::vector<Cell>> rows;
 };
 
+Table without_empty_columns(const std::vector<Column>& columns, const std::vector<std::vector<Cell>>& rows);
+
 // One row for each port, in their order. The first cell names it, and the last lists its findings.
 Table overview(const Node& status);
 
-// For these ports: the worst large probe with each peer, the GIDs, and each lane of the transceivers.
+// For these ports: the worst large probe with each peer, the GIDs, each lane of the transceivers, who holds
+// queue pairs, and the nearest GPUs.
 Table probe_table(const std::vector<Node>& ports);
 Table gid_table(const std::vector<Node>& ports);
 Table module_table(const std::vector<Node>& ports);
+Table workload_table(const std::vector<Node>& ports);
+Table gpu_table(const std::vector<Node>& ports);
 
 }  // namespace rdmawatch::report

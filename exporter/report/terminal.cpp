@@ -47,4 +47,28 @@ void wrap(std::string& out, std::string_view lead, std::string_view text) {
   out += '\n';
 }
 
+void print_table(std::string& out, const Table& table, bool colour) {
+  constexpr std::size_t kWidest = 40;
+  if (table.rows.empty()) return;
+  std::vector<std::string> lines(table.rows.size() + 1);
+  for (std::size_t index = 0; index < table.columns.size(); ++index) {
+    const Column& column = table.columns[index];
+    std::vector<Cell> cells{{upper(std::string(column.title))}};
+    std::size_t width = column.title.size();
+    for (const auto& row : table.rows)
+      width = std::max(width, std::min(width_of(cells.emplace_back(row[index]).text), kWidest));
+    if (column.minor && std::ranges::all_of(cells, &std::string::empty, &Cell::tone)) continue;
+    for (std::size_t row = 0; row < cells.size(); ++row) {
+      const auto& [text, tone] = cells[row];
+      const std::string shown = text.empty() && column.figure ? "-" : text;
+      const std::string gap(width - std::min(width, width_of(shown)), ' ');
+      const std::string marked =
+          tinted(shown, tone, colour) + (tone.empty() || column.title == "Findings" ? ' ' : '*');
+      lines[row] += (column.figure ? gap + marked : marked + gap) + ' ';
+    }
+  }
+  for (std::string& line : lines) out += line.erase(line.find_last_not_of(' ') + 1) + '\n';
+  out += '\n';
+}
+
 }  // namespace rdmawatch::report

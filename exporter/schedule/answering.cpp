@@ -10,7 +10,7 @@ class PortGrant final : public peer::Grant {
       : context_(std::move(context)), ports_(std::move(ports)), permit_(std::move(permit)) {}
 
   traffic::Placement placement(std::size_t index) const override {
-    return ports_[index].placement(context_->settings.get()->path_of(ports_[index].id()));
+    return context_->placement_of(ports_[index], *context_->settings.get());
   }
   ceiling::Capacity capacity(std::size_t index, int path_mtu) const override {
     return ports_[index].capacity(context_->settings.get()->expectations.rate_of(ports_[index].id()),

@@ -87,7 +87,7 @@ class Runner {
     RDMAWATCH_TRY(take_turn());
     std::vector<traffic::Placement> placements;
     placements.reserve(ports_.size());
-    for (const PortView& port : ports_) placements.push_back(port.placement(settings_->path_of(port.id())));
+    for (const PortView& port : ports_) placements.push_back(context_.placement_of(port, *settings_));
     return peer::RemoteRun{.run = traffic::run_loopback(traffic_, placements, workload_, timing_)};
   }
 
@@ -97,7 +97,7 @@ class Runner {
     peer::SessionPlan plan{
         .workload = workload_, .timing = timing_, .bulk = bulk(), .on_demand = settings_->on_demand};
     for (const PortView& port : ports_)
-      plan.pairs.push_back({port.placement(settings_->path_of(port.id())), peer.counterparts.at(port.id())});
+      plan.pairs.push_back({context_.placement_of(port, *settings_), peer.counterparts.at(port.id())});
     if (bulk()) RDMAWATCH_TRY(context_.admission.check_idle(job_.ports));
     // Every probe takes the two hosts' turns in the same order, so two that cross cannot hold one each.
     if (context_.instance < peer.description->instance) RDMAWATCH_TRY(take_turn());

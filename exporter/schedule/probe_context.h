@@ -32,10 +32,17 @@ struct ProbeContext {
     return describe_host(dependencies.readings.latest(), *settings.get(), instance);
   }
 
+  traffic::Placement placement_of(const peer::PortView& port, const Settings& chosen) const {
+    traffic::Placement placement = port.placement(chosen.path_of(port.id()));
+    if (port.port->link_layer == LinkLayer::infiniband) placement.subnet = *subnet.get();
+    return placement;
+  }
+
   const Dependencies dependencies;
   const std::string instance = random_token();
   const std::shared_ptr<peer::Keyring> keyring = std::make_shared<peer::Keyring>();
   Current<Settings> settings;
+  Current<std::shared_ptr<host::SubnetRoutes>> subnet{nullptr};
   BulkAdmission admission;
   Mesh mesh;
   Results results;

@@ -1,5 +1,7 @@
 #include "exporter/service/observer.h"
 
+#include "probes/host/subnet_routes.h"
+
 namespace rdmawatch::service {
 namespace {
 
@@ -31,7 +33,9 @@ Observer::Observer(const config::Config& config, verbs::Library& library, Clock&
                                  .peer_port = config.peer_address.port},
           config.probing)),
       scheduler_(context_),
-      reading_(config.reading) {}
+      reading_(config.reading) {
+  context_->subnet.set(host::subnet_routes(reading_));
+}
 
 Observation Observer::observe() {
   const auto config = config_.get();
@@ -42,6 +46,7 @@ Observation Observer::observe() {
     const bool same_host = config->reading.sysfs == reading_.sysfs;
     diagnoser_.forget([&](std::string_view device) { return !same_host || !selection.selects(device); });
     reading_ = config->reading;
+    context_->subnet.set(host::subnet_routes(reading_));
   }
   Observation seen{.snapshot = {.node = config->probing.node,
                                 .host = monitor_->read(host::Depth::full, config->scrape_deadline)}};

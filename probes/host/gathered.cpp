@@ -9,7 +9,6 @@
 namespace rdmawatch::host {
 namespace {
 
-// In seconds of the monotonic clock, which both processes share and nobody can set.
 constexpr const char* kWritten = "written";
 
 Result<std::optional<Gathered>> read_gathered(const std::string& path, const std::string& file,
@@ -25,8 +24,7 @@ Result<std::optional<Gathered>> read_gathered(const std::string& path, const std
                              errno_text(folder ? text.error() : folder.failure())));
   }
   Gathered gathered{parse_answer(*text)};
-  gathered.written +=
-      std::chrono::seconds(parse_integer<std::uint32_t>(gathered.answer[kWritten]).value_or(0));
+  gathered.written = shared_time(gathered.answer[kWritten]);
   const Duration patience = 3 * std::max(period, kGatherPace) + std::chrono::seconds(10);
   if (std::chrono::abs(now - gathered.written) <= patience) return gathered;
   return error(fmt::format(
@@ -38,7 +36,8 @@ Result<std::optional<Gathered>> read_gathered(const std::string& path, const std
 
 Result<std::optional<Gathered>> ask_or_gather(const Host& host, std::string_view source, Duration period,
                                               TimePoint now,
-                                              const std::function<std::optional<KernelAnswer>()>& ask) {
+                                              const std::function<std::optional<KernelAnswer>()>& ask,
+                                              bool whatever_the_sysfs) {
   const std::string file = fmt::format("{}{}", source, kGatheredSuffix);
   Result<std::optional<Gathered>> found = std::nullopt;
   if (!host.options().gathered_folder.empty())
@@ -47,15 +46,29 @@ Result<std::optional<Gathered>> ask_or_gather(const Host& host, std::string_view
   if (!*found && !asks_kernel(host)) {
     // A capture does not age.
     if (const auto text = replayed_file(host, file)) found = Gathered{parse_answer(*text), now};
-  } else if (!*found) {
+  }
+  if (!*found && (asks_kernel(host) || whatever_the_sysfs)) {
     if (auto answer = ask()) {
-      (*answer)[kWritten] =
-          std::to_string(std::chrono::floor<std::chrono::seconds>(now.time_since_epoch()).count());
+      (*answer)[kWritten] = shared_time_text(now);
       found = Gathered{std::move(*answer), now};
     }
   }
   if (*found) record_answer(host, file, (*found)->answer);
   return found;
+}
+
+std::string saved_settings_file(const ReadOptions& options) {
+  if (!options.pcie_settings_file.empty() || options.gathered_folder.empty())
+    return options.pcie_settings_file;
+  return options.gathered_folder + '/' + kGatheredPcie;
+}
+
+std::string shared_time_text(TimePoint time) {
+  return std::to_string(std::chrono::floor<std::chrono::seconds>(time.time_since_epoch()).count());
+}
+
+TimePoint shared_time(std::string_view text) {
+  return TimePoint(std::chrono::seconds(parse_integer<std::uint32_t>(text).value_or(0)));
 }
 
 bool has_capability(unsigned number) {

@@ -31,11 +31,38 @@ KernelAnswer parse_answer(std::string_view text) {
   return answer;
 }
 
-void record_answer(const Host& host, const std::string& file, const KernelAnswer& answer) {
-  if (host.recorder() == nullptr || answer.empty()) return;
+std::string answer_text(const KernelAnswer& answer) {
   std::string text;
   for (const auto& [name, value] : answer) text += fmt::format("{}: {}\n", name, value);
-  host.recorder()->kernel_answer(file, text);
+  return text;
+}
+
+KernelAnswer join_records(const std::vector<KernelAnswer>& records) {
+  KernelAnswer answer;
+  for (std::size_t index = 0; index < records.size(); ++index) {
+    for (const auto& [name, value] : records[index]) {
+      if (!trim(value).empty()) answer[fmt::format("{}/{}", index + 1, name)] = trim(value);
+    }
+  }
+  return answer;
+}
+
+std::vector<KernelAnswer> records_of(const KernelAnswer& answer) {
+  std::vector<KernelAnswer> records;
+  std::string_view number;
+  for (const auto& [name, value] : answer) {
+    const auto slash = name.find('/');
+    if (slash == std::string::npos) continue;
+    const std::string_view own = std::string_view(name).substr(0, slash + 1);
+    if (std::exchange(number, own) != own) records.emplace_back();
+    records.back()[name.substr(slash + 1)] = printable(value);
+  }
+  return records;
+}
+
+void record_answer(const Host& host, const std::string& file, const KernelAnswer& answer) {
+  if (host.recorder() != nullptr && !answer.empty())
+    host.recorder()->kernel_answer(file, answer_text(answer));
 }
 
 KernelAnswer ask_or_replay(const Host& host, const std::string& file, bool from_kernel,

@@ -4,6 +4,7 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "probes/host/host.h"
 
@@ -17,6 +18,11 @@ using KernelAnswer = std::map<std::string, std::string, std::less<>>;
 bool asks_kernel(const Host& host);
 
 KernelAnswer parse_answer(std::string_view text);
+std::string answer_text(const KernelAnswer& answer);
+// A list of records as one answer, in which each name is "NUMBER/FIELD". Empty values are left out.
+KernelAnswer join_records(const std::vector<KernelAnswer>& records);
+// Its values are made printable.
+std::vector<KernelAnswer> records_of(const KernelAnswer& answer);
 // Hands it to the capture, if one is being made.
 void record_answer(const Host& host, const std::string& file, const KernelAnswer& answer);
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "probes/host/identity.h"
 #include "probes/host/pcie.h"
 
 namespace rdmawatch::host {
@@ -16,7 +17,7 @@ bool is_netdev_name(std::string_view name) {
 }
 
 // The netdevs stacked directly below ("lower_") or above ("upper_") one.
-std::vector<std::string> neighbours(const Host& host, const std::string& name, std::string_view side) {
+std::vector<std::string> stacked_on(const Host& host, const std::string& name, std::string_view side) {
   const Folder folder = host.sysfs("class/net/" + name);
   std::vector<std::string> names;
   for (const Folder::Entry& entry : folder.entries(side)) names.push_back(entry.name.substr(side.size()));
@@ -41,6 +42,22 @@ bool belongs_to(const Host& host, const std::string& member, const DeviceReading
          Folder(place.function + "/infiniband", host.recorder()).entries().empty();
 }
 
+template <typename Part>
+std::map<std::string, const Part*> parts_of(const std::map<std::string, Part>& all, const PortReading& port,
+                                            const std::string& infiniband_key) {
+  std::map<std::string, const Part*> parts;
+  const auto add = [&](const std::string& key, const std::string& netdev) {
+    if (const auto found = all.find(key); found != all.end()) parts[netdev] = &found->second;
+  };
+  if (port.link_layer == LinkLayer::infiniband) {
+    add(infiniband_key, "");
+  } else if (port.netdev) {
+    add(port.netdev->name, port.netdev->name);
+    for (const LinkSettings& link : port.netdev->links) add(link.netdev, link.netdev);
+  }
+  return parts;
+}
+
 }  // namespace
 
 std::vector<std::string> cables_of(const Host& host, const DeviceReading& device, const PortReading& port) {
@@ -55,18 +72,35 @@ std::vector<std::string> cables_of(const Host& host, const DeviceReading& device
 
 std::map<std::string, const Module*> modules_of(const HostReading& host, const DeviceReading& device,
                                                 const PortReading& port) {
-  std::map<std::string, const Module*> modules;
-  const auto add = [&](const std::string& cage, const std::string& netdev) {
-    if (const auto found = host.modules.find(cage); found != host.modules.end())
-      modules[netdev] = &found->second;
-  };
-  if (port.link_layer == LinkLayer::infiniband) {
-    add(device.pci_address, "");
-  } else if (port.netdev) {
-    add(port.netdev->name, port.netdev->name);
-    for (const LinkSettings& link : port.netdev->links) add(link.netdev, link.netdev);
+  return parts_of(host.modules, port, device.pci_address);
+}
+
+std::map<std::string, const Neighbor*> neighbors_of(const HostReading& host, const DeviceReading& device,
+                                                    const PortReading& port) {
+  return parts_of(host.neighbors, port, PortId{device.name, port.number}.name());
+}
+
+Cables find_cables(const Host& host) {
+  Cables cables;
+  OpenFiles files(nullptr);
+  for (const DeviceEntry& entry : host.devices().value_or(std::vector<DeviceEntry>())) {
+    DeviceReading device = identify(host, entry.name);
+    if (device.listed_only) continue;
+    const Folder ports = host.sysfs(fmt::format("class/infiniband/{}/ports", entry.name));
+    for (const Folder::Entry& folder : ports.entries()) {
+      const std::string layer = ports.text((folder.name + "/link_layer").c_str());
+      const int number = parse_integer<int>(folder.name).value_or(1);
+      if (layer == "InfiniBand") cables.infiniband[{entry.name, number}] = device;
+      if (layer == "Ethernet") device.ports.push_back({.number = number, .link_layer = LinkLayer::ethernet});
+    }
+    for (PortReading& port : device.ports) {
+      port.netdev = {find_netdev(host, files, device.name, port, port.number - 1)};
+      // In switchdev mode the other ports are representors.
+      if (port.netdev->name.empty() || (device.driver == "mlx5_core" && port.number > 1)) continue;
+      for (std::string& netdev : cables_of(host, device, port)) cables.ethernet.insert(std::move(netdev));
+    }
   }
-  return modules;
+  return cables;
 }
 
 BondRole bond_role_of(const Host& host, const DeviceReading& device, const PortReading& port) {
@@ -75,7 +109,7 @@ BondRole bond_role_of(const Host& host, const DeviceReading& device, const PortR
   // With no GID to name the bond, the port's netdev is the member.
   if (netdev.has("bonding_slave"))
     return netdev.text("bonding_slave/state") == "backup" ? BondRole::standby : BondRole::none;
-  const auto members = neighbours(host, port.netdev->name, "lower_");
+  const auto members = stacked_on(host, port.netdev->name, "lower_");
   const auto is_own = [&](const std::string& member) { return belongs_to(host, member, device, port); };
   const bool alone = members.size() < 2 || std::ranges::all_of(members, is_own) ||
                      netdev.text("bonding/mode").starts_with("active-backup");
@@ -88,7 +122,7 @@ std::map<std::string, bool> stack_of(const Host& host, const std::string& name, 
     const auto [entry, added] = reached.try_emplace(waiting.back());
     waiting.pop_back();
     if (!added) continue;
-    const auto next = neighbours(host, entry->first, side);
+    const auto next = stacked_on(host, entry->first, side);
     entry->second = next.empty();
     waiting.insert(waiting.end(), next.begin(), next.end());
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 
 #include "probes/host/host.h"
@@ -24,6 +25,18 @@ std::vector<std::string> cables_of(const Host& host, const DeviceReading& device
 // The transceivers at this end of those cables, by netdev. On InfiniBand that is empty.
 std::map<std::string, const Module*> modules_of(const HostReading& host, const DeviceReading& device,
                                                 const PortReading& port);
+
+// The other ends of those cables, keyed in the same way.
+std::map<std::string, const Neighbor*> neighbors_of(const HostReading& host, const DeviceReading& device,
+                                                    const PortReading& port);
+
+struct Cables {
+  std::set<std::string> ethernet;              // netdevs
+  std::map<PortId, DeviceReading> infiniband;  // each with what identify() says
+};
+
+// Of all the host's cards. It asks no driver.
+Cables find_cables(const Host& host);
 
 BondRole bond_role_of(const Host& host, const DeviceReading& device, const PortReading& port);
 

@@ -28,7 +28,7 @@ std::optional<Request> Request::generic(const char* family, std::uint8_t command
   return Request(NETLINK_GENERIC, *id, flags, genlmsghdr{command, 1});
 }
 
-int Request::send(std::function<void(const nlmsghdr*)> on_answer) {
+int Request::send(std::function<void(const nlmsghdr*)> on_answer, const std::stop_token& stop) {
   const std::unique_ptr<mnl_socket, decltype(&mnl_socket_close)> socket(mnl_socket_open2(bus_, SOCK_CLOEXEC),
                                                                         mnl_socket_close);
   if (!socket || mnl_socket_sendto(socket.get(), message(), message()->nlmsg_len) < 0) return errno;
@@ -40,6 +40,7 @@ int Request::send(std::function<void(const nlmsghdr*)> on_answer) {
   for (ssize_t size = 0; (size = mnl_socket_recvfrom(socket.get(), answers.data(), answers.size())) > 0;) {
     const int outcome = mnl_cb_run(answers.data(), size, 0, 0, forward, &on_answer);
     if (outcome <= MNL_CB_STOP) return outcome == MNL_CB_STOP ? 0 : errno;
+    if (stop.stop_requested()) return ECANCELED;
   }
   return errno;
 }

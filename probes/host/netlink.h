@@ -6,20 +6,25 @@
 #include <cstring>
 #include <functional>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <vector>
 
 namespace rdmawatch::host::netlink {
 
-// One request, with its family's header. Attributes are added to message().
+// One request. Attributes are added to message().
 class Request {
  public:
-  template <typename Header>
-  Request(int bus, std::uint16_t type, std::uint16_t flags, const Header& header) : bus_(bus) {
+  Request(int bus, std::uint16_t type, std::uint16_t flags) : bus_(bus) {
     nlmsghdr* start = mnl_nlmsg_put_header(buffer_.data());
     start->nlmsg_type = type;
     start->nlmsg_flags = NLM_F_REQUEST | flags;
-    std::memcpy(mnl_nlmsg_put_extra_header(start, sizeof header), &header, sizeof header);
+  }
+  // With its family's header.
+  template <typename Header>
+  Request(int bus, std::uint16_t type, std::uint16_t flags, const Header& header)
+      : Request(bus, type, flags) {
+    std::memcpy(mnl_nlmsg_put_extra_header(message(), sizeof header), &header, sizeof header);
   }
 
   // For a family of generic netlink. Absent if the kernel has none of that name.
@@ -27,8 +32,9 @@ class Request {
 
   nlmsghdr* message() { return reinterpret_cast<nlmsghdr*>(buffer_.data()); }
 
-  // Returns at the end of a dump or at an acknowledgement with 0, and otherwise with an errno.
-  int send(std::function<void(const nlmsghdr*)> on_answer);
+  // Returns at the end of a dump or at an acknowledgement with 0, and otherwise with an errno. The kernel
+  // makes a dump only as fast as it is read.
+  int send(std::function<void(const nlmsghdr*)> on_answer, const std::stop_token& stop = {});
 
  private:
   int bus_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <set>
 #include <string>
 
@@ -19,6 +20,10 @@ struct ReadOptions {
   bool vf_counters = false;
   std::string pcie_settings_file;
   std::string gathered_folder;  // where `rdmawatch gather` writes
+  std::string pod_logs = "/var/log/pods";
+  bool ask_switches = false;  // InfiniBand's, with management packets
+  std::chrono::nanoseconds switch_interval = std::chrono::minutes(1);
+  std::string wanted_routes_file;  // in which the exporter tells the gatherer what to trace
 
   bool operator==(const ReadOptions&) const = default;
 };

@@ -89,19 +89,25 @@ std::optional<unsigned> find_express_capability(const Fd& config) {
   return std::nullopt;
 }
 
-std::optional<bool> read_acs_redirect(const Fd& config) {
+void read_access_control(const Fd& config, ConfigSpace& space) {
+  bool redirects = false;
   unsigned at = PCI_CFG_SPACE_SIZE;
   for (int left = kMostCapabilities; left > 0 && at >= PCI_CFG_SPACE_SIZE; --left) {
     const auto header = read_register(config, at);
-    if (!header) return std::nullopt;
-    if (PCI_EXT_CAP_ID(*header) == PCI_EXT_CAP_ID_ACS) {
+    if (!header) return;
+    const unsigned id = PCI_EXT_CAP_ID(*header);
+    if (id == PCI_EXT_CAP_ID_ACS || id == PCI_EXT_CAP_ID_ATS) {
+      // In both, the control register is the upper half.
       const auto registers = read_register(config, at + PCI_ACS_CAP);
-      if (!registers) return std::nullopt;
-      return (*registers >> 16U & (PCI_ACS_RR | PCI_ACS_CR)) != 0;
+      if (!registers) return;
+      const std::uint32_t control = *registers >> 16U;
+      redirects |= id == PCI_EXT_CAP_ID_ACS && (control & (PCI_ACS_RR | PCI_ACS_CR)) != 0;
+      space.direct_translated |=
+          (control & (id == PCI_EXT_CAP_ID_ACS ? PCI_ACS_DT : PCI_ATS_CTRL_ENABLE)) != 0;
     }
     at = PCI_EXT_CAP_NEXT(*header);
   }
-  return false;
+  space.acs_redirect = redirects;
 }
 
 std::optional<PcieLinkState> link_in_register(std::uint32_t value) {
@@ -127,8 +133,20 @@ ConfigSpace read_config_space(const Fd& config) {
   }
   space.capable = link_in_register(read_register(config, *express + PCI_EXP_LNKCAP).value_or(0));
   space.current = link_in_register(read_register(config, *express + PCI_EXP_LNKCTL).value_or(0) >> 16U);
-  space.acs_redirect = read_acs_redirect(config);
+  read_access_control(config, space);
   return space;
+}
+
+std::optional<PcieLinkState> best_state(const PcieLink& link) {
+  const auto& lower = link.lower.capable;
+  if (!lower || !link.upper || !link.upper->capable) return lower;
+  return PcieLinkState{std::min(lower->generation, link.upper->capable->generation),
+                       std::min(lower->lanes, link.upper->capable->lanes)};
+}
+
+double transfers_per_second(int generation) {
+  constexpr std::array kSpeeds{2.5e9, 5e9, 8e9, 16e9, 32e9, 64e9, 128e9};
+  return kSpeeds.at(std::clamp<std::size_t>(generation, 1, kSpeeds.size()) - 1);
 }
 
 std::string PciPlace::address() const { return std::string(last_part(function)); }
@@ -183,6 +201,7 @@ void PcieReader::describe() {
                 .virtual_function = place_.virtual_function};
   }
   if (reading_.numa_node < 0) reading_.numa_node.reset();
+  if (!path_.empty()) reading_.host_bridge = last_part(parent_of(path_.back()));
   // The two ports of a switch are joined inside it, so links pair the functions off from the card up.
   for (std::size_t index = 0; index < path_.size(); ++index) {
     const Folder folder(path_[index], recorder_);
@@ -195,7 +214,8 @@ void PcieReader::describe() {
                           .mps = config.mps,
                           .mrrs = config.mrrs,
                           .relaxed_ordering = config.relaxed_ordering,
-                          .acs_redirect = config.acs_redirect};
+                          .acs_redirect = config.acs_redirect,
+                          .direct_translated = config.direct_translated};
     reading_.config_denied |= config.truncated;
     reading_.emulated_bridges |= index > 0 && is_emulated_bridge(folder);
     if (index % 2 == 1) {

@@ -43,6 +43,10 @@ class PcieReader {
   PcieReading reading_;
 };
 
+// The most that both ends support, as far as they say.
+std::optional<PcieLinkState> best_state(const PcieLink& link);
+double transfers_per_second(int generation);
+
 // What the registers of one function say. Without CAP_SYS_ADMIN the kernel shows only the first 64 bytes.
 struct ConfigSpace {
   bool truncated = false;
@@ -52,6 +56,7 @@ struct ConfigSpace {
   std::optional<int> mrrs;
   std::optional<bool> relaxed_ordering;
   std::optional<bool> acs_redirect;
+  bool direct_translated = false;
 };
 
 ConfigSpace read_config_space(const Fd& config);

@@ -166,6 +166,8 @@ struct PortReading {
   std::optional<Bandwidth> possible_rate;  // what both ends of the link support, where a source says
   Breakdowns breakdowns;
   std::optional<GidTable> gids;  // of a RoCE port
+  std::string guid;              // these two of an InfiniBand port
+  std::optional<int> lid;
 
   bool active() const { return state == 4; }
 };
@@ -191,6 +193,8 @@ struct PcieFunction {
   std::optional<bool> relaxed_ordering;
   std::optional<bool> acs_redirect;
   std::optional<AerCounts> aer;
+  // A card has ATS on, or a port lets such a card's requests past its ACS.
+  bool direct_translated = false;
 };
 
 struct PcieLink {
@@ -207,6 +211,7 @@ struct PcieReading {
   bool emulated_bridges = false;  // a virtual machine's bridges report invented speeds
   bool config_denied = false;     // the fields that need CAP_SYS_ADMIN are absent for lack of it
   std::vector<PcieLink> links;    // the card's own first, the root port's last
+  std::string host_bridge;        // "pci0000:3a"
 };
 
 struct InterruptReading {
@@ -307,6 +312,50 @@ struct DriverEvent {
   bool gone = false;  // it is of an RDMA card's function, which now has no RDMA device
 };
 
+// A pod, a Slurm job, or all other processes of one command.
+struct WorkloadId {
+  std::string kind;  // "pod", "slurm" or "process"
+  std::string pod_namespace;
+  std::string name;
+
+  auto operator<=>(const WorkloadId&) const = default;
+};
+
+// Who holds queue pairs on a port, or on its virtual functions.
+struct PortUse {
+  std::map<WorkloadId, std::uint32_t> queue_pairs;
+  std::uint32_t unnamed = 0;  // their owner cannot be told, or is one too many
+  bool counting = false;      // so there may be more
+};
+
+// What the other end of an InfiniBand cable has received damaged.
+struct FarErrors {
+  double total = 0;
+  double rise = 0;  // between its last two answers
+  double seconds = 0;
+};
+
+// The other end of a cable, as it was last known.
+struct Neighbor {
+  std::string switch_name;  // empty if it is not known
+  std::string switch_id;    // its chassis id or GUID
+  std::string switch_port;
+  std::string problem;  // why it or its errors are not known
+  std::optional<FarErrors> errors;
+};
+
+struct Gpu {
+  std::string driver;  // "nvidia", "amdgpu", or empty
+  PcieReading pcie;
+};
+
+struct Gpus {
+  std::vector<Gpu> all;
+  bool virtual_machine = false;
+  bool peermem = false;        // a module lets cards register NVIDIA's memory
+  bool closed_driver = false;  // NVIDIA's is the proprietary one, which has no dma-buf
+};
+
 // What is read once for the whole host.
 struct HostReading {
   struct Interrupts {
@@ -318,8 +367,12 @@ struct HostReading {
   std::vector<SourceState> sources;
   std::map<std::string, Module> modules;  // by netdev; on InfiniBand, by PCI address
   std::vector<DriverEvent> logged;
-  std::vector<DriverEvent> reported;      // by devlink
-  std::vector<std::string_view> lacking;  // sources that are left unread for want of privilege
+  std::vector<DriverEvent> reported;                  // by devlink
+  std::vector<std::string_view> lacking;              // sources that are left unread for want of privilege
+  std::optional<std::map<PortId, PortUse>> use;       // absent if it is not known
+  std::map<std::string, double> queue_pairs_queried;  // by device
+  std::map<std::string, Neighbor> neighbors;          // by netdev; on InfiniBand, by the port's name
+  Gpus gpus;
 };
 
 }  // namespace rdmawatch::host

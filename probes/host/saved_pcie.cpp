@@ -8,6 +8,7 @@
 #include "probes/base/log.h"
 #include "probes/base/text.h"
 #include "probes/base/yaml.h"
+#include "probes/host/gpus.h"
 
 namespace rdmawatch::host {
 namespace {
@@ -24,7 +25,7 @@ std::set<std::string> functions_to_save(const std::string& sysfs) {
   const Folder bus(sysfs + "/bus/pci/devices", nullptr);
   for (const Folder::Entry& entry : bus.entries()) {
     const Folder function(bus.path() + '/' + entry.name, nullptr);
-    if (function.integer("class").value_or(0) / 0x10000 != kNetworkClass) continue;
+    if (function.integer("class").value_or(0) / 0x10000 != kNetworkClass && !is_gpu(function)) continue;
     cards.push_back({.function = bus.resolve(entry.name.c_str()), .physical = function.resolve("physfn")});
   }
   std::set<std::string> folders;
@@ -43,6 +44,7 @@ std::string saved_fields(const ConfigSpace& space) {
   add("mrrs", space.mrrs);
   add("relaxed_ordering", space.relaxed_ordering);
   add("acs_redirect", space.acs_redirect);
+  if (space.direct_translated) fields.emplace_back("direct_translated: true");
   return fmt::format("{{{}}}", fmt::join(fields, ", "));
 }
 
@@ -61,7 +63,8 @@ Result<std::optional<ConfigSpace>> find_saved(const std::string& file, const std
     const ConfigSpace space{.mps = saved_field<int>(entry, "mps"),
                             .mrrs = saved_field<int>(entry, "mrrs"),
                             .relaxed_ordering = saved_field<bool>(entry, "relaxed_ordering"),
-                            .acs_redirect = saved_field<bool>(entry, "acs_redirect")};
+                            .acs_redirect = saved_field<bool>(entry, "acs_redirect"),
+                            .direct_translated = saved_field<bool>(entry, "direct_translated") == true};
     if (std::min(space.mps.value_or(128), space.mrrs.value_or(128)) < 128) return malformed();
     return space;
   } catch (const YAML::Exception&) {

@@ -55,7 +55,8 @@ bool far_exceeds(Duration time, Duration usual, Duration margin) {
 
 }  // namespace
 
-Ledger::Ledger(std::uint64_t seed, LinkLayer layer) : seed_(seed) {
+Ledger::Ledger(std::uint64_t seed, LinkLayer layer)
+    : seed_(seed), traces_good_flows_(layer == LinkLayer::ethernet) {
   while (flows_.size() < (layer == LinkLayer::ethernet ? kFlowsKept : 1)) flows_.push_back({next_label()});
 }
 
@@ -119,7 +120,7 @@ Choice Ledger::choose(TimePoint now) {
     choice.labels.push_back(flow->label);
     const Duration age = flow->traced ? now - *flow->traced : Duration::max();
     if (age < kDoubtfulTraceLife) continue;
-    const bool due = age >= kTraceLife || flow->patchy_traces == 1;
+    const bool due = traces_good_flows_ && (age >= kTraceLife || flow->patchy_traces == 1);
     (flow->bad_since() || (due && choice.trace.size() < kFlowsInRound / 2) ? choice.trace
                                                                            : choice.trace_if_lossy)
         .push_back(flow->label);

@@ -51,6 +51,7 @@ class Ledger {
   void take_trace(Flow& flow, const FlowResult& result, TimePoint now);
 
   std::uint64_t seed_;
+  bool traces_good_flows_;  // InfiniBand's switches are asked only about a bad one
   std::vector<Flow> flows_;
   bool ever_answered_ = false;
   std::uint64_t sent_total_ = 0;

@@ -2,12 +2,15 @@
 
 #include <algorithm>
 
+#include "probes/host/subnet_routes.h"
+
 namespace rdmawatch::paths {
 
 using namespace std::chrono_literals;
 
 std::string why_untraceable(const traffic::Placement& placement, const verbs::Route& route) {
-  if (route.local.type == verbs::GidType::infiniband) return "InfiniBand's switches do not answer traces";
+  if (route.local.type == verbs::GidType::infiniband)
+    return placement.subnet ? "" : "InfiniBand's paths are traced only with --collector.ib-switch";
   if (route.local.type != verbs::GidType::roce_v2 || route.local.is_link_local())
     return "the path is not routed";
   return placement.label_picks_port ? "" : "it is not known which UDP port this driver gives a flow";
@@ -55,6 +58,11 @@ std::optional<Tracer::Distance> Tracer::distance_for(verbs::TraceRequest request
 std::map<std::uint32_t, Hops> Tracer::trace(const traffic::Placement& placement, const verbs::Route& route,
                                             std::span<const std::uint32_t> labels) {
   if (!why_untraceable(placement, route).empty()) return {};
+  if (route.local.type == verbs::GidType::infiniband && !labels.empty()) {
+    auto hops = placement.subnet->find({placement.port, route.remote_lid}, clock_.now());
+    if (!hops) return {};
+    return {{labels.front(), std::move(*hops)}};
+  }
   labels = labels.first(allow(placement.port, labels.size()));
   if (labels.empty()) return {};
   verbs::TraceRequest request{.from = route.local,

@@ -8,6 +8,7 @@
 
 #include "probes/base/json_limits.h"
 #include "probes/base/text.h"
+#include "probes/host/subnet_names.h"
 
 namespace rdmawatch::peer {
 namespace {
@@ -121,9 +122,8 @@ void fields(auto& io, FlowTrace& trace) {
   io("label", trace.label);
   io("hops", trace.hops);
   constexpr std::size_t kMostHops = 16;
-  constexpr std::size_t kLongestAddress = 45;
   if (trace.hops.size() > kMostHops ||
-      std::ranges::any_of(trace.hops, [](const std::string& hop) { return hop.size() > kLongestAddress; }))
+      std::ranges::any_of(trace.hops, [](const std::string& hop) { return hop.size() > host::kLongestHop; }))
     throw std::invalid_argument("hops is not a trace");
 }
 void fields(auto& io, PathReport& report) {
@@ -151,6 +151,7 @@ void fields(auto& io, AcceptedOffer& answer) {
   io("pcie_send_bytes_per_second", answer.capacity.pcie_send);
   io("pcie_receive_bytes_per_second", answer.capacity.pcie_receive);
   io("pcie_both_bytes_per_second", answer.capacity.pcie_both);
+  io("memory", answer.memory);
 }
 void fields(auto& io, OpenReply& reply) {
   io("session", reply.session);

@@ -78,6 +78,7 @@ struct AcceptedOffer {
   traffic::EndpointAddress target;  // with only the GID that was chosen
   int caller_gid_index = 0;
   ceiling::Capacity capacity;
+  std::optional<std::string> memory;  // unless it is the host's
 };
 
 struct OpenReply {

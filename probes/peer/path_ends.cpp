@@ -56,11 +56,15 @@ Attempt<paths::Round> PathCaller::conclude(const std::optional<PathReport>& repo
     const auto back = std::ranges::find(report->traces, flow.label, &FlowTrace::label);
     if (out != traces.end()) flow.hops_out = std::move(out->second);
     if (back != report->traces.end()) flow.hops_back = back->hops;
-    flow.traced = flow.hops_out || flow.hops_back;
+    // A gatherer answers a round late, so it is asked again.
+    flow.traced = flow.hops_out || (flow.hops_back && !placement_.subnet);
   }
+  const bool unanswered =
+      route_.local.type == verbs::GidType::infiniband && !plan_.choice.trace.empty() && traces.empty();
   return paths::Round{.flows = std::move(*flows),
                       .software = placement_.software,
-                      .untraceable = paths::why_untraceable(placement_, route_)};
+                      .untraceable = unanswered ? "the switches have not told the route"
+                                                : paths::why_untraceable(placement_, route_)};
 }
 
 Attempt<std::unique_ptr<PathResponder>> PathResponder::start(const traffic::Endpoint& beside,

@@ -201,6 +201,7 @@ Attempt<OpenReply> Responder::open(const OpenRequest& request) {
     answer.target.port.gids = {route->local};
     answer.caller_gid_index = route->remote.index;
     answer.capacity = session->grant->capacity(index, route->mtu);
+    if (placement.gpu) answer.memory = placement.gpu->name();
     reply.answers.push_back(std::move(answer));
     session->targets.push_back(std::move(*target));
   }

@@ -11,17 +11,22 @@ namespace rdmawatch::host {
 // this process, the gatherer or a capture has it.
 class GatheredReader : public SourceReader {
  public:
-  explicit GatheredReader(std::string_view source) : source_(source) {}
+  // `opt_in` is the option without which it never asks.
+  explicit GatheredReader(std::string_view source, bool ReadOptions::* opt_in = nullptr)
+      : source_(source), opt_in_(opt_in) {}
 
   ReadResult read(const ReadRequest& request) final {
     const Duration period = std::ranges::find(all_sources(), source_, &Source::name)->period;
     std::vector<ReadProblem> problems;
-    const auto found =
-        ask_or_gather(request.host, source_, period, request.now, [&] { return ask(request, problems); });
+    const bool wanted = opt_in_ == nullptr || request.host.options().*opt_in_;
+    // Whoever opts in means it, even over a made-up sysfs, as under a simulator.
+    const auto found = ask_or_gather(
+        request.host, source_, period, request.now,
+        [&] { return wanted ? ask(request, problems) : std::nullopt; }, opt_in_ != nullptr);
     if (!found) return {.success = false, .problems = {{std::string(source_), found.error(), true}}};
     if (*found)
       return {.success = true, .problems = std::move(problems), .add_to_host = take(request.host, **found)};
-    if (!request.host.live()) return {};
+    if (!request.host.live() || !wanted) return {};
     return {.add_to_host = [source = source_](HostReading& host) { host.lacking.push_back(source); }};
   }
 
@@ -31,6 +36,7 @@ class GatheredReader : public SourceReader {
   virtual std::function<void(HostReading&)> take(const Host& host, const Gathered& gathered) = 0;
 
   std::string_view source_;
+  bool ReadOptions::* opt_in_;
 };
 
 inline bool can_be_gathered(const Host& host) {

@@ -32,12 +32,16 @@ class FolderWriter final : public Recorder {
   log::Problems problems_;
 };
 
+std::string needs_privilege(const Source& source) {
+  return fmt::format("reading {} needs {}; grant that, or pass {}", source.name, source.privilege,
+                     flag_against(source.name));
+}
+
+// Of the sources without which faults go unseen.
 Result<void> check_privileges(const ReadOptions& options) {
   const auto check = [&options](std::string_view source, bool allowed) -> Result<void> {
     if (allowed || options.sources_off.contains(source)) return {};
-    return error(fmt::format("reading {0} needs {1}; grant that, or pass {2}", source,
-                             std::ranges::find(all_sources(), source, &Source::name)->privilege,
-                             flag_against(source)));
+    return error(needs_privilege(*std::ranges::find(all_sources(), source, &Source::name)));
   };
   RDMAWATCH_TRY(check("pcie", has_capability(CAP_SYS_ADMIN)));
   RDMAWATCH_TRY(check("modules", has_capability(CAP_NET_ADMIN)));
@@ -71,15 +75,17 @@ Result<std::deque<Worker>> start_gathering(ReadOptions options, const std::strin
   std::deque<Worker> workers;
   for (const Source& source : all_sources()) {
     if (!source.gathered) continue;
-    if (!source.is_on(*host)) {
-      // An earlier run's file would pass for a gatherer that has stopped.
+    const bool on = source.is_on(*host);
+    // An earlier run's file would pass for a gatherer that has stopped.
+    if (!on || !source.essential)
       unlink(fmt::format("{}/{}{}", folder, source.name, kGatheredSuffix).c_str());
-      continue;
-    }
+    if (!on) continue;
     const std::shared_ptr<SourceReader> reader = source.code.open();
     repeat(workers, std::max(source.period, kGatherPace), [=] {
-      for (const ReadProblem& problem : reader->read({*host, system_clock().now()}).problems)
+      const ReadResult result = reader->read({*host, system_clock().now()});
+      for (const ReadProblem& problem : result.problems)
         problems->report(problem.kind, problem.kind, problem.message);
+      if (!result.success) problems->report(std::string(source.name), "lacking", needs_privilege(source));
     });
   }
   if (!options.sources_off.contains("pcie")) {

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 
-#include "probes/host/identity.h"
 #include "probes/host/kernel_net.h"
 #include "probes/host/mlxlink.h"
 #include "probes/host/netdev.h"
@@ -18,27 +17,13 @@ namespace {
 constexpr Duration kModuleLifetime = std::chrono::minutes(5);
 constexpr Duration kMlxlinkDeadline = std::chrono::seconds(10);
 
-// By netdev, or by PCI address, each with whether it is InfiniBand. None of this asks a driver.
+// By netdev, or by PCI address, each with whether it is InfiniBand.
 std::map<std::string, bool> cages_of(const Host& host) {
   std::map<std::string, bool> cages;
-  OpenFiles files(nullptr);
-  for (const DeviceEntry& entry : host.devices().value_or(std::vector<DeviceEntry>())) {
-    DeviceReading device = identify(host, entry.name);
-    if (device.listed_only) continue;
-    const Folder ports = host.sysfs(fmt::format("class/infiniband/{}/ports", entry.name));
-    for (const Folder::Entry& number : ports.entries()) {
-      const std::string layer = ports.text((number.name + "/link_layer").c_str());
-      if (layer == "InfiniBand" && device.driver == "mlx5_core") cages[device.pci_address] = true;
-      if (layer == "Ethernet")
-        device.ports.push_back(
-            {.number = parse_integer<int>(number.name).value_or(1), .link_layer = LinkLayer::ethernet});
-    }
-    for (PortReading& port : device.ports) {
-      port.netdev = {find_netdev(host, files, device.name, port, port.number - 1)};
-      // In switchdev mode the other ports are representors.
-      if (port.netdev->name.empty() || (device.driver == "mlx5_core" && port.number > 1)) continue;
-      for (const std::string& netdev : cables_of(host, device, port)) cages[netdev] = false;
-    }
+  const Cables cables = find_cables(host);
+  for (const std::string& netdev : cables.ethernet) cages[netdev] = false;
+  for (const auto& [port, device] : cables.infiniband) {
+    if (device.driver == "mlx5_core") cages[device.pci_address] = true;
   }
   return cages;
 }
@@ -86,8 +71,7 @@ class TransceiverReader final : public GatheredReader {
     const auto oldest =
         std::ranges::min_element(known_, {}, [](const auto& entry) { return entry.second.taken; });
     if (oldest != known_.end() && request.now - oldest->second.taken >= kModuleLifetime) known_.erase(oldest);
-    KernelAnswer answer;
-    int number = 0;
+    std::vector<KernelAnswer> records;
     for (const auto& [cage, infiniband] : cages) {
       const auto [entry, added] = known_.try_emplace(cage, Known{.taken = request.now});
       Known& known = entry->second;
@@ -98,25 +82,17 @@ class TransceiverReader final : public GatheredReader {
         known.fields = fields.value_or(KernelAnswer());
       }
       if (known.fields.empty()) continue;
-      KernelAnswer fields = known.fields;
+      KernelAnswer& fields = records.emplace_back(known.fields);
       fields["cage"] = cage;
       fields["age"] =
           std::to_string(std::chrono::floor<std::chrono::seconds>(request.now - known.taken).count());
-      ++number;
-      for (const auto& [name, value] : fields) answer[fmt::format("{}/{}", number, name)] = value;
     }
-    return answer;
+    return join_records(records);
   }
 
   std::function<void(HostReading&)> take(const Host& /*host*/, const Gathered& gathered) override {
-    std::map<std::string, KernelAnswer> by_number;
-    for (const auto& [name, value] : gathered.answer) {
-      if (const auto slash = name.find('/'); slash != std::string::npos)
-        by_number[name.substr(0, slash)][name.substr(slash + 1)] = value;
-    }
     std::map<std::string, Module> modules;
-    for (auto& numbered : by_number) {
-      KernelAnswer& fields = numbered.second;
+    for (KernelAnswer& fields : records_of(gathered.answer)) {
       auto module =
           decode_module([&fields](const ModuleRange& range) { return from_hex(fields[key_of(range)]); });
       if (!module) module = module_from_mlxlink(fields);

@@ -18,12 +18,6 @@ std::string owner_of_path(const DeviceReading& device) {
   return by_netdev ? "class/net/" + device.ports[0].netdev->name : "class/infiniband/" + device.name;
 }
 
-std::string saved_settings_file(const ReadOptions& options) {
-  if (!options.pcie_settings_file.empty() || options.gathered_folder.empty())
-    return options.pcie_settings_file;
-  return options.gathered_folder + '/' + kGatheredPcie;
-}
-
 class PathReader final : public SourceReader {
  public:
   ReadResult read(const ReadRequest& request) override {
@@ -81,11 +75,6 @@ constexpr Metric kPcie[] = {
 
 consteval const Metric& pcie_metric(std::string_view name) { return declared(kPcie, name); }
 
-double transfers_per_second(int generation) {
-  constexpr std::array kSpeeds{2.5e9, 5e9, 8e9, 16e9, 32e9, 64e9, 128e9};
-  return kSpeeds.at(std::clamp<std::size_t>(generation, 1, kSpeeds.size()) - 1);
-}
-
 void write_pcie_link(std::string_view device, std::string_view number, const PcieLink& link, Samples& out) {
   const PcieFunction upper = link.upper.value_or(PcieFunction());
   const auto capable = [](const PcieFunction& end) {
@@ -98,12 +87,10 @@ void write_pcie_link(std::string_view device, std::string_view number, const Pci
             transfers_per_second(link.current->generation));
     out.add(pcie_metric("pcie_link_lanes"), {device, number}, link.current->lanes);
   }
-  if (link.lower.capable) {
-    const PcieLinkState other = upper.capable.value_or(*link.lower.capable);
+  if (const auto best = best_state(link)) {
     out.add(pcie_metric("pcie_link_max_transfers_per_second"), {device, number},
-            transfers_per_second(std::min(link.lower.capable->generation, other.generation)));
-    out.add(pcie_metric("pcie_link_max_lanes"), {device, number},
-            std::min(link.lower.capable->lanes, other.lanes));
+            transfers_per_second(best->generation));
+    out.add(pcie_metric("pcie_link_max_lanes"), {device, number}, best->lanes);
   }
   if (link.lower.aer || upper.aer) {
     const auto errors = [&](std::string_view type, std::uint64_t AerCounts::* count) {

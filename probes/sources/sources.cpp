@@ -15,6 +15,10 @@ SourceCode temperature_source();
 SourceCode devlink_source();
 SourceCode module_source();
 SourceCode kernel_log_source();
+SourceCode workload_source();
+SourceCode lldp_source();
+SourceCode ib_switch_source();
+SourceCode gpu_source();
 
 std::span<const Source> all_sources() {
   using namespace std::chrono_literals;
@@ -85,6 +89,35 @@ std::span<const Source> all_sources() {
        .gathered = true,
        .privilege = "CAP_SYSLOG",
        .code = kernel_log_source()},
+      {.name = "workloads",
+       .reads = "which pods, jobs and processes hold queue pairs",
+       .config_key = "collector.workloads",
+       .scope = Scope::host,
+       .period = 1s,
+       .gathered = true,
+       .privilege = "a view of all the host's processes",
+       .code = workload_source()},
+      {.name = "lldp",
+       .reads = "what Ethernet switches say of themselves",
+       .config_key = "collector.lldp",
+       .scope = Scope::host,
+       .period = 5s,
+       .gathered = true,
+       .privilege = "CAP_NET_RAW, or lldpd",
+       .code = lldp_source()},
+      {.name = "ib_switch",
+       .reads = "each InfiniBand port's switch",
+       .scope = Scope::host,
+       .period = 1s,
+       .gathered = true,
+       .privilege = "root",
+       .code = ib_switch_source()},
+      {.name = "gpus",
+       .reads = "where the GPUs are on PCIe",
+       .config_key = "collector.gpus",
+       .scope = Scope::host,
+       .period = 1min,
+       .code = gpu_source()},
   };
   return *table;
 }

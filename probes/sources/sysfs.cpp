@@ -12,6 +12,7 @@
 #include "probes/host/rate.h"
 #include "probes/host/roce_mtu.h"
 #include "probes/host/signal_metrics.h"
+#include "probes/host/subnet_names.h"
 #include "probes/sources/source.h"
 
 namespace rdmawatch::host {
@@ -28,6 +29,17 @@ std::optional<bool> read_carrier(const Folder& netdev) {
   if (state) return *state != "down" && *state != "lowerlayerdown" && *state != "notpresent";
   const auto carrier = state.error() == ENOENT ? netdev.integer("carrier") : std::nullopt;
   return carrier ? std::optional(*carrier != 0) : std::nullopt;
+}
+
+// The GUID is the lower half of the first GID. A port has no LID until a subnet manager gives it one.
+void read_addresses(const Folder& at, PortReading& port) {
+  constexpr std::size_t kGidLength = 39;
+  std::string gid = at.text("gids/0");
+  std::erase(gid.erase(0, gid.size() == kGidLength ? kGidLength / 2 : gid.size()), ':');
+  const auto guid = parse_integer<std::uint64_t>(gid, 16);
+  port.guid = guid > 0U ? guid_text(*guid) : "";
+  const auto lid = at.integer("lid");
+  port.lid = lid > 0 && lid <= kLastUnicastLid ? lid : std::nullopt;
 }
 
 class SysfsReader final : public SourceReader {
@@ -127,11 +139,17 @@ class SysfsReader final : public SourceReader {
       if (!whole && state && state == port.state) return port;
       // New firmware comes with a link that goes down.
       if (port.state && state != port.state) described_.reset();
-      port = {number, state, leading_number(at.text("phys_state"))};
+      const bool addressed = state == port.state && described_ != request_->now;
+      port = {.number = number,
+              .state = state,
+              .physical_state = leading_number(at.text("phys_state")),
+              .guid = std::move(port.guid),
+              .lid = port.lid};
       const std::string layer = at.text("link_layer");
       if (layer == "InfiniBand") port.link_layer = LinkLayer::infiniband;
       if (layer == "Ethernet") port.link_layer = LinkLayer::ethernet;
       parse_rate(at.text("rate"), port);
+      if (!addressed && port.link_layer == LinkLayer::infiniband) read_addresses(at, port);
     }
     // A VF's netdev is its guest's, and asking it can block in firmware.
     if (!description_.listed_only) read_netdev(port);
@@ -208,6 +226,7 @@ constexpr Metric kPorts[] = {
   {"rdmawatch_device_model_info", gauge, "device model", "Always 1, for a card with no board_id. `model` is its PCI vendor, device and subsystem ids."},
   {"rdmawatch_unreadable_counters", gauge, "device", "Counter files that were garbled or refused, if any were."},
   {"rdmawatch_port_info", gauge, "device port link_layer speed lanes netdev", "Always 1."},
+  {"rdmawatch_port_address_info", gauge, "device port guid lid", "Always 1, for an InfiniBand port. `lid` is decimal, and empty until it has one."},
   {"rdmawatch_port_up", gauge, "device port", "1 if the port is active."},
   {"rdmawatch_port_state", gauge, "device port", "1 down, 2 waiting for a subnet manager, 3 armed, 4 active."},
   {"rdmawatch_port_physical_state", gauge, "device port", "2 polling, 3 disabled, 5 link up, 6 recovering."},
@@ -231,6 +250,9 @@ void write_port(std::string_view device, const PortReading& reading, Samples& ou
           {device, port, kLayers.at(static_cast<std::size_t>(reading.link_layer)), reading.speed,
            reading.lanes ? std::to_string(*reading.lanes) : "", reading.netdev ? reading.netdev->name : ""},
           1);
+  if (!reading.guid.empty())
+    out.add(port_metric("port_address_info"),
+            {device, port, reading.guid, reading.lid ? std::to_string(*reading.lid) : ""}, 1);
   if (reading.state) out.add(port_metric("port_up"), {device, port}, reading.active());
   out.add(port_metric("port_state"), {device, port}, reading.state);
   out.add(port_metric("port_physical_state"), {device, port}, reading.physical_state);

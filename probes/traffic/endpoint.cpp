@@ -2,8 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <bit>
 #include <numeric>
 
+#include "probes/base/log.h"
 #include "probes/base/text.h"
 
 namespace rdmawatch::traffic {
@@ -34,6 +36,11 @@ Attempt<Endpoint> Endpoint::create_on(std::shared_ptr<const verbs::OpenPort> por
   RDMAWATCH_TRY(pages);
   Endpoint endpoint(std::move(port), placement, role, workload, layout, std::move(*pages));
   if (endpoint.is_source()) fill_pattern(endpoint.source(), layout);
+  if (placement.gpu) {
+    auto buffer = placement.gpu->copy_of(endpoint.pages_.bytes());
+    RDMAWATCH_TRY(buffer);
+    endpoint.gpu_buffer_ = std::move(*buffer);
+  }
   RDMAWATCH_TRY(endpoint.allocate());
   return endpoint;
 }
@@ -73,6 +80,36 @@ Attempt<void> Endpoint::add_completion_queue(std::uint32_t entries) {
                           port().name(), errno_text(number)));
 }
 
+std::uint64_t Endpoint::address_of(const std::byte& place) const {
+  if (!gpu_buffer_) return reinterpret_cast<std::uintptr_t>(&place);
+  return gpu_buffer_->address() + (&place - pages_.bytes().data());
+}
+
+Attempt<void> Endpoint::register_buffer(unsigned access) {
+  const std::uint64_t start = address_of(pages_.bytes().front());
+  const std::size_t length = pages_.bytes().size();
+  std::string without_dmabuf;
+  ibv_mr* region = nullptr;
+  if (gpu_buffer_) {
+    const auto descriptor = gpu_buffer_->dmabuf();
+    if (descriptor) region = library().reg_dmabuf_mr(domain_.get(), *descriptor, start, length, access);
+    without_dmabuf = descriptor ? "ibv_reg_dmabuf_mr: " + errno_text(errno) : descriptor.error();
+    gpu_registration_ = region != nullptr ? "dma-buf" : "peermem";
+  }
+  if (region == nullptr)
+    region = library().reg_mr(domain_.get(), std::bit_cast<void*>(static_cast<std::uintptr_t>(start)), length,
+                              access);
+  if (region == nullptr && gpu_buffer_ && errno != ENOMEM) {
+    return fail(
+        Reason::unsupported,
+        fmt::format("{}: GPU memory cannot be registered by dma-buf ({}) or by peermem (ibv_reg_mr: {}); "
+                    "use NVIDIA's open kernel modules on Linux 5.12 or later, or load nvidia_peermem",
+                    port().name(), without_dmabuf, errno_text(errno)));
+  }
+  return verbs::own(library(), region, port().name(), "ibv_reg_mr")
+      .map([this](verbs::Handle<ibv_mr>&& owned) { region_ = std::move(owned); });
+}
+
 Attempt<void> Endpoint::allocate() {
   RDMAWATCH_TRY(check_adapter());
   verbs::Library& library = port_->library;
@@ -85,17 +122,13 @@ Attempt<void> Endpoint::allocate() {
       remote_access | (is_sink() ? IBV_ACCESS_LOCAL_WRITE : 0) | IBV_ACCESS_RELAXED_ORDERING;
   const verbs::QueuePairShape shape{.depth = posts() ? workload_.depth : 1,
                                     .receive_depth = receives() ? receive_depth() : 1,
-                                    .inline_bytes = posts() && workload_.inline_data ? workload_.size : 0,
+                                    .inline_bytes = posts() && may_inline() ? workload_.size : 0,
                                     .remote_access = remote_access};
 
   auto domain = verbs::own(library, library.alloc_pd(port_->context.get()), where, "ibv_alloc_pd");
   RDMAWATCH_TRY(domain);
   domain_ = std::move(*domain);
-  auto region =
-      verbs::own(library, library.reg_mr(domain_.get(), pages_.bytes().data(), pages_.bytes().size(), access),
-                 where, "ibv_reg_mr");
-  RDMAWATCH_TRY(region);
-  region_ = std::move(*region);
+  RDMAWATCH_TRY(register_buffer(access));
   if (workload_.waiting != Waiting::poll) {
     auto channel = verbs::own(library, library.create_comp_channel(port_->context.get()), where,
                               "ibv_create_comp_channel");
@@ -122,8 +155,7 @@ EndpointAddress Endpoint::address() const {
   EndpointAddress address{.port = port_->address};
   for (const verbs::QueuePair& pair : pairs_) address.queue_pairs.push_back(pair.address);
   if (serves() && !receives()) {
-    address.buffer =
-        reinterpret_cast<std::uintptr_t>((workload_.operation == Operation::read ? source() : sink()).data());
+    address.buffer = address_of((workload_.operation == Operation::read ? source() : sink()).front());
     address.key = region_->rkey;
   }
   return address;
@@ -162,7 +194,12 @@ Attempt<void> Endpoint::connect(const EndpointAddress& remote, const verbs::Rout
   return {};
 }
 
-bool Endpoint::data_intact() const { return !is_sink() || holds_pattern(sink(), layout_); }
+bool Endpoint::data_intact() const {
+  if (!is_sink()) return true;
+  if (const auto copied = gpu_buffer_ ? gpu_buffer_->copy_to(pages_.bytes()) : Attempt<void>(); !copied)
+    log::error(copied.error().detail);
+  return holds_pattern(sink(), layout_);
+}
 
 // Posting copies a request, so the ring need only visit every slot. A short one stays in the CPU's cache.
 std::uint32_t Endpoint::send_ring_length() const {
@@ -188,7 +225,7 @@ Ring<ibv_send_wr> Endpoint::send_ring(std::size_t index) const {
   for (std::size_t at = 0; at < length; ++at) {
     const std::size_t offset = offset_of(index, at);
     const bool signaled = (at + 1) % workload_.signal_every == 0;
-    ring.pieces[at] = {.addr = reinterpret_cast<std::uintptr_t>(&(read ? sink() : source())[offset]),
+    ring.pieces[at] = {.addr = address_of((read ? sink() : source())[offset]),
                        .length = workload_.size,
                        .lkey = region_->lkey};
     ring.requests[at] = {.wr_id = index,
@@ -211,9 +248,8 @@ Ring<ibv_recv_wr> Endpoint::receive_ring(std::size_t index) const {
   Ring<ibv_recv_wr> ring{std::vector<ibv_recv_wr>(length), std::vector<ibv_sge>(length),
                          std::gcd(length, kLongestList)};
   for (std::size_t at = 0; at < length; ++at) {
-    ring.pieces[at] = {.addr = reinterpret_cast<std::uintptr_t>(&sink()[offset_of(index, at)]),
-                       .length = workload_.size,
-                       .lkey = region_->lkey};
+    ring.pieces[at] = {
+        .addr = address_of(sink()[offset_of(index, at)]), .length = workload_.size, .lkey = region_->lkey};
     ring.requests[at] = {.wr_id = index,
                          .next = (at + 1) % ring.list == 0 ? nullptr : &ring.requests[at + 1],
                          .sg_list = &ring.pieces[at],

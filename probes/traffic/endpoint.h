@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "probes/traffic/gpu_memory.h"
 #include "probes/traffic/layout.h"
 #include "probes/traffic/placement.h"
 #include "probes/verbs/memory.h"
@@ -51,7 +52,9 @@ class Endpoint {
   bool posts() const { return role_ == Role::initiator || workload_.duplex; }
   bool receives() const { return serves() && workload_.operation == Operation::send; }
   // False if inline data was wished for and the adapter cannot take this size.
-  bool inlines() const { return workload_.inline_data && pairs_.front().inline_limit >= workload_.size; }
+  bool inlines() const { return may_inline() && pairs_.front().inline_limit >= workload_.size; }
+  // "dma-buf" or "peermem"; empty for host memory.
+  std::string_view gpu_registration() const { return gpu_registration_; }
   std::span<const verbs::Handle<ibv_cq>> completions() const { return completions_; }
   ibv_comp_channel* channel() const { return channel_.get(); }  // null when polling
   ibv_qp* queue_pair(std::size_t index) const { return pairs_[index].handle.get(); }
@@ -66,8 +69,13 @@ class Endpoint {
   static Attempt<Endpoint> create_on(std::shared_ptr<const verbs::OpenPort> port, const Placement& placement,
                                      Role role, const Workload& workload, const Layout& layout);
   Attempt<void> allocate();
+  Attempt<void> register_buffer(unsigned access);
   Attempt<void> check_adapter() const;
   Attempt<void> add_completion_queue(std::uint32_t entries);
+  // The CPU copies inline data, and cannot reach a GPU's.
+  bool may_inline() const { return workload_.inline_data && !gpu_buffer_; }
+  // As the adapter knows it.
+  std::uint64_t address_of(const std::byte& place) const;
   bool serves() const { return role_ == Role::target || workload_.duplex; }
   bool is_source() const { return workload_.operation == Operation::read ? serves() : posts(); }
   bool is_sink() const { return workload_.operation == Operation::read ? posts() : serves(); }
@@ -85,9 +93,11 @@ class Endpoint {
   Layout layout_;
   verbs::Route route_;
   EndpointAddress remote_;
+  std::string_view gpu_registration_;
   // Each of these depends on those above it, and so is destroyed before them.
   std::shared_ptr<const verbs::OpenPort> port_;
-  verbs::Pages pages_;
+  verbs::Pages pages_;  // with a GPU, the copy from which its buffer is filled and checked
+  std::unique_ptr<GpuBuffer> gpu_buffer_;
   verbs::Handle<ibv_pd> domain_;
   verbs::Handle<ibv_mr> region_;
   verbs::Handle<ibv_comp_channel> channel_;

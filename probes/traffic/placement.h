@@ -1,11 +1,18 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 
 #include "probes/base/port_id.h"
 #include "probes/verbs/route.h"
 
+namespace rdmawatch::host {
+class SubnetRoutes;
+}
+
 namespace rdmawatch::traffic {
+
+class GpuMemory;
 
 // A local port, and how to use it.
 struct Placement {
@@ -16,6 +23,8 @@ struct Placement {
   int completion_vector = 0;  // taken modulo what the adapter has
   bool label_picks_port =
       false;  // the driver is known to take an unreliable packet's UDP port from its flow label
+  std::shared_ptr<host::SubnetRoutes> subnet;  // null unless InfiniBand's routes may be traced
+  std::shared_ptr<GpuMemory> gpu;              // null for buffers in host memory
 };
 
 }  // namespace rdmawatch::traffic

@@ -78,6 +78,10 @@ class SystemLibrary final : public Library {
     // Only this form takes optional flags, such as relaxed ordering.
     return ibv_reg_mr_iova2(domain, address, length, reinterpret_cast<std::uintptr_t>(address), access);
   }
+  ibv_mr* reg_dmabuf_mr(ibv_pd* domain, int descriptor, std::uint64_t address, std::size_t length,
+                        unsigned access) override {
+    return ibv_reg_dmabuf_mr(domain, 0, length, address, descriptor, static_cast<int>(access));
+  }
   ibv_comp_channel* create_comp_channel(ibv_context* context) override {
     ibv_comp_channel* channel = ibv_create_comp_channel(context);
     if (channel != nullptr) fcntl(channel->fd, F_SETFL, O_NONBLOCK);

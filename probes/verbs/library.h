@@ -43,6 +43,9 @@ class Library {
   virtual int query_pkey(ibv_context* context, int port, int index, __be16* key) = 0;
   virtual ibv_pd* alloc_pd(ibv_context* context) = 0;
   virtual ibv_mr* reg_mr(ibv_pd* domain, void* address, std::size_t length, unsigned access) = 0;
+  // The region is known by `address`.
+  virtual ibv_mr* reg_dmabuf_mr(ibv_pd* domain, int descriptor, std::uint64_t address, std::size_t length,
+                                unsigned access) = 0;
   // Its descriptor does not block.
   virtual ibv_comp_channel* create_comp_channel(ibv_context* context) = 0;
   virtual ibv_cq* create_cq(ibv_context* context, int entries, ibv_comp_channel* channel, int vector) = 0;

@@ -21,6 +21,20 @@ def case_findings_of_a_busy_node() -> Scenario:
         "RdmaRailImbalance", "@ mlx5_0:1 is 25% used, far less than the node's like ports.", **PORT)
     fleet.node("checkpoint").finding("rail_imbalance", until(20, None, 1), "info").spares("RdmaRailImbalance")
 
+    starved = fleet.node("starved").finding("rail_imbalance", until(20, None, 1))
+    starved.port("port_utilization_ratio", 0.25).port("port_workload_queue_pairs", 8, kind="slurm", name="4711").fires(
+        "RdmaJobRailImbalance", "@ mlx5_0:1 is 25% used, far less than the other rails of 4711.", **PORT)
+    light.spares("RdmaJobRailImbalance")
+
+    for alert, cause, summary in (
+            ("RdmaGpuDirectBlocked", "gpudirect_blocked", "@ mlx5_0 has no direct way to the GPU at 0000:1b:00.0: "
+                                                          "ACS redirects it, or its memory cannot be registered."),
+            ("RdmaGpuPathSlow", "gpu_path_slow",
+             "A PCIe link between @ mlx5_0 and the GPU at 0000:1b:00.0 trained with too few lanes.")):
+        node = fleet.node(cause).port("port_gpu_info", 1, gpu="0000:1b:00.0", distance="PIX")
+        node.card("finding", 1, cause=cause, severity="warning").fires(alert, summary, **CARD)
+        fleet.node(f"{cause}-at-boot").card("finding", until(35, None, 1), cause=cause).spares(alert)
+
     for alert, cause, summary in (
             ("RdmaLossyPriority", "lossy_priority", "carries RDMA on a priority without PFC, which is on for 3."),
             ("RdmaSettingsDiffer", "settings_differ", "is set up unlike its like ports, its peers or its "

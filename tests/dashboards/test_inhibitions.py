@@ -8,7 +8,7 @@ from dashboards import ALERTMANAGER, read_yaml
 from dashboards.alertmanager import Alertmanager
 from harness import wait_for
 
-# An alert is written as its name, then its node, device and port.
+# An alert is written as its name, then its node, device, port and switch. A dash leaves one out.
 CASES = {
     "a dead port is one page": (
         ["PortDown a d0 1"],
@@ -17,6 +17,11 @@ CASES = {
     "it hides nothing on other ports and nodes": (
         ["PortDown a d0 1", "PacketLoss a d0 2", "PacketLoss a d1 1", "PacketLoss b d0 1", "NodeUnreachable b",
          "PcieFatalError a d0", "DataCorruption a d0 1"], []),
+    "a dead switch": (["SwitchDown - - - leaf1", "PortDown c d0 1 leaf2", "PortDown d d0 1"],
+                      ["PortDown a d0 1 leaf1", "PortDown b d0 1 leaf1", "PeerUnreachable a d0 1",
+                       "SwitchErrors - - - leaf1"]),
+    "a noisy switch": (["SwitchErrors - - - leaf1", "PortDown c d0 1 leaf1"],
+                       ["LinkFlapping a d0 1 leaf1", "SwitchPortErrors b d0 1 leaf1", "PacketLoss b d0 1"]),
     "a dead node": (["ExporterDown a"], ["NodeUnreachable a", "NodeSlow a"]),
     "a dead rail": (["RailUnreachable a d0 1", "PeerUnreachable a d1 1"], ["PeerUnreachable a d0 1"]),
     "every rail dead": (["NodeUnreachable a"], ["RailUnreachable a d0 1", "RailUnreachable a d1 1"]),
@@ -39,7 +44,8 @@ def alertmanager(tmp_path_factory):
 @pytest.mark.parametrize("case", CASES)
 def test_only_the_cause_is_left(alertmanager, case):
     def labels(alerts):
-        return [dict(zip(("alertname", "instance", "device", "port"), f"Rdma{alert}".split()), job=case)
+        names = "alertname", "instance", "device", "port", "switch"
+        return [{name: word for name, word in zip(names, f"Rdma{alert}".split()) if word != "-"} | {"job": case}
                 for alert in alerts]
 
     def left_are(alerts):

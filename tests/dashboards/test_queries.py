@@ -90,6 +90,10 @@ def test_every_query_returns_data(lab, start_exporter, tmp_path):
         assert len(BOARDS) == 4
         assert [f"{name}: {problem}" for name, board in BOARDS.items()
                 for problem in problems_of(board, series_of, values_of)] == []
+        [its_ports] = [panel["targets"][0]["expr"] for panel in panels(BOARDS["fleet"]) if panel["title"] == "Its ports"]
+        assert {(row["instance"], row["device"]) for row in series_of(its_ports, workload="4711")} == {
+            ("troubled", "mlx5_0"), ("twin", "mlx5_0")}
+        assert series_of(its_ports, workload="4712") == []
         marks, = BOARDS["port"]["annotations"]["list"]
         assert series_of(marks["expr"]) == [{"instance": "troubled", "device": "mlx5_1", "firmware": "20.43.1014"}]
         assert "level=warn" not in "".join(line for line in (tmp_path / "prometheus.log").open() if "rule" in line)

@@ -33,13 +33,27 @@ def test_every_mode_passes_lint_and_keeps_to_its_privileges(mode, tmp_path):
 
 
 @pytest.mark.parametrize("source, capability, without", [
-    ("transceivers", "NET_ADMIN", "--no-collector.kernel-log"), ("kernelLog", "SYSLOG", "--no-collector.modules")])
+    ("transceivers", "NET_ADMIN", "--no-collector.kernel-log"), ("kernelLog", "SYSLOG", "--no-collector.modules"),
+    ("lldp", "NET_RAW", "--no-collector.workloads")])
 def test_the_gatherer_gets_only_the_capability_of_its_source_and_the_exporter_none(source, capability, without):
     exporter, gatherer = pod_of(render(values("passive", gather={source: True})))["containers"]
     assert gatherer["securityContext"]["capabilities"] == {"drop": ["ALL"], "add": [capability]}
     assert without in gatherer["args"] and "ports" not in gatherer
     assert exporter["securityContext"] == pod_of(render(values("passive")))["containers"][0]["securityContext"]
     assert all(mount.get("readOnly") for mount in exporter["volumeMounts"])
+
+
+def test_only_workloads_show_the_hosts_processes_and_only_the_sidecar_may_ask_switches():
+    plain = pod_of(render(values("passive", gather={"kernelLog": True})))
+    pod = pod_of(render(values("passive", gather={"workloads": True})))
+    assert pod["hostPID"] and "hostPID" not in plain
+    assert pod["containers"][1]["securityContext"]["capabilities"] == {"drop": ["ALL"], "add": []}
+    assert ["/var/log/pods" in str(each["volumeMounts"]) for each in pod["containers"]] == [False, True]
+    exporter, gatherer = pod_of(render(values("passive", gather={"ibSwitch": True})))["containers"]
+    assert exporter["securityContext"] == plain["containers"][0]["securityContext"]
+    assert gatherer["securityContext"]["privileged"] and "/dev" not in str(exporter["volumeMounts"])
+    assert {"--collector.ib-switch", "--path.wanted-routes=/run/wanted/routes"} <= (
+        set(exporter["args"]) & set(gatherer["args"]))
 
 
 @pytest.mark.parametrize("settings, message", [

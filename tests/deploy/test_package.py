@@ -80,7 +80,7 @@ def test_the_service_starts_at_boot_and_probes_inside_its_sandbox(nodes):
 
     assert guest.status()["lacking"] == ["modules", "kernel_log"]
     node.run("machine", "systemctl enable --now rdmawatch-gather")
-    wait_for(lambda: [value for _, value in guest.metrics().select("collector_success")] == [1] * 5, "the gatherer")
+    wait_for(lambda: [value for _, value in guest.metrics().select("collector_success")] == [1] * 7, "the gatherer")
 
     config = json.dumps(QUICK | {
         "probe": QUICK["probe"] | {"interval": "2s", "inhibit_file": "/run/rdmawatch/inhibit"},

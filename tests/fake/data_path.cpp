@@ -167,7 +167,8 @@ std::byte* reach(Fabric& fabric, const FakePair& pair, std::uint32_t key, std::u
   const std::uint64_t offset = address - reinterpret_cast<std::uintptr_t>(region.addr);
   const bool allowed = region.pd == pair.pd && (region.access & access) == access &&
                        offset <= region.length && length <= region.length - offset;
-  return allowed ? static_cast<std::byte*>(region.addr) + offset : nullptr;
+  return allowed ? static_cast<std::byte*>(region.dmabuf ? region.dmabuf.get() : region.addr) + offset
+                 : nullptr;
 }
 
 void complete(ibv_cq* queue, const FakeQueue::Entry& entry) {

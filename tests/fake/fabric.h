@@ -18,6 +18,7 @@ struct FakeContext : ibv_context {
 
 struct FakeRegion : ibv_mr {
   unsigned access = 0;
+  std::shared_ptr<void> dmabuf;  // its mapping, where the bytes are in place of `addr`
 };
 
 struct FakeAddress : ibv_ah {

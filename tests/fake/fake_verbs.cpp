@@ -1,6 +1,7 @@
 #include "tests/fake/fake_verbs.h"
 
 #include <arpa/inet.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <bit>
@@ -271,15 +272,29 @@ ibv_pd* FakeVerbs::alloc_pd(ibv_context* context) {
   return enter("ibv_alloc_pd") != 0 ? nullptr : born(*fabric_, new ibv_pd{.context = context});
 }
 
-ibv_mr* FakeVerbs::reg_mr(ibv_pd* domain, void* address, std::size_t length, unsigned access) {
-  if (enter("ibv_reg_mr") != 0) return nullptr;
+ibv_mr* FakeVerbs::add_region(ibv_pd* domain, void* address, std::size_t length, unsigned access,
+                              std::shared_ptr<void> dmabuf) {
   auto* region = born(
-      *fabric_,
-      new FakeRegion{{.context = domain->context, .pd = domain, .addr = address, .length = length}, access});
+      *fabric_, new FakeRegion{{.context = domain->context, .pd = domain, .addr = address, .length = length},
+                               access,
+                               std::move(dmabuf)});
   const std::scoped_lock lock(fabric_->mutex);
   region->lkey = region->rkey = fabric_->next_number++;
   fabric_->record.region_access.push_back(access);
   return fabric_->regions[region->lkey] = region;
+}
+
+ibv_mr* FakeVerbs::reg_mr(ibv_pd* domain, void* address, std::size_t length, unsigned access) {
+  return enter("ibv_reg_mr") != 0 ? nullptr : add_region(domain, address, length, access, nullptr);
+}
+
+ibv_mr* FakeVerbs::reg_dmabuf_mr(ibv_pd* domain, int descriptor, std::uint64_t address, std::size_t length,
+                                 unsigned access) {
+  if (enter("ibv_reg_dmabuf_mr") != 0) return nullptr;
+  void* const bytes = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+  if (bytes == MAP_FAILED) return nullptr;
+  return add_region(domain, std::bit_cast<void*>(address), length, access,
+                    {bytes, [length](void* start) { munmap(start, length); }});
 }
 
 ibv_comp_channel* FakeVerbs::create_comp_channel(ibv_context* context) {

@@ -130,6 +130,8 @@ class FakeVerbs final : public verbs::Library {
   int query_pkey(ibv_context* context, int port, int index, __be16* key) override;
   ibv_pd* alloc_pd(ibv_context* context) override;
   ibv_mr* reg_mr(ibv_pd* domain, void* address, std::size_t length, unsigned access) override;
+  ibv_mr* reg_dmabuf_mr(ibv_pd* domain, int descriptor, std::uint64_t address, std::size_t length,
+                        unsigned access) override;
   ibv_comp_channel* create_comp_channel(ibv_context* context) override;
   ibv_cq* create_cq(ibv_context* context, int entries, ibv_comp_channel* channel, int vector) override;
   int modify_cq(ibv_cq* queue, ibv_moderate_cq moderation) override;
@@ -151,6 +153,8 @@ class FakeVerbs final : public verbs::Library {
  private:
   // Counts the call, and returns and sets the errno that it must fail with, or 0.
   int enter(const std::string& verb);
+  ibv_mr* add_region(ibv_pd* domain, void* address, std::size_t length, unsigned access,
+                     std::shared_ptr<void> dmabuf);
   std::unique_ptr<Fabric> fabric_;
 };
 

@@ -2,6 +2,7 @@
 
 #include "probes/host/kernel_log.h"
 #include "probes/host/mlxlink.h"
+#include "probes/host/owners.h"
 #include "tests/fuzz/targets.h"
 #include "tests/probes/sources/made_up_host.h"
 #include "tests/probes/sources/module_image.h"
@@ -58,12 +59,18 @@ void kernel_log(std::string_view input) {
 void gathered(std::string_view input) {
   static const test::MadeUpHost made_up;
   for (const char* file :
-       {"ethtool/modules.gathered", "ethtool/kernel_log.gathered", "ethtool/devlink.health"})
+       {"ethtool/modules.gathered", "ethtool/kernel_log.gathered", "ethtool/devlink.health",
+        "ethtool/workloads.gathered", "ethtool/lldp.gathered", "ethtool/ib_switch.gathered"})
     made_up.tree.write(file, input);
   const host::HostReading reading = host::DirectReader(made_up.options).read_host({});
   for (const auto& [cage, module] : reading.modules) check_module(module);
   check_events(reading.logged);
   check_events(reading.reported);
+  for (const auto& [cable, end] : reading.neighbors)
+    require_printable(end.switch_name + ' ' + end.switch_port + ' ' + end.problem);
+  for (const auto& [port, use] : reading.use.value_or(std::map<PortId, host::PortUse>())) {
+    for (const auto& [workload, count] : use.queue_pairs) require_printable(host::workload_text(workload));
+  }
 }
 
 }  // namespace rdmawatch::fuzz

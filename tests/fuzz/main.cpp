@@ -27,7 +27,8 @@ Target chosen_target() {
   const std::map<std::string_view, Target> targets{
       {"sysfs", sysfs},           {"pci", pci},           {"interrupts", interrupts},   {"ethtool", ethtool},
       {"perftest", perftest},     {"peer", peer},         {"transceiver", transceiver}, {"mlxlink", mlxlink},
-      {"kernel_log", kernel_log}, {"gathered", gathered}, {"paths", paths_of_nodes}};
+      {"kernel_log", kernel_log}, {"gathered", gathered}, {"paths", paths_of_nodes},    {"lldp", lldp},
+      {"subnet", subnet},         {"cgroups", cgroups}};
   const char* name = std::getenv("FUZZ_TARGET");
   if (name != nullptr && targets.contains(name)) return targets.at(name);
   fmt::print(stderr, "set FUZZ_TARGET to the name of a folder in tests/fuzz/seeds\n");

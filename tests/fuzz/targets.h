@@ -25,6 +25,12 @@ void mlxlink(std::string_view input);
 void kernel_log(std::string_view input);
 // A file of the gatherer's or devlink's reporters, as a capture holds them.
 void gathered(std::string_view input);
+// An LLDP frame, or what `lldpctl -f json0` prints.
+void lldp(std::string_view input);
+// What InfiniBand's switches answer, 64 bytes each time.
+void subnet(std::string_view input);
+// The text of /proc/PID/cgroup.
+void cgroups(std::string_view input);
 // Whatever is pasted into `rdmawatch explain`. The first byte also picks the flags.
 void perftest(std::string_view input);
 // Lines of "PATH BODY" for a responder, "reply BODY" for a caller, or "decode BODY".

@@ -14,6 +14,8 @@ A port's "job" is [Gb/s both ways, priority], with a tick for a second. Its "add
 netdev's, and its "pods" those of macvlans on it; a RoCE port has their GIDs, unless it has "no_gids".
 A card's "celsius" goes to hwmon. The host's "answers" are further files of DIR/ethtool, each as a list of lines.
 A card that is a "guest" is a virtual function as its virtual machine sees it: with no link, and no bridge above.
+A card's "gpu" is one under its PCIe switch: true, or its "vendor", "driver" and "link" as it trained. "acs" lists
+which of the "root" and "switch" ports redirect. The host's "files" are further files of DIR/sys.
 """
 import ipaddress
 import json
@@ -107,6 +109,11 @@ def config_space(vendor: int, device: int, pci_class: int, kind: int, can: str, 
     control = (card.get("mps", 256).bit_length() - 8) << 5 | (card.get("mrrs", 512).bit_length() - 8) << 12 | 1 << 4
     struct.pack_into("<BBHIHHIHH", config, 0x60, 0x10, 0, kind << 4 | 2, 2, control, 0,
                      max_width << 4 | max_gen, 0, width << 4 | gen)
+    if "gpu" in card:
+        config += bytes(4096 - len(config))
+        if kind in (ROOT_PORT, SWITCH_DOWN):
+            redirects = ("root" if kind == ROOT_PORT else "switch") in card.get("acs", [])
+            struct.pack_into("<IHH", config, 0x100, 0x0001000D, 0x5F, 0x1D if redirects else 0)
     return bytes(config)
 
 
@@ -128,7 +135,8 @@ class Host:
         (max_gen, max_width), (gen, width) = (map(int, text.split("x")) for text in (can, now))
         vendor, device, pci_class = (0x8086, 0x2F08, 0x060400)
         if kind == ENDPOINT:
-            vendor, device, pci_class = int(card.get("vendor", "0x15b3"), 16), int(card["device_id"], 16), 0x020700
+            vendor, device = int(card.get("vendor", "0x15b3"), 16), int(card["device_id"], 16)
+            pci_class = card.get("class", 0x020700)
         errors = self.values(["RxErr", "BadTLP", "BadDLLP", "Rollover", "Timeout"],
                              card.get("aer", {}) if kind == ENDPOINT else {})
         errors["TOTAL_ERR_COR"] = sum(errors.values())
@@ -232,6 +240,16 @@ class Host:
             self.interrupts.append(f"{irq:4}:{counts}  PCI-MSI {vector}-edge  mlx5_comp{vector}@pci:{function.name}")
             write(function, {f"msi_irqs/{irq}": "msix"})
 
+    def gpu(self, switch: Path, bus: int, card: Spec) -> None:
+        given = card["gpu"] if isinstance(card["gpu"], dict) else {}
+        upper, lower, _ = card["links"][-1]
+        now, driver = given.get("link", lower), self.sys / "bus/pci/drivers" / given.get("driver", "nvidia")
+        port = self.pci_function(switch, f"{switch.name[:4]}:{bus - 1:02x}:02.0", SWITCH_DOWN, upper, now, card)
+        model = {**card, "vendor": given.get("vendor", "0x10de"), "device_id": "0x2330", "class": 0x030200}
+        function = self.pci_function(port, f"{switch.name[:4]}:{bus + 1:02x}:00.0", ENDPOINT, lower, now, model)
+        driver.mkdir(parents=True, exist_ok=True)
+        link(function / "driver", driver)
+
     def add_card(self, index: int, card: Spec) -> None:
         # Sixteen bus numbers for each card, and a new PCI domain when they run out.
         domain, bus = index // 15, 0x10 * (index % 15 + 1)
@@ -244,6 +262,8 @@ class Host:
             if depth + 1 < len(card["links"]):
                 parent = self.pci_function(parent, f"{domain:04x}:{bus:02x}:00.0", SWITCH_UP, lower, now, card)
                 bus += 1
+        if card.get("gpu"):
+            self.gpu(parent.parent, bus, card)
         (self.sys / "bus/pci/drivers" / card["driver"]).mkdir(parents=True, exist_ok=True)
         for number, device in enumerate(card["devices"]):
             function = self.pci_function(parent, f"{domain:04x}:{bus:02x}:00.{number}", ENDPOINT, lower, now, card)
@@ -276,6 +296,7 @@ def make_host(spec: Spec | Path | str, folder: Path | str, tick: float = 0) -> l
     for index, card in enumerate(given["cards"]):
         host.add_card(index, card)
     write(host.root / "ethtool", {name: "\n".join(lines) for name, lines in given.get("answers", {}).items()})
+    write(host.sys, given.get("files", {}))
     header = " " * 5 + "".join(f" {f'CPU{cpu}':>10}" for cpu in range(host.cpus))
     write(host.root, {"proc/interrupts": "\n".join([header, *host.interrupts])})
     return [f"--path.sysfs={host.sys}", f"--path.procfs={host.root}/proc", f"--path.ethtool={host.root}/ethtool"]

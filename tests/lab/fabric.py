@@ -122,6 +122,12 @@ class Fabric:
             wait_for(lambda: not [each for each in endpoint.status()["peers"]["chosen"] if not each["reachable"]]
                      and len(endpoint.metrics().select("probe_success", probe="latency")) == 4, "every peer", 180, 2)
 
+    def start_lldpd(self, name: str, *flags: str, on_a_switch: bool = True) -> int:
+        """It advertises every second, under this name. One that is not on a switch is the nodes' own."""
+        self.guest.run(f"printf 'configure %s\\n' 'system hostname {name}' 'lldp tx-interval 1' >/run/{name}.conf")
+        inside = f"ip netns exec {name} lldpd -u /run/{name}.socket -I 'port*'" if on_a_switch else "lldpd -I 'rail*'"
+        return self.guest.start(f"{inside} -d -O /run/{name}.conf {' '.join(flags)}", f"/run/out/{name}.log")
+
     def start_load(self, rate: str) -> None:
         """From each node of the first half to its opposite, through the spines, for an hour."""
         half = len(self.nodes) // 2

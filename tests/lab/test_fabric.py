@@ -5,7 +5,7 @@ import pytest
 
 from dashboards import hurried_rules
 from dashboards.alertmanager import Alertmanager
-from harness import wait_for
+from harness import RDMAWATCH, wait_for
 from harness.prometheus import Prometheus
 from lab import released
 from lab.fabric import Fabric
@@ -18,6 +18,7 @@ FLAGS = ("--probe.inhibit-file=/run/out/secret", "--probe.interval=5s")
 @pytest.fixture(scope="module")
 def fabric():
     with Fabric() as started:
+        started.start_lldpd("leaf3")
         started.start_all(*FLAGS)
         yield started
 
@@ -34,6 +35,7 @@ def lossy_link(fabric):
 def test_fleet_status_names_a_lossy_link_and_no_node_blames_its_own_port(fabric, lossy_link, tmp_path):
     [suspect] = wait_for(fabric.suspects, "a suspect", 180, 2)
     assert (suspect["kind"], suspect["hops"]) == ("link", ["198.18.32.2", "198.18.32.1"])
+    assert "to 198.18.32.1 on leaf3 loses" in suspect["summary"] and suspect["switches"] == ["leaf3"]
 
     def blames():
         done = fabric.fleet_status("--json", f"--html={tmp_path}/fleet.html")
@@ -57,6 +59,25 @@ def test_the_link_reaches_alertmanager_as_one_alert(fabric, lossy_link, tmp_path
                  "the nodes' own alerts to be due", 120, 1)
         assert {(alert["labels"]["alertname"], alert["labels"].get("link")) for alert in alertmanager.notified} == {
             ("RdmaLinkSuspect", "198.18.32.1")}
+
+
+def test_the_leaf_is_named_when_a_nodes_link_fails(fabric):
+    assert fabric.nodes[1].status()["ports"][0]["neighbors"] == [
+        {"netdev": "rail1", "problem": "no LLDP has been heard"}]
+    assert fabric.nodes[6].metrics().value("port_neighbor_info", switch="leaf3", switch_port="port2") == 1
+    fabric.guest.run("ip -n leaf3 link set port2 down")
+    [finding] = wait_for(lambda: [each for each in fabric.nodes[6].findings() if each["cause"] == "port_down"], "it")
+    assert "The cable leads to the switch leaf3, port port2." in finding["evidence"]
+    assert "node6 node6:1 (leaf3 port port2) is down." in fabric.fleet_status().stdout
+
+
+def test_without_the_right_to_listen_the_hosts_own_lldpd_is_asked(fabric):
+    check = (f"setpriv --bounding-set=-net_raw {RDMAWATCH} check --no-probes --window=100ms --json "
+             "'--device.include=^node5$'")
+    assert "lldp" in json.loads(fabric.guest.run(check))["lacking"]
+    fabric.start_lldpd("own", "-r", on_a_switch=False)
+    [neighbor] = wait_for(lambda: json.loads(fabric.guest.run(check))["ports"][0].get("neighbors"), "lldpd to know")
+    assert (neighbor["switch"], neighbor["switch_port"]) == ("leaf3", "port1")
 
 
 def test_a_device_can_be_deleted_while_its_paths_are_probed(fabric):

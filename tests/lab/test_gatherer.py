@@ -6,6 +6,7 @@ import struct
 import pytest
 
 from harness import BUILD, RDMAWATCH, wait_for
+from harness.exporter import get
 from hosts import modules
 
 FOLDER = "/run/gathered"
@@ -78,6 +79,23 @@ def test_an_injected_pcie_error_is_a_finding_and_a_capture_keeps_it(lab, guest, 
     wait_for(lambda: evidence_of(replay), "the same from the capture")
     for name in ("kernel_log_faults_total", "module_info", "module_receive_power_watts", "port_setting_info"):
         assert replay.metrics().select(name) == guest.metrics().select(name) != []
+
+
+def test_a_hostile_advert_stays_text_on_its_way_through_the_gatherer(lab, guest):
+    def field(kind, value):
+        return struct.pack(">H", kind << 9 | len(value)) + value
+
+    start_both(guest)
+    name = b'<img src=x>"\n9/switch: forged\x1b[2J\xff'
+    frame = (bytes.fromhex("0180c200000e 020000000009 88cc") + field(1, b"\7id") + field(2, b"\5" + name)
+             + field(3, b"\0\x78") + field(5, name) + field(0, b""))
+    send = f"import socket; socket.socket(17, 3).sendto(bytes.fromhex('{frame.hex()}'), ('wire', 0))"
+    wait_for(lambda: guest.status()["ports"][0].get("neighbors"), "the gatherer to listen")
+    lab.guests[1].run(f'python3 -IS -c "{send}"')
+    wait_for(lambda: guest.metrics().select("port_neighbor_info"), "the advert")
+    [neighbor] = guest.status()["ports"][0]["neighbors"]
+    assert neighbor["switch"] == neighbor["switch_port"] == '<img src=x>"\ufffd9/switch: forged\ufffd[2J\ufffd'
+    assert "&#60;img" in get(guest.url) and "<img" not in get(guest.url)
 
 
 def test_without_privilege_it_says_what_it_lacks(guest):

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from harness import wait_for
+from harness import BUILD, wait_for
 from lab.faults import FAULTS, LINK_RATE, heal
 from lab.load import LOAD, SECRET, load, megabits_of, serve, served
 from lab.probing import QUICK, next_run, runs, wait_for_reason
@@ -129,3 +129,11 @@ def test_an_exporter_takes_writes_but_not_sends(lab):
     # It lends a port only once it has seen it idle.
     output = wait_for(lambda: (tried := client.attempt(run))[0] == 0 and tried[1], "the exporter to agree", every=0.5)
     assert f"to {exporter.ip}:14792 rxe0:1" in output and "verified" in output
+
+
+def test_a_stand_in_gpus_memory_carries_real_verbs_or_is_refused_with_the_fix(lab):
+    guest, cuda = lab.guests[0], f"LD_LIBRARY_PATH={BUILD}/tests/lib/cuda"
+    result = load(guest, "run --memory=cuda:0 --duration=200ms", f"{cuda} STAND_IN_CUDA=peermem {LOAD}")
+    assert result["verified"] and result["paths"][0]["gpu_registration"] == "peermem"
+    code, said = guest.attempt(f"{cuda} {LOAD} run --memory=cuda:0 --duration=200ms")
+    assert code == 2 and "ibv_reg_dmabuf_mr: Operation not supported" in said and "ibv_reg_mr: Bad address" in said

@@ -36,7 +36,7 @@ def check(tmp_path):
             "node": "node7",
             "findings": [{"device": "", "cause": "congestion", "severity": "info", "summary": "node7"}],
             "ports": [{"device": "mlx5_0", "port": 1, "up": True, "software": False, "netdev": "node7-eth",
-                       "firmware": "28.39", "probes": probes}]}))
+                       "firmware": "28.39", "gpus": [{"distance": "PIX"}], "probes": probes}]}))
         install("rdmawatch", rdmawatch or '[ "$1" = --version ] || cat status')
         install("ssh", "echo No route to host >&2; exit 255")
         for name in ("ib_write_bw", "ib_read_bw", "ib_read_lat") if perftest else ():
@@ -65,6 +65,8 @@ def test_the_report_has_the_verdicts_and_names_no_host(check, tmp_path, given, c
     assert [row["verdict"] for row in rows] == verdicts and verdicts[0] in done.stdout
     assert [row["median_ratio"] for row in rows] == pytest.approx(ratios)
     assert "28.39" in text and "node7" not in text and "192.0.2" not in text
+    assert [what.partition(",")[0] for what in json.loads(text)["not_checked"]] == ["cables and switches", "GPU memory"]
+    assert "Not checked: GPU memory" in done.stdout
 
 
 def test_perftest_stays_off_a_busy_port(check, tmp_path):

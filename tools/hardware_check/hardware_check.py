@@ -244,7 +244,17 @@ class Comparison:
                 "seconds": self.options.seconds, "flags": self.path_flags,
                 "ports": [{key: port[key] for key in PORT_FIELDS if key in port} for port in ports.values()],
                 "findings": [dict(zip(("device", "cause", "severity"), each)) for each in sorted(findings)],
-                "comparisons": [compare(*key, pairs) for key, pairs in rounds.items()]}
+                "comparisons": [compare(*key, pairs) for key, pairs in rounds.items()],
+                "not_checked": list(not_checked(list(ports.values()), bool(self.options.peer)))}
+
+
+def not_checked(ports: list[Any], with_peer: bool) -> Iterator[str]:
+    if not with_peer:
+        yield "cables and switches, since loopback stays in the card; give --peer"
+    if any(port.get("gpus") for port in ports):
+        yield "GPU memory, since both tools used the host's; try `rdmawatch-load run --memory cuda:0`"
+    if any(port.get("link_layer") == "InfiniBand" for port in ports):
+        yield "questions to InfiniBand's switches; as root, try `rdmawatch check --no-probes --collector.ib-switch`"
 
 
 def name_of(port: Any) -> str:
@@ -332,6 +342,8 @@ def main() -> int:
                 raise Problem("nothing was sent; answer yes, or pass --yes")
             report = comparison.measure()
         say(f"\n{table(report['comparisons'])}\n")
+        for what in report["not_checked"]:
+            say(f"Not checked: {what}.")
         options.output.write_text(json.dumps(report, indent=2) + "\n")
     except (Problem, OSError, EOFError, KeyboardInterrupt) as problem:
         with contextlib.redirect_stdout(sys.stderr):

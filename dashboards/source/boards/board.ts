@@ -32,8 +32,8 @@ export const SEVERITY = {
 
 const ALL = { text: "All", value: "$__all" };
 
-function variable(name: string, source: string, all: boolean) {
-  const query = `label_values(${source}, ${name})`;
+function variable(name: string, source: string, all: boolean, label = name) {
+  const query = `label_values(${source}, ${label})`;
   const built = new dashboard.QueryVariableBuilder(name)
     .label(name.charAt(0).toUpperCase() + name.slice(1))
     .datasource(DATASOURCE)
@@ -49,8 +49,8 @@ function variable(name: string, source: string, all: boolean) {
 
 interface Board {
   description: string;
-  /** Variables after `job` and `instance`, each with the selector that lists its values. */
-  variables?: Record<string, string>;
+  /** Variables after `job` and `instance`, each with the selector that lists its values, and its label if that is another. */
+  variables?: Record<string, string | [string, string]>;
   /** Opens on one node, since every port gets its own lines. */
   oneNode?: boolean;
   annotations?: dashboard.AnnotationQueryBuilder[];
@@ -74,7 +74,9 @@ export function board(name: keyof typeof BOARDS, about: Board): dashboard.Dashbo
       new dashboard.DatasourceVariableBuilder("datasource").label("Data source").type("prometheus"),
       variable("job", "rdmawatch_build_info", true),
       variable("instance", 'rdmawatch_build_info{job=~"$job"}', !about.oneNode),
-      ...Object.entries(about.variables ?? {}).map(([label, source]) => variable(label, source, true)),
+      ...Object.entries(about.variables ?? {}).map(([own, source]) =>
+        typeof source === "string" ? variable(own, source, true) : variable(own, source[0], true, source[1]),
+      ),
     ]);
   for (const [other, title] of Object.entries(BOARDS)) {
     if (other === name) continue;

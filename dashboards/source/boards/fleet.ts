@@ -162,6 +162,36 @@ const odd = [
   }),
 ];
 
+const USED = `group by (job, ${PORT.join(", ")}) (${metric("port_workload_queue_pairs", 'name=~"$workload"')})`;
+// A finding about a card has no port.
+const usedWith = (matcher: string) =>
+  `(${USED} and on (${PORT.join(", ")}) ${metric("finding", matcher)}
+  or ${USED} and on (instance, device) ${metric("finding", matcher, 'port=""')})`;
+
+const workload = [
+  list({
+    title: "Its ports",
+    description: "Up to 200 ports on which the chosen workload has queue pairs, those with the worst findings first.",
+    unit: "none",
+    expr: `topk(200, ${bySeverity(usedWith)} or 0 * ${USED})`,
+    columns: PORT,
+    value: {
+      ...SEVERITY,
+      colours: ["green", [1, "blue"], [2, "orange"], [3, "red"]],
+      words: { 0: "ok", ...SEVERITY.words },
+    },
+    empty: "No workload is seen. In a pod, that takes gather.workloads",
+  }),
+  list({
+    title: "Its least used ports",
+    description: "The 20 of those ports that use least of their line rate.",
+    unit: "percentunit",
+    expr: `bottomk(20, ${load} and ${USED})`,
+    columns: PORT,
+    value: { name: "used", worst: "lowest" },
+  }),
+];
+
 const trends = [
   graph({
     title: "Traffic",
@@ -190,8 +220,10 @@ const trends = [
 
 export const fleet = board("fleet", {
   description: "What is wrong now, worst first.",
+  variables: { workload: [metric("port_workload_queue_pairs"), "name"] },
   rows: {
     Now: [totals, wrong],
+    "Workload: $workload": [workload],
     "Slowest ports": [slowest, limited, untested],
     "Before it fails": [signals, odd],
     "Whole fleet": [trends],

@@ -30,6 +30,7 @@ import {
   THE_SUBJECT,
   value,
 } from "./summary.js";
+import { linkAlert } from "./switches.js";
 
 const { link, stale } = settings;
 
@@ -64,7 +65,7 @@ const downs = (window: string, least: number) =>
 
 const linkRules = [
   record(RATE, rates),
-  alert(
+  ...linkAlert(
     "RdmaPortDown",
     "alerts.md#port-down",
     `{{ if $labels.device }}${THE_PORT} is down or missing{{ else }}${THE_NODE} has too few ports up{{ end }}.
@@ -101,7 +102,7 @@ const linkRules = [
       unless ${UNUSED}`,
     ),
   ),
-  alert(
+  ...linkAlert(
     "RdmaLinkFlapping",
     "link_flapping",
     `The link of ${THE_PORT} went down ${value("count")} times

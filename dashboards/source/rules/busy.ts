@@ -29,6 +29,13 @@ export const busyAlerts = [
     `group ${by(PORT)} (${finding("rail_imbalance")})`,
   ),
   alert(
+    "RdmaJobRailImbalance",
+    "rail_imbalance",
+    `${THE_PORT} is ${figure(load(["port"]), PORT, "share")} used, far less than the other rails of
+    ${names("rdmawatch_port_workload_queue_pairs{@}", "name", PORT)}.`,
+    `group ${by(PORT)} (${finding("rail_imbalance", WARNING)})`,
+  ),
+  alert(
     "RdmaLossyPriority",
     "lossy_priority",
     `${THE_PORT} carries RDMA on a priority without PFC, which is on for ${settingOf("pfc")}.`,

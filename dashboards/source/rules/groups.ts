@@ -5,6 +5,7 @@ import { holdRecords } from "./holds.js";
 import { pcieRules } from "./pcie.js";
 import { peerAlerts, peerRecords } from "./peers.js";
 import { regressionHistory, regressionRules } from "./regression.js";
+import { cableRecord, switchAlerts } from "./switches.js";
 import { congestionAlerts, dropAlerts } from "./traffic.js";
 
 // Groups run side by side; the rules of one run in order.
@@ -12,7 +13,7 @@ export const groups = [
   {
     name: "rdmawatch-availability",
     interval: "1m",
-    rules: [...holdRecords, ...availabilityRules, ...peerRecords, ...peerAlerts],
+    rules: [...holdRecords, cableRecord, ...availabilityRules, ...switchAlerts, ...peerRecords, ...peerAlerts],
   },
   {
     name: "rdmawatch-traffic",

@@ -3,6 +3,7 @@
 import { causes } from "../diagnosis.js";
 import { type AlertName, settings } from "../settings.js";
 import { DEVICE, type Labels, NODE, PORT } from "./promql.js";
+import { ERRORS_OF_A_LINK, SWITCH } from "./switches.js";
 
 type Cause = keyof typeof causes;
 
@@ -48,6 +49,9 @@ export const inhibitions = [
   explains(["RdmaNodeSlow"], hideable("below_ceiling", "large_transfer_collapse"), NODE),
   explains(alertsOf("port_down", "pause_storm"), ["RdmaTransmitDiscards"], PORT),
   explains(["RdmaTransmitDiscards"], hideable("below_ceiling"), PORT),
+  explains(["RdmaSwitchDown"], ["RdmaPortDown", "RdmaSwitchErrors"], SWITCH),
+  explains(["RdmaSwitchErrors"], ERRORS_OF_A_LINK, SWITCH),
+  explains(["RdmaJobRailImbalance"], ["RdmaRailImbalance"], PORT),
   explains(["RdmaDriverFatal"], ["RdmaDriverFault"], DEVICE),
   explains(["RdmaSignalDegraded"], ["RdmaLightFalling"], PORT),
   explains(["RdmaSettingsDiffer"], ["RdmaOddNode"], PORT),

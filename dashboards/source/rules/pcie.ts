@@ -1,7 +1,7 @@
 import { type AlertName, settings } from "../settings.js";
 import { heldOverRestart } from "./holds.js";
 import { alert, burst, by, DEVICE, finding, metric, on, rate, record } from "./promql.js";
-import { bandwidth, figure, label, last, THE_DEVICE, value } from "./summary.js";
+import { bandwidth, figure, label, last, names, THE_DEVICE, value } from "./summary.js";
 
 const { pcie } = settings;
 const LINK = [...DEVICE, "link"];
@@ -23,6 +23,8 @@ const CEILINGS = `PCIe ceiling of ${ceilingFigure("pcie")}, while its wires carr
 // How far the worst link of the path falls short.
 const trained = (name: string) =>
   figure(`min(${last(`rdmawatch_pcie_link_${name}`)} / ${last(`rdmawatch_pcie_link_max_${name}`)})`, DEVICE, "share");
+
+const THE_GPU = `the GPU at ${names("rdmawatch_port_gpu_info{@}", "gpu", DEVICE)}`;
 
 const uncorrected = (name: AlertName, type: string) =>
   alert(
@@ -73,6 +75,18 @@ export const pcieRules = [
     `${THE_DEVICE}: PCIe link ${label("link")} logs ${value("number")} corrected AER errors a minute.`,
     `60 * ${rate("pcie_errors_total", pcie.errorWindow, LINK, 'type="correctable"')} >= ${pcie.correctedPerMinute}
     or ${burst("pcie_errors_total", settings.burst.errors, LINK, 'type="correctable"')}`,
+  ),
+  alert(
+    "RdmaGpuDirectBlocked",
+    "gpudirect_blocked",
+    `${THE_DEVICE} has no direct way to ${THE_GPU}: ACS redirects it, or its memory cannot be registered.`,
+    heldOverRestart("RdmaGpuDirectBlocked", DEVICE, finding("gpudirect_blocked")),
+  ),
+  alert(
+    "RdmaGpuPathSlow",
+    "gpu_path_slow",
+    `A PCIe link between ${THE_DEVICE} and ${THE_GPU} trained with too few lanes.`,
+    heldOverRestart("RdmaGpuPathSlow", DEVICE, finding("gpu_path_slow")),
   ),
   uncorrected("RdmaPcieUncorrectedError", "nonfatal"),
   uncorrected("RdmaPcieFatalError", "fatal"),

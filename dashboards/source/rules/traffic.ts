@@ -3,6 +3,7 @@ import { type AlertName, settings } from "../settings.js";
 import { UNLESS_A_LINK_EXPLAINS_IT } from "./fabric.js";
 import { alert, burst, by, finding, metric, on, PORT, rate, relabel } from "./promql.js";
 import { figure, THE_PORT, value } from "./summary.js";
+import { linkAlert } from "./switches.js";
 
 const { drops, congestion } = settings;
 
@@ -43,12 +44,19 @@ export const dropAlerts = [
     unless ${on(PORT)} ${finding("peer_unreachable")}
     ${UNLESS_A_LINK_EXPLAINS_IT}`,
   ),
-  alert(
+  ...linkAlert(
     "RdmaPhysicalErrors",
     "physical_errors",
     `${THE_PORT} counts ${value("number")} symbol, CRC and uncorrected FEC errors a minute.`,
     `60 * ${rate("port_physical_errors_total", drops.window)} >= ${drops.physicalPerMinute}
     or ${burst("port_physical_errors_total", settings.burst.errors)}`,
+  ),
+  ...linkAlert(
+    "RdmaSwitchPortErrors",
+    "physical_errors",
+    `What ${THE_PORT} sends arrives with ${value("number")} errors a minute.`,
+    `60 * ${rate("port_neighbor_physical_errors_total", drops.window)} >= ${drops.physicalPerMinute}
+    or ${burst("port_neighbor_physical_errors_total", settings.burst.errors)}`,
   ),
 ];
 

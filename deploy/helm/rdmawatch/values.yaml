@@ -50,12 +50,18 @@ pcieSettings:
   # An init container, as root with CAP_SYS_ADMIN, saves MPS and MRRS. Without it the PCIe ceiling assumes them.
   enabled: false
 
-# Either adds a sidecar with no listener, which runs as root with only the capability named.
+# Each adds a sidecar with no listener, which runs as root with only what is named.
 gather:
   # CAP_NET_ADMIN. Ethernet ports only, since the image has no mlxlink.
   transceivers: false
   # CAP_SYSLOG.
   kernelLog: false
+  # Which pods use each port. It takes hostPID, and mounts /var/log/pods for their names.
+  workloads: false
+  # Each Ethernet port's switch. CAP_NET_RAW.
+  lldp: false
+  # Each InfiniBand port's switch and its errors, and traces of bad paths. The sidecar is then privileged.
+  ibSwitch: false
 
 # The exporter's configuration file (docs/configuration.md), like {expect: {ports: 8, rate: 400Gb/s}}.
 config: {}

@@ -27,6 +27,7 @@ inline void go_down(Rig& r) {
 std::vector<Case> link_cases();
 std::vector<Case> card_cases();
 std::vector<Case> blind_cases();
+std::vector<Case> gpu_cases();
 std::vector<Case> job_cases();
 std::vector<Case> path_cases();
 std::vector<Case> setting_cases();

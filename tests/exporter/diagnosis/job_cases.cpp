@@ -91,6 +91,26 @@ std::vector<Case> job_cases() {
        [](Rig& r) { run_job(r, {0, 80, 80}); },
        {"rail_imbalance info"},
        {"mlx5_0:1 carries nothing"}},
+      {"rail_imbalance_warns_once_one_job_holds_every_rail",
+       [](Rig& r) {
+         r.use({"slurm", "", "4711"}, {0, 1, 2, 3}), r.use({"process", "", "daemon"}, {0, 1, 2, 3});
+         r.use({"process", "", "storage"}, {0}), run_job(r, {80, 80, 56, 80});
+       },
+       {"rail_imbalance warning"},
+       {"All 4 have queue pairs of job 4711", "In use by process daemon, job 4711."}},
+      {"rail_imbalance_stays_info_if_the_job_leaves_that_rail_out",
+       [](Rig& r) {
+         r.use({"slurm", "", "4711"}, {1, 2, 3}), r.use({"process", "", "daemon"}, {0, 1, 2, 3});
+         run_job(r, {0, 80, 80, 80});
+       },
+       {"rail_imbalance info"}},
+      {"rail_imbalance_stays_info_with_a_pod_on_each_rail",
+       [](Rig& r) {
+         for (const std::size_t rail : {0, 1, 2}) r.use({"pod", "team", std::to_string(rail)}, {rail});
+         run_job(r, {40, 80, 80});
+       },
+       {"rail_imbalance info"},
+       {"In use by pod team/0."}},
       {"rail_imbalance_not_for_a_job_on_half_the_rails", [](Rig& r) { run_job(r, {80, 80, 0, 0}); }},
       {"rail_imbalance_not_for_several_jobs", [](Rig& r) { run_job(r, {90, 90, 50, 50, 20, 20}); }},
       {"rail_imbalance_not_for_a_trickle", [](Rig& r) { run_job(r, {1, 1, 1, 0}); }},

@@ -60,6 +60,27 @@ class Rig {
     link().current = now;
   }
 
+  // Puts the first card and an NVIDIA GPU under one switch.
+  host::Gpu& add_gpu() {
+    const host::PcieLinkState slot{4, 16};
+    const auto port = [&slot](const std::string& address) {
+      return host::PcieFunction{.address = address, .capable = slot, .acs_redirect = false};
+    };
+    const host::PcieLink uplink{port("0000:01:00.0"), port("0000:00:00.0"), slot};
+    link().upper = port("0000:02:01.0");
+    device().pcie->links.push_back(uplink);
+    const host::PcieLink own{port("0000:04:00.0"), port("0000:02:02.0"), slot};
+    return snapshot.host.whole.gpus.all.emplace_back(
+        host::Gpu{"nvidia", {.address = own.lower.address, .links = {own, uplink}}});
+  }
+
+  void use(const host::WorkloadId& workload, std::initializer_list<std::size_t> rails) {
+    auto& all = snapshot.host.whole.use;
+    if (!all) all.emplace();
+    for (const std::size_t rail : rails)
+      (*all)[{"mlx5_" + std::to_string(rail), 1}].queue_pairs[workload] = 8;
+  }
+
   void infiniband(const std::string& speed, double rate) {
     port().link_layer = LinkLayer::infiniband;
     port().speed = speed;

@@ -39,6 +39,27 @@ void drop_link(Rig& r) {
 
 std::vector<Case> warning_cases() {
   return {
+      {"physical_errors_that_only_the_switch_sees",
+       [](Rig& r) {
+         r.infiniband("EDR", 100);
+         r.snapshot.host.whole.neighbors["mlx5_0:1"] = {"leaf1", "0x1", "17", "", {{900, 42, 60}}};
+       },
+       {"physical_errors warning"},
+       {"What mlx5_0:1 sends reaches leaf1 port 17 damaged: 42"},
+       Blame::link},
+      {"physical_errors_not_for_the_switchs_old_total",
+       [](Rig& r) {
+         r.infiniband("EDR", 100);
+         r.snapshot.host.whole.neighbors["mlx5_0:1"] = {"leaf1", "0x1", "17", "", {{900, 2, 60}}};
+       }},
+      {"port_down_names_the_switch_port_the_module_and_the_job",
+       [](Rig& r) {
+         r.snapshot.host.whole.neighbors["eth0"] = {"leaf1", "id", "swp3"};
+         r.snapshot.host.whole.modules["eth0"] = {"Acme", "DR4", "S123"};
+         r.use({"slurm", "", "4711"}, {0}), r.use({"slurm", "", "12"}, {1}), r.step(), go_down(r);
+       },
+       {"port_down critical"},
+       {"the switch leaf1, port swp3", "serial S123", "In use by job 4711."}},
       {"signal_degraded_on_one_lane",
        [](Rig& r) { correct_bits(r, {1e3, 1e3, 3e7, 1e3}); },
        {"signal_degraded warning"},

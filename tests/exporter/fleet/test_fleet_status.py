@@ -1,22 +1,16 @@
 """`fleet status` against real exporters of made-up hosts, and against made-up answers."""
 import json
 import socket
-import subprocess
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 
 from compatibility import fields
-from harness import RDMAWATCH, free_port
+from harness import free_port
+from harness.fleet import fleet
 from hosts.make_host import load, make_host
 
 MARKUP = "<img src=x>\x1b[2J"
-
-
-def fleet(*words):
-    return subprocess.run([RDMAWATCH, "fleet", "status", *words], capture_output=True, text=True, timeout=60)
 
 
 @pytest.fixture
@@ -26,26 +20,6 @@ def start_node(start_exporter, tmp_path):
         spec["cards"] = [spec["cards"][0] | card]
         return start_exporter("--no-probes", f"--node.name={name}", *make_host(spec, tmp_path / name), *flags).address
     return start
-
-
-@pytest.fixture
-def serve():
-    servers = []
-
-    def start(routes):
-        class Handler(BaseHTTPRequestHandler):
-            def do_GET(self):
-                self.send_response(200 if self.path in routes else 404)
-                self.end_headers()
-                self.wfile.write(json.dumps(routes.get(self.path)).encode())
-
-        servers.append(ThreadingHTTPServer(("127.0.0.1", 0), Handler))
-        threading.Thread(target=servers[-1].serve_forever, args=[0.01]).start()
-        return f"127.0.0.1:{servers[-1].server_port}"
-
-    yield start
-    for server in servers:
-        server.shutdown()
 
 
 def test_findings_and_odd_settings_are_grouped_with_host_lists(start_node):
@@ -97,12 +71,19 @@ def test_the_json_has_the_listed_fields(serve):
         flows = [{"out": {"hops": ["leaf", f"spine{n % 2}", "far"], **(lost if n % 2 else {"sent": 99})}}
                  for n in range(8)]
         port = {"device": "mlx5_0", "port": 1, "up": True, "settings": {"mtu": mtu},
-                "paths": [{"flows": 8, "lost": 80, "problem": "none is traced"}]}
-        down = {"cause": "port_down", "severity": "critical", "device": "mlx5_1", "port": 1, "evidence": ["A line."]}
-        return serve({"/api/v1/status": {"status": "critical", "node": name, "ports": [port], "findings": [down]},
+                "paths": [{"flows": 8, "lost": 80, "problem": "none is traced"}], "workloads": [{"name": "job"}],
+                "neighbors": [{"switch": "leaf", "switch_id": mtu}], "errors_per_second": 0, "receive_pause_share": 0,
+                "receive_wire_share": 0}
+        ports = [port, port | {"device": "mlx5_1", "neighbors": [{"switch": "leaf", "switch_id": name[0]}]},
+                 port | {"device": "mlx5_2", "neighbors": [{"switch": "leaf", "switch_id": "same"}]}]
+        down = {"cause": "port_down", "severity": "critical", "device": "mlx5_1", "port": 1, "evidence": ["A line."],
+                "workloads": [{}], "cables": [{}]}
+        return serve({"/api/v1/status": {"status": "critical", "node": name, "ports": ports,
+                                         "findings": [down] * (mtu == "1024")},
                       "/api/v1/paths": {"paths": [{"peer": "other", "flows": flows}]}})
 
-    report = json.loads(fleet("--json", node("a", "4096"), node("b", "4096"), node("c", "1024")).stdout)
+    report = json.loads(fleet("--json", "--workload=job", node("a1", "4096"), node("a2", "4096"),
+                              node("a3", "1024")).stdout)
     assert sorted({f"{path}: {kinds[0]}" for path, kinds in fields("", report) if kinds}) == (
         Path(__file__).with_name("fleet-fields.txt").read_text().splitlines())
 

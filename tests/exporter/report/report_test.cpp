@@ -39,6 +39,8 @@ class Report : public testing::Test {
     port.gids = {{{1, "fe80::1", 2, text}, {3, "192.0.2.1", 2, text}}, true};
     rig.snapshot.host.whole.modules[port.netdev->name] = {
         text, "DR4", text, 50, {{0, 1e-3, 2e-3}}, {{0, 70}}, {{2e-4, 3e-3}}, {{4e-4, 3e-3}}};
+    rig.snapshot.host.whole.neighbors[port.netdev->name] = {text, text, text, text, host::FarErrors{}};
+    rig.use({"pod", text, text}, {rig.devices.size() - 1});
   }
 
   Rig rig;
@@ -92,6 +94,11 @@ TEST_F(Report, JsonHasTheListedFields) {
                         .ecn_priorities = 8,
                         .forced_traffic_class = 106};
   add_cables("Acme");
+  rig.snapshot.host.whole.neighbors["eth2"].errors = {{900, 90, 60}};
+  (*rig.snapshot.host.whole.use)[{"mlx5_0", 1}] = {.unnamed = 1, .counting = true};
+  rig.port().guid = "0x0002c90300000001";
+  rig.port().lid = 7;
+  rig.add_gpu();
   rig.snapshot.host.whole.lacking = {"kernel_log"};
   rig.snapshot.paths = {{.port = {"mlx5_0", 1}, .peer = "node2", .problem = "the path is not routed"}};
   rig.expectations.by_port = {{.device = "mlx5_1", .up = false},

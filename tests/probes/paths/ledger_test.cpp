@@ -118,5 +118,17 @@ TEST_F(Flows, ThatWereNeverAnsweredAreAProblemAndNoLoss) {
 
 TEST(InfiniBand, HasOneFlow) { EXPECT_EQ(Ledger(1, LinkLayer::infiniband).choose({}).labels.size(), 1); }
 
+TEST(InfiniBand, IsTracedOnlyWhileItIsBad) {
+  Ledger ledger(1, LinkLayer::infiniband);
+  TimePoint now;
+  const auto traces_after = [&](std::uint32_t lost) {
+    const std::uint32_t label = ledger.choose(now).labels.at(0);
+    ledger.record({{{label, {64, lost}, {64 - lost, 0}, std::chrono::microseconds(5)}}}, now, {});
+    return ledger.choose(now += std::chrono::seconds(15)).trace.size();
+  };
+  EXPECT_EQ(traces_after(0), 0);
+  EXPECT_EQ(traces_after(3), 1);
+}
+
 }  // namespace
 }  // namespace rdmawatch::paths

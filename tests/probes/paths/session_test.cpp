@@ -6,6 +6,7 @@
 
 #include <numeric>
 
+#include "probes/host/subnet_routes.h"
 #include "probes/peer/responder.h"
 #include "tests/fake/fake_verbs.h"
 #include "tests/support/fake_clock.h"
@@ -18,9 +19,17 @@ using namespace std::chrono_literals;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
+// It knows the way to any LID but 9.
+struct KnownRoutes final : host::SubnetRoutes {
+  std::optional<verbs::Hops> find(const host::RouteKey& key, TimePoint /*now*/) override {
+    if (key.lid == 9) return std::nullopt;
+    return verbs::Hops{key.port.device, std::string(200, 'x') + std::to_string(key.lid)};
+  }
+};
+
 struct FarPort final : Grant {
   traffic::Placement placement(std::size_t /*index*/) const override {
-    return {.port = {"far"}, .label_picks_port = true};
+    return {.port = {"far"}, .label_picks_port = true, .subnet = std::make_shared<KnownRoutes>()};
   }
   ceiling::Capacity capacity(std::size_t /*index*/, int /*path_mtu*/) const override { return {}; }
   Interference finish(std::span<const traffic::Effort> /*efforts*/) override { return {}; }
@@ -75,6 +84,23 @@ class PathSession : public testing::Test {
   paths::Tracer tracer{fake, system_clock()};
   bool latency_worked = false;
 };
+
+TEST_F(PathSession, EachEndOfAnInfiniBandPathAsksItsSwitchesIfItMay) {
+  fake.port({"near"}) = {.lid = 5, .gids = {test::roce_gid(0, "fe80::5", verbs::GidType::infiniband)}};
+  fake.port({"far"}) = {.lid = 6, .gids = {test::roce_gid(0, "fe80::6", verbs::GidType::infiniband)}};
+  const paths::Choice bad{{1}, {1}};
+  EXPECT_THAT(run(bad).value().untraceable, HasSubstr("--collector.ib-switch"));
+  near.subnet = std::make_shared<KnownRoutes>();
+  EXPECT_FALSE(run({{1}, {}, {1}}).value().flows.at(0).traced);
+  const paths::Round round = run(bad).value();
+  EXPECT_EQ(round.untraceable, "");
+  EXPECT_THAT(round.flows.at(0).hops_out.value(), ElementsAre("near", testing::EndsWith("6")));
+  EXPECT_THAT(round.flows.at(0).hops_back.value(), ElementsAre("far", testing::EndsWith("5")));
+  fake.port({"far"}).lid = 9;
+  const paths::Round late = run(bad).value();
+  EXPECT_FALSE(late.flows.at(0).traced);
+  EXPECT_THAT(late.untraceable, HasSubstr("not told"));
+}
 
 TEST_F(PathSession, AddsNoOpenAndOneQueuePairAtEachEndAndLeavesNothing) {
   ASSERT_TRUE(run());

@@ -3,7 +3,7 @@
 {{- $probes := ne .Values.mode "passive" }}
 {{- $peers := include "rdmawatch.peers" . }}
 {{- $gather := .Values.gather | default dict }}
-{{- $gathers := or $gather.transceivers $gather.kernelLog }}
+{{- $gathers := or $gather.transceivers $gather.kernelLog $gather.workloads $gather.lldp $gather.ibSwitch }}
 {{- $inhibit := and $probes .Values.probes.inhibitDirectory -}}
 apiVersion: apps/v1
 kind: DaemonSet
@@ -27,6 +27,10 @@ spec:
     spec:
       # RoCE addresses, ethtool counters and the turn for bulk probes all belong to the host's network.
       hostNetwork: true
+      {{- if $gather.workloads }}
+      # The kernel names a queue pair's owner only to those who can see it.
+      hostPID: true
+      {{- end }}
       dnsPolicy: ClusterFirstWithHostNet
       automountServiceAccountToken: false
       enableServiceLinks: false
@@ -92,6 +96,10 @@ spec:
             {{- end }}
             {{- if $gathers }}
             - --path.gathered=/run/gathered
+            {{- end }}
+            {{- if $gather.ibSwitch }}
+            - --collector.ib-switch
+            - --path.wanted-routes=/run/wanted/routes
             {{- end }}
             {{- if $probes }}
             - --probe.traffic-class={{ int .Values.probes.trafficClass }}
@@ -165,6 +173,9 @@ spec:
             {{- if $gathers }}
             - {name: gathered, mountPath: /run/gathered, readOnly: true}
             {{- end }}
+            {{- if $gather.ibSwitch }}
+            - {name: wanted, mountPath: /run/wanted}
+            {{- end }}
             {{- if $inhibit }}
             - {name: inhibit, mountPath: /host/inhibit, readOnly: true}
             {{- end }}
@@ -191,6 +202,16 @@ spec:
             {{- if not $gather.kernelLog }}
             - --no-collector.kernel-log
             {{- end }}
+            {{- if not $gather.workloads }}
+            - --no-collector.workloads
+            {{- end }}
+            {{- if not $gather.lldp }}
+            - --no-collector.lldp
+            {{- end }}
+            {{- if $gather.ibSwitch }}
+            - --collector.ib-switch
+            - --path.wanted-routes=/run/wanted/routes
+            {{- end }}
           terminationMessagePolicy: FallbackToLogsOnError
           resources:
             requests: {cpu: 10m, memory: 16Mi}
@@ -199,20 +220,28 @@ spec:
             runAsNonRoot: false
             runAsUser: 0
             readOnlyRootFilesystem: true
+            {{- if $gather.ibSwitch }}
+            # Nothing less opens the umad devices.
+            privileged: true
+            {{- else }}
+            {{- $needs := list }}
+            {{- range $source, $capability := dict "transceivers" "NET_ADMIN" "kernelLog" "SYSLOG" "lldp" "NET_RAW" }}
+            {{- if get $gather $source }}{{ $needs = append $needs $capability }}{{ end }}
+            {{- end }}
             allowPrivilegeEscalation: false
-            capabilities:
-              drop: [ALL]
-              add:
-                {{- if $gather.transceivers }}
-                - NET_ADMIN
-                {{- end }}
-                {{- if $gather.kernelLog }}
-                - SYSLOG
-                {{- end }}
+            capabilities: {drop: [ALL], add: {{ toJson $needs }}}
+            {{- end }}
           volumeMounts:
             {{- include "rdmawatch.mountSys" . | nindent 12 }}
             - {name: config, mountPath: /etc/rdmawatch/config, readOnly: true}
             - {name: gathered, mountPath: /run/gathered}
+            {{- if $gather.workloads }}
+            - {name: pod-logs, mountPath: /var/log/pods, readOnly: true}
+            {{- end }}
+            {{- if $gather.ibSwitch }}
+            - {name: dev, mountPath: /dev}
+            - {name: wanted, mountPath: /run/wanted, readOnly: true}
+            {{- end }}
         {{- end }}
       volumes:
         - name: sys
@@ -222,7 +251,7 @@ spec:
           hostPath: {path: /proc/interrupts, type: File}
         - name: config
           configMap: {name: {{ $name }}}
-        {{- if eq .Values.mode "privileged" }}
+        {{- if or (eq .Values.mode "privileged") $gather.ibSwitch }}
         # A driver reload removes /dev/infiniband, and a mount of that folder alone would stay empty.
         - name: dev
           hostPath: {path: /dev, type: Directory}
@@ -238,6 +267,14 @@ spec:
         {{- if $gathers }}
         - name: gathered
           emptyDir: {medium: Memory, sizeLimit: 4Mi}
+        {{- end }}
+        {{- if $gather.workloads }}
+        - name: pod-logs
+          hostPath: {path: /var/log/pods, type: Directory}
+        {{- end }}
+        {{- if $gather.ibSwitch }}
+        - name: wanted
+          emptyDir: {medium: Memory, sizeLimit: 1Mi}
         {{- end }}
         {{- if $inhibit }}
         - name: inhibit

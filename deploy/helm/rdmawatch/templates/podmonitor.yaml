@@ -10,6 +10,10 @@ spec:
       {{- include "rdmawatch.selector" . | nindent 6 }}
   podMetricsEndpoints:
     - port: metrics
+      {{- if not (hasKey $endpoint "honorLabels") }}
+      # Or a workload's namespace would give way to that of rdmawatch's own pod.
+      honorLabels: true
+      {{- end }}
       {{- with omit $endpoint "port" "relabelings" }}
       {{- toYaml . | nindent 6 }}
       {{- end }}

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "probes/traffic/gpu_memory.h"
+
+namespace rdmawatch::load {
+
+class CudaMemory : public traffic::GpuMemory {
+ public:
+  virtual std::string pci_address() const = 0;  // as sysfs writes it
+};
+
+// Loads NVIDIA's driver library, and takes a context on that GPU until the last buffer has gone. Call it
+// before any device is opened, because it sets an environment variable.
+Result<std::shared_ptr<CudaMemory>> open_cuda(const std::string& library, int number);
+
+}  // namespace rdmawatch::load

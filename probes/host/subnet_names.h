@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+// How switches and their ports are named.
+namespace rdmawatch::host {
+
+inline constexpr int kLastUnicastLid = 0xbfff;
+
+// As InfiniBand's tools print it: "0x0002c903000a1b2c".
+std::string guid_text(std::uint64_t guid);
+
+// Printable and short, whatever the switch has sent.
+std::string name_from_a_switch(std::string_view bytes);
+// Its name, with its id if other switches are likely to have the same name.
+std::string switch_label(const std::string& name, const std::string& id);
+
+// The port by which a packet enters an InfiniBand switch. Its text stands where a RoCE trace has an address.
+struct SwitchHop {
+  std::string guid;
+  std::string port;
+  std::string name;
+
+  std::string text() const;  // "0x0002c903000a1b2c[7] leaf1"
+  static std::optional<SwitchHop> parse(std::string_view text);
+};
+
+// Of any hop's text.
+inline constexpr std::size_t kLongestHop = 256;
+
+}  // namespace rdmawatch::host
