@@ -18,9 +18,9 @@ using Address = unsigned long long;
 constexpr int kSyncMemoryOperations = 6;
 constexpr int kDmabufHandle = 1;
 
-class Driver {
+class CudaDriver {
  public:
-  explicit Driver(void* library) : library_(library) {}
+  explicit CudaDriver(void* library) : library_(library) {}
 
   // The arguments must have exactly the types that the function takes.
   template <typename... Arguments>
@@ -41,7 +41,7 @@ class Driver {
 
 class Gpu final : public CudaMemory, public std::enable_shared_from_this<Gpu> {
  public:
-  Gpu(Driver driver, int number, int device, void* context, std::string pci_address)
+  Gpu(CudaDriver driver, int number, int device, void* context, std::string pci_address)
       : driver_(driver),
         number_(number),
         device_(device),
@@ -66,7 +66,7 @@ class Gpu final : public CudaMemory, public std::enable_shared_from_this<Gpu> {
   }
 
  private:
-  Driver driver_;
+  CudaDriver driver_;
   int number_;
   int device_;
   void* context_;
@@ -121,7 +121,7 @@ Attempt<std::unique_ptr<traffic::GpuBuffer>> Gpu::copy_of(std::span<const std::b
   return buffer;
 }
 
-Result<std::shared_ptr<CudaMemory>> open_gpu(const Driver& driver, int number) {
+Result<std::shared_ptr<CudaMemory>> open_gpu(const CudaDriver& driver, int number) {
   int count = 0;
   RDMAWATCH_TRY(driver.call("cuInit", 0U).and_then([&] { return driver.call("cuDeviceGetCount", &count); }));
   if (number >= count)
@@ -146,7 +146,7 @@ Result<std::shared_ptr<CudaMemory>> open_cuda(const std::string& library, int nu
     return error(fmt::format("--memory cuda:{} needs NVIDIA's driver: {}", number, dlerror()));
   // mlx5 would put a small message in its completion, and have the CPU copy it to the buffer.
   setenv("MLX5_SCATTER_TO_CQE", "0", 1);
-  return open_gpu(Driver(loaded), number).map_error([number](const std::string& why) {
+  return open_gpu(CudaDriver(loaded), number).map_error([number](const std::string& why) {
     return fmt::format("--memory cuda:{}: {}", number, why);
   });
 }

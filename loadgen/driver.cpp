@@ -201,7 +201,7 @@ class Driver {
     for (std::size_t index = 0; index < measurements.size(); ++index) {
       const traffic::Measurement& measured = measurements[index];
       // In loopback the targets follow the initiators.
-      Flow& flow = flow_of(index % streams);
+      Flow& flow = flow_of(index < streams ? index : index - streams);
       flow.path_mtu = ends_[index]->route().mtu;
       flow.gpu_registration = ends_[index]->gpu_registration();
       if (ends_[index]->posts()) {

@@ -136,6 +136,7 @@ report::Table port_table(std::span<const RankedPort> ports) {
   std::vector<std::vector<report::Cell>> rows;
   for (const auto& [node, port, severity, causes] : ports) {
     std::vector<std::string> ends;
+    ends.reserve(port->cables.size());
     for (const auto& [netdev, end] : port->cables) ends.push_back(end.switch_name + ' ' + end.port);
     rows.push_back({{node->name},
                     {port->id.name()},

@@ -90,7 +90,8 @@ def test_every_query_returns_data(lab, start_exporter, tmp_path):
         assert len(BOARDS) == 4
         assert [f"{name}: {problem}" for name, board in BOARDS.items()
                 for problem in problems_of(board, series_of, values_of)] == []
-        [its_ports] = [panel["targets"][0]["expr"] for panel in panels(BOARDS["fleet"]) if panel["title"] == "Its ports"]
+        [its_ports] = [panel["targets"][0]["expr"] for panel in panels(BOARDS["fleet"])
+                       if panel["title"] == "Its ports"]
         assert {(row["instance"], row["device"]) for row in series_of(its_ports, workload="4711")} == {
             ("troubled", "mlx5_0"), ("twin", "mlx5_0")}
         assert series_of(its_ports, workload="4712") == []
