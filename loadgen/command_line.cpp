@@ -202,6 +202,8 @@ int run_program(std::span<const char* const> arguments, const Environment& envir
   serving.add("--peer.listen-address", "[IP]:PORT", "[:14793]", options.listen, http::parse_listen_address);
   serving.add("--max-buffer", "SIZE", "The most memory that one client gets [1GiB]", options.largest_buffer,
               parse_size);
+  serving.add_switch("--no-peer.tests", "Take no part in `rdmawatch fleet test`",
+                     [&options] { options.tests = false; });
   serving.add_switch("--json", "Print a line of JSON for each report",
                      [&options] { options.format = Format::json; });
   add_port_flags(serve, options, true);
@@ -214,6 +216,8 @@ int run_program(std::span<const char* const> arguments, const Environment& envir
                             size_from(1));
   Flags{run, "Traffic"}.add("--rate", "RATE", "A limit on all payload one way, like 10Gb/s", overrides.rate,
                             parse_bandwidth);
+  Flags{run, "Output"}.add("--require", "SHARE", "Exit 1 under this share of the ceiling, like 90%",
+                           options.required_share, bounded::number(0.01, 1));
   Flags{sweep, "Traffic"}.add("--from", "SIZE", "[2]", options.sweep_from, size_from(1));
   Flags{sweep, "Traffic"}.add("--to", "SIZE", "[8MiB]", options.sweep_to, size_from(1));
   Flags{tune, "Traffic"}.add("--size", "SIZE", "Of a message [32]", overrides.size, size_from(1));

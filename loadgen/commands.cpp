@@ -142,13 +142,26 @@ int complain(const Environment& environment, std::string_view message, int code)
 }
 
 int run_command(const Options& options, const Environment& environment) {
+  if (options.required_share && options.overrides.latency)
+    return complain(environment, "round trips have no ceiling; leave out --require or --latency");
   Client client(options, environment, 5s);
   const auto workloads =
       client.prepare({options.overrides.size.value_or(options.overrides.latency ? 8 : 64U << 10U)});
   if (!workloads) return complain(environment, workloads.error());
   const Trial trial = client(workloads->front());
   if (!trial.failure) client.print(trial);
-  return client.exit_code(trial);
+  const int code = client.exit_code(trial);
+  if (code != 0 || !options.required_share) return code;
+  if (!trial.ceiling)
+    return complain(environment, "--require needs a ceiling, and this port has none; give --expect-rate",
+                    kFailed);
+  const double share = trial.bandwidth() / *trial.ceiling;
+  if (share >= *options.required_share) return 0;
+  return complain(
+      environment,
+      fmt::format("{} is {:.1f}% of the ceiling, under the {:g}% that is required",
+                  format_bandwidth(trial.bandwidth()), 100 * share, 100 * *options.required_share),
+      kFailed);
 }
 
 int sweep_command(const Options& options, const Environment& environment) {

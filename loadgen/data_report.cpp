@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "loadgen/report.h"
+#include "probes/base/csv.h"
 #include "probes/base/text.h"
 
 namespace rdmawatch::load {
@@ -130,26 +131,9 @@ std::string json_text(Json tree, int indent = 2) {
   return tree.dump(indent, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
-std::string csv_cell(const Json& value) {
-  if (!value.is_string()) return value.is_null() ? "" : value.dump();
-  const auto& text = value.get_ref<const std::string&>();
-  if (text.find_first_of(",\"") == std::string::npos) return text;
-  return fmt::format("\"{}\"", fmt::join(split(text, '"'), "\"\""));
-}
-
-// Rows of one kind have the same keys in the same order.
 std::string csv_text(const Json& rows) {
   std::string text;
-  for (const Json& row : rows) {
-    std::vector<std::string> names;
-    std::vector<std::string> cells;
-    for (const auto& item : row.items()) {
-      names.push_back(item.key());
-      cells.push_back(csv_cell(item.value()));
-    }
-    if (text.empty()) text = fmt::format("{}\n", fmt::join(names, ","));
-    text += fmt::format("{}\n", fmt::join(cells, ","));
-  }
+  for (const Json& row : rows) add_csv_row(text, row);
   return text;
 }
 

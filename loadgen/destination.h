@@ -12,7 +12,7 @@ struct Destination {
   std::vector<std::pair<PortId, PortId>> ports;  // here and there
 };
 
-using Dial = std::function<peer::Transport(const http::Address&)>;
+using peer::Dial;
 
 // Asks each peer for its ports, and pairs the chosen ones with them.
 Result<std::vector<Destination>> find_destinations(const Options& options, const Survey& here,

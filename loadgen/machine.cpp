@@ -7,35 +7,13 @@
 
 #include "probes/base/text.h"
 #include "probes/base/worker.h"
-#include "probes/host/catalog.h"
 #include "probes/host/gpu_path.h"
 #include "probes/host/gpus.h"
 #include "probes/host/identity.h"
+#include "probes/host/trouble.h"
 
 namespace rdmawatch::load {
 namespace {
-
-bool is_trouble(const host::Counter& counter) {
-  using host::Signal;
-  constexpr std::array kHarmless{Signal::corrected_bits,     Signal::receive_bytes,
-                                 Signal::transmit_bytes,     Signal::receive_packets,
-                                 Signal::transmit_packets,   Signal::wire_receive_bytes,
-                                 Signal::wire_transmit_bytes};
-  if (counter.spec != nullptr && counter.spec->kind == host::Kind::gauge) return false;
-  if (counter.spec != nullptr && counter.spec->signal)
-    return std::ranges::count(kHarmless, *counter.spec->signal) == 0;
-  // No finding rests on the others, such as a receiver that was not ready, but they explain a slow run.
-  const auto means_error = [](std::string_view word) { return word == "err" || word.starts_with("error"); };
-  return std::ranges::any_of(split(counter.name, '_'), means_error) || counter.name == "out_of_buffer";
-}
-
-std::string full_name(const host::Counter& counter) {
-  std::string name = counter.name;
-  if (const auto mark = name.find('#'); mark != std::string::npos) {
-    name.replace(mark, 1, std::to_string(std::max(counter.priority, counter.lane)));
-  }
-  return printable(name);
-}
 
 std::optional<double> read_host_interrupts(const std::string& procfs) {
   constexpr std::string_view kMark = "\nintr ";

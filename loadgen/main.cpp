@@ -1,30 +1,14 @@
 #include <unistd.h>
 
-#include <csignal>
 #include <iostream>
-#include <thread>
 
 #include "loadgen/commands.h"
+#include "probes/base/interrupt.h"
 
 int main(int count, char** arguments) {
   using namespace rdmawatch;
   verbs::Library& library = verbs::system_library();
-  // Blocked before any thread starts, so that only the one below takes them.
-  sigset_t signals{};
-  for (const int number : {SIGINT, SIGTERM}) sigaddset(&signals, number);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  std::signal(SIGPIPE, SIG_IGN);
-  std::stop_source interrupt;
-  std::thread([&] {
-    int number = 0;
-    sigwait(&signals, &number);
-    interrupt.request_stop();
-    // The first lets what is in flight complete; the second does not wait.
-    sigwait(&signals, &number);
-    _exit(load::kInterrupted);
-  }).detach();
-
-  const load::Environment environment{library, system_clock(), interrupt.get_token()};
+  const load::Environment environment{library, system_clock(), stop_on_interrupt(load::kInterrupted)};
   int code = load::kFailed;
   try {
     code = load::run_program({arguments, static_cast<std::size_t>(count)}, environment);

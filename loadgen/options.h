@@ -65,6 +65,9 @@ struct Options {
   std::string secret_file;
   http::Address listen{"", kServePort};
   std::uint64_t largest_buffer = std::uint64_t{1} << 30U;
+  bool tests = true;
+
+  std::optional<double> required_share;
 
   std::uint32_t sweep_from = 2;
   std::uint32_t sweep_to = 8U << 20U;

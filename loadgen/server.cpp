@@ -51,7 +51,9 @@ class Lender final : public peer::PortOwner {
   }
 
   Attempt<std::unique_ptr<peer::Grant>> admit(const std::vector<PortId>& ports,
-                                              const peer::OpenRequest& /*request*/) override {
+                                              const peer::OpenRequest& request) override {
+    if (request.test && request.layout.size > largest_test_size())
+      return fail(Reason::declined, "the messages are too large for the server's --max-buffer");
     // A name from a peer becomes a path only once it is known to be a device's.
     std::vector<PortChoice> asked;
     for (const PortId& id : ports) {
@@ -69,7 +71,26 @@ class Lender final : public peer::PortOwner {
     return std::make_unique<LentPorts>(options_, machine_, ports, std::move(*before));
   }
 
+  bool answers_path_probes() override { return options_.tests; }
+
+  Attempt<void> check_tests_allowed() override {
+    if (!options_.tests) return fail(Reason::declined, "it refuses tests (--no-peer.tests)");
+    return {};
+  }
+
+  peer::NodeState examine() override {
+    peer::NodeState state{.largest_size = largest_test_size()};
+    const Survey survey = machine_.survey(options_.devices, true).value_or(Survey{});
+    for (const auto& [id, view] : survey.ports) state.ports.push_back(view.state(options_.expect_rate));
+    return state;
+  }
+
  private:
+  std::uint32_t largest_test_size() const {
+    return static_cast<std::uint32_t>(std::min<std::uint64_t>(
+        options_.largest_buffer / traffic::kLargeTransfers.queue_pairs, peer::kLargestTestSize));
+  }
+
   const Options& options_;
   Machine& machine_;
   std::string instance_ = random_token();

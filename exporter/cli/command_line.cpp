@@ -54,22 +54,50 @@ void add_settings(CLI::App& command, config::Origin& origin,
   }
 }
 
-const CLI::App* add_fleet_command(CLI::App& app, FleetOptions& options) {
-  CLI::App* fleet = app.add_subcommand("fleet", "Look at many nodes at once")->require_subcommand(1);
-  CLI::App* status = fleet->add_subcommand(
-      "status", "Ask many exporters, and name the likeliest faulty links; exits as `check` does");
-  status->add_option("TARGET", options.targets, "host[:port], or a list like 'gpu[01-32]'");
-  status->add_option("--targets-file", options.targets_file, "A file_sd file, or one target a line")
+CLI::App* add_fleet_command(CLI::App& fleet, const char* name, const char* help, FleetOptions& options) {
+  CLI::App* command = fleet.add_subcommand(name, help);
+  command->add_option("TARGET", options.targets, "host[:port], or a list like 'gpu[01-32]'");
+  command->add_option("--targets-file", options.targets_file, "A file_sd file, or one target a line")
       ->type_name("FILE");
+  command->add_option("--html", options.html_file, "Also write a page, with pictures")->type_name("FILE");
+  command->add_flag("--json", options.json, "Print JSON");
+  return command;
+}
+
+const CLI::App* add_fleet_status(CLI::App& fleet, FleetStatusOptions& options) {
+  CLI::App* status = add_fleet_command(
+      fleet, "status", "Ask many exporters, and name the likeliest faulty links; exits as `check` does",
+      options);
   status
       ->add_option("--workload", options.workload,
                    "Only the ports of this Slurm job, pod or command, the worst first")
       ->type_name("NAME");
   status->add_option("--timeout", options.timeout, "How long to wait for each node [10s]");
-  status->add_option("--html", options.html_file, "Also write a page with a picture of the paths")
-      ->type_name("FILE");
-  status->add_flag("--json", options.json, "Print JSON");
-  return fleet;
+  return status;
+}
+
+void add_fleet_test(CLI::App& fleet, FleetTestOptions& options) {
+  CLI::App* test = add_fleet_command(
+      fleet, "test", "Have idle nodes probe each other on every rail; exits as `check` does", options);
+  const auto add = [test](const char* flag, const char* kind, std::string& value, const char* help) {
+    test->add_option(flag, value, help)->type_name(kind);
+  };
+  test->add_flag("--csv", options.csv, "Print every figure as CSV")->excludes("--json");
+  add("--peer.secret-file", "FILE", options.secret_file, "The secret that the nodes have");
+  add("--device.include", "PATTERN", options.include, "Only devices whose names match");
+  add("--device.exclude", "PATTERN", options.exclude, "Not devices whose names match");
+  add("--require", "SHARE", options.required_share, "Of the ceiling, to pass [80%]");
+  add("--baseline", "FILE", options.baseline_file, "An earlier --json; a port under 90% of it is a suspect");
+  add("--size", "SIZE", options.size, "Of a message [128KiB]");
+  add("--probe.duration", "TIME", options.probe_duration, "Of each write and read [100ms]");
+  test->add_flag("--all-pairs", options.all_pairs, "Every node with every other, in place of three rounds");
+  test->add_flag("--across-rails", options.across_rails, "Then from each rail to others");
+  test->add_flag("--all-rails", options.all_rails,
+                 "Then all of a node's rails at once: shows a shared PCIe link");
+  test->add_flag("--across-leaves", options.across_leaves,
+                 "Then all pairs at once across leaves: shows a thin fabric");
+  add("--incast", "N", options.senders, "Then N senders to each port: shows missing flow control");
+  add("--duration", "TIME", options.burn_in, "Then load all ports for this long, as a burn-in");
 }
 
 }  // namespace
@@ -110,8 +138,12 @@ int run(int count, const char* const* arguments, verbs::Library& library) {
                           "Also list each peer's probes, the GIDs, the transceivers and the GPUs");
   add_settings(*check_command, origin);
 
-  FleetOptions fleet_options;
-  const CLI::App* fleet = add_fleet_command(app, fleet_options);
+  CLI::App* fleet =
+      app.add_subcommand("fleet", "Look at many nodes at once, or test them")->require_subcommand(1);
+  FleetStatusOptions status_options;
+  const CLI::App* surveying = add_fleet_status(*fleet, status_options);
+  FleetTestOptions test_options;
+  add_fleet_test(*fleet, test_options);
 
   explain::Options explain_options;
   const CLI::App* explaining = add_explain_command(app, explain_options);
@@ -147,7 +179,7 @@ int run(int count, const char* const* arguments, verbs::Library& library) {
   const int failed = *check_command || *fleet ? kUnknown : 1;
   try {
     if (*check_command) return check(origin, check_options, library);
-    if (*fleet) return fleet_status(fleet_options);
+    if (*fleet) return *surveying ? fleet_status(status_options) : fleet_test(test_options);
     if (*explaining) return explain_command(explain_options);
     if (*capture_command) return capture(origin, folder);
     if (*gathering) return gather(origin, folder);

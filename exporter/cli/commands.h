@@ -21,16 +21,38 @@ struct CheckOptions {
 struct FleetOptions {
   std::vector<std::string> targets;
   std::string targets_file;
-  std::string timeout = "10s";
-  std::string workload;
   std::string html_file;
   bool json = false;
+};
+
+struct FleetStatusOptions : FleetOptions {
+  std::string timeout = "10s";
+  std::string workload;
+};
+
+// What is empty stays as the plan has it.
+struct FleetTestOptions : FleetOptions {
+  std::string secret_file;
+  std::string baseline_file;
+  std::string include;
+  std::string exclude;
+  std::string size;
+  std::string probe_duration;
+  std::string required_share;
+  std::string senders;
+  std::string burn_in;
+  bool all_pairs = false;
+  bool across_rails = false;
+  bool all_rails = false;
+  bool across_leaves = false;
+  bool csv = false;
 };
 
 int serve(const config::Origin& origin, verbs::Library& library);
 int check_configuration(const config::Origin& origin);
 int check(const config::Origin& origin, const CheckOptions& options, verbs::Library& library);
-int fleet_status(const FleetOptions& options);
+int fleet_status(const FleetStatusOptions& options);
+int fleet_test(const FleetTestOptions& options);
 int capture(const config::Origin& origin, const std::string& folder);
 int gather(const config::Origin& origin, const std::string& folder);
 int save_pcie(const config::Origin& origin, const std::string& file);
@@ -40,6 +62,8 @@ int run(int count, const char* const* arguments, verbs::Library& library);
 
 // Prints the message on standard error, and returns `code`.
 int complain(std::string_view message, int code = 1);
+// Writes the page, and returns the exit code of a fleet's command that has come to this status.
+int save_page(const std::string& file, const std::string& page, int status);
 // One line that each step overwrites, on a terminal only.
 void show_progress(std::string_view step);
 bool wants_colour();

@@ -8,7 +8,14 @@
 
 namespace rdmawatch::cli {
 
-int fleet_status(const FleetOptions& options) {
+int save_page(const std::string& file, const std::string& page, int status) {
+  const auto written = replace_file(file, page);
+  if (written) return status;
+  return complain("--html: " + written.error(),
+                  status == 0 ? static_cast<int>(diagnosis::Status::unknown) : status);
+}
+
+int fleet_status(const FleetStatusOptions& options) {
   using namespace std::chrono_literals;
   constexpr int kFailed = static_cast<int>(diagnosis::Status::unknown);
   const int port = config::Config().web_address.port;
@@ -32,11 +39,9 @@ int fleet_status(const FleetOptions& options) {
   show_progress("");
   fmt::print("{}",
              options.json ? fleet::fleet_json(survey, verdict) : fleet::fleet_text(verdict, wants_colour()));
-  if (options.html_file.empty()) return static_cast<int>(verdict.status);
-  if (const auto written = replace_file(options.html_file, fleet::fleet_page(survey, verdict)); !written)
-    return complain("--html: " + written.error(),
-                    verdict.status == diagnosis::Status::ok ? kFailed : static_cast<int>(verdict.status));
-  return static_cast<int>(verdict.status);
+  const int status = static_cast<int>(verdict.status);
+  return options.html_file.empty() ? status
+                                   : save_page(options.html_file, fleet::fleet_page(survey, verdict), status);
 }
 
 }  // namespace rdmawatch::cli

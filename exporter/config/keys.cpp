@@ -6,6 +6,7 @@
 #include "probes/base/bounded.h"
 #include "probes/ceiling/names.h"
 #include "probes/http/host_list.h"
+#include "probes/peer/test_messages.h"
 #include "probes/sources/source.h"
 
 namespace rdmawatch::config {
@@ -236,6 +237,12 @@ std::vector<Key<Config>> peer_keys() {
        probing(boolean, &Probing::peers, &Peers::bulk), Shape::switch_off},
       {"peer.paths", "--no-peer.paths", "true", "Send and answer path probes, and trace their routes",
        probing(boolean, &Probing::peers, &Peers::paths), Shape::switch_off},
+      {"peer.tests", "--peer.tests", "as peer.bulk", "true or false: take part in `fleet test`",
+       probing(boolean, &Probing::peers, &Peers::tests)},
+      {"peer.test_size", "--peer.test-size", "1MiB", "The largest message that `fleet test` may ask for",
+       probing(bounded::size(4096, peer::kLargestTestSize), &Probing::peers, &Peers::test_size)},
+      {"peer.test_time", "--peer.test-time", "1h", "How long `fleet test` may load each port in a day",
+       probing(duration(1s, 24h), &Probing::peers, &Peers::test_time)},
   };
 }
 

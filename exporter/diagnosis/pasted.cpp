@@ -17,27 +17,43 @@ std::vector<ProbeSeries> as_probes(const PastedTest& test, const PortId& port) {
   return probes;
 }
 
-}  // namespace
-
-Findings judge_pasted(const PastedDevice& device, const Thresholds& thresholds) {
+Findings judge_once(const host::DeviceReading& reading, std::vector<ProbeSeries> probes,
+                    const Thresholds& thresholds, const PastedDevice* pasted) {
   // The history takes a rise from two readings. No rule sees the time between them.
-  auto before = std::make_shared<host::DeviceReading>(device.reading);
+  auto before = std::make_shared<host::DeviceReading>(reading);
   before->taken -= std::chrono::seconds(1);
   for (host::PortReading& port : before->ports) {
     for (int index = 0; index < static_cast<int>(host::Signal::count); ++index) {
       if (auto& total = port.signals[static_cast<host::Signal>(index)]) total = 0;
     }
   }
-  Snapshot snapshot{.host = {{{device.reading.name, before, true}}}};
+  Snapshot snapshot{.host = {{{reading.name, before, true}}}};
   History history;
   history.record(snapshot, thresholds);
-  snapshot.host.devices.front().reading = std::make_shared<host::DeviceReading>(device.reading);
+  snapshot.host.devices.front().reading = std::make_shared<host::DeviceReading>(reading);
   history.record(snapshot, thresholds);
 
-  if (device.test)
-    snapshot.probes = as_probes(*device.test, {device.reading.name, device.reading.ports.front().number});
-  const Expectations expectations{.rate = device.expected_rate};
-  Findings findings = run_rules(RuleInput(snapshot, history, expectations, thresholds, &device));
+  snapshot.probes = std::move(probes);
+  const Expectations expectations{.rate = pasted != nullptr ? pasted->expected_rate : std::nullopt};
+  return run_rules(RuleInput(snapshot, history, expectations, thresholds, pasted));
+}
+
+}  // namespace
+
+Findings judge_probes(const host::DeviceReading& reading, std::vector<ProbeSeries> probes,
+                      const Thresholds& thresholds) {
+  constexpr std::array kOfProbes{Cause::below_ceiling, Cause::large_transfer_collapse,
+                                 Cause::peer_unreachable, Cause::probe_failed};
+  Findings findings = judge_once(reading, std::move(probes), thresholds, nullptr);
+  std::erase_if(findings, [&](const Finding& one) { return std::ranges::count(kOfProbes, one.cause) == 0; });
+  return findings;
+}
+
+Findings judge_pasted(const PastedDevice& device, const Thresholds& thresholds) {
+  const PortId port{device.reading.name, device.reading.ports.front().number};
+  Findings findings =
+      judge_once(device.reading, device.test ? as_probes(*device.test, port) : std::vector<ProbeSeries>(),
+                 thresholds, &device);
   for (Finding& finding : findings) {
     finding.peer.clear();
     // What has no name is called "the port" or "the card".

@@ -6,7 +6,7 @@
 #include "exporter/diagnosis/thresholds.h"
 #include "probes/ceiling/capacity.h"
 
-// The rules, applied to what other tools printed.
+// The rules, applied to what other tools printed or another host measured.
 namespace rdmawatch::diagnosis {
 
 // Another tool's test of large transfers, which takes the place of the probes.
@@ -33,5 +33,9 @@ struct PastedDevice {
 
 // Nothing is folded, since only the caller knows which devices a test may have used.
 Findings judge_pasted(const PastedDevice& device, const Thresholds& thresholds);
+
+// What these results alone say of the device's port. They are by key.
+Findings judge_probes(const host::DeviceReading& reading, std::vector<ProbeSeries> probes,
+                      const Thresholds& thresholds);
 
 }  // namespace rdmawatch::diagnosis

@@ -2,23 +2,12 @@
 
 #include "exporter/diagnosis/finding_json.h"
 #include "exporter/fleet/fleet_report.h"
+#include "exporter/fleet/suspect_json.h"
 
 namespace rdmawatch::fleet {
 namespace {
 
 using Json = nlohmann::ordered_json;
-
-Json suspect_json(const localise::Suspect& suspect) {
-  return {{"kind", suspect.kind},
-          {"summary", suspect.summary},
-          {"hops", suspect.hops},
-          {"node", suspect.node},
-          {"device", suspect.port ? suspect.port->device : ""},
-          {"port", suspect.port ? Json(suspect.port->port) : Json()},
-          {"affected", suspect.affected},
-          {"switches", suspect.switches},
-          {"switch_port", suspect.switch_port}};
-}
 
 Json node_finding_json(const std::string& node, const NodeFinding& finding) {
   Json json{{"node", node},

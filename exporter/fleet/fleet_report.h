@@ -2,6 +2,7 @@
 
 #include "exporter/diagnosis/diagnosis.h"
 #include "exporter/fleet/cabling.h"
+#include "exporter/fleet/report_parts.h"
 #include "exporter/fleet/workload.h"
 
 namespace rdmawatch::fleet {
@@ -20,8 +21,6 @@ struct OddSetting {
   std::size_t usual_nodes = 0;
   std::vector<std::string> nodes;
 };
-
-using NodesByReason = std::map<std::string, std::vector<std::string>>;
 
 // What a survey comes to.
 struct Verdict {

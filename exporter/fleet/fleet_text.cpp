@@ -1,23 +1,13 @@
 #include <fmt/format.h>
 
 #include "exporter/fleet/fleet_report.h"
+#include "exporter/fleet/report_parts.h"
 #include "exporter/report/terminal.h"
 #include "probes/http/host_list.h"
 
 namespace rdmawatch::fleet {
-namespace {
 
 using report::wrap;
-
-void list_by_reason(std::string& out, std::string_view title, const NodesByReason& nodes) {
-  if (nodes.empty()) return;
-  out += fmt::format("{}\n", title);
-  for (const auto& [reason, names] : nodes)
-    wrap(out, "  ", fmt::format("{}: {}", http::fold_host_list(names), reason));
-  out += '\n';
-}
-
-}  // namespace
 
 std::string fleet_text(const Verdict& verdict, bool colour) {
   constexpr std::size_t kMostPorts = 64;

@@ -3,13 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <atomic>
-#include <future>
 #include <mutex>
 #include <semaphore>
 
 #include "exporter/report/document.h"
 #include "exporter/report/paths_json.h"
+#include "probes/base/worker.h"
 #include "probes/http/client.h"
 
 namespace rdmawatch::fleet {
@@ -79,19 +78,6 @@ void take_status(const Node& status, NodeAnswer& node) {
   }
 }
 
-// A node that is silent holds a thread for the whole timeout, so there are many.
-void for_each_at_once(std::size_t count, const std::function<void(std::size_t)>& work) {
-  constexpr std::size_t kThreads = 256;
-  std::atomic<std::size_t> next = 0;
-  std::vector<std::future<void>> threads;
-  while (threads.size() < std::min(count, kThreads)) {
-    threads.push_back(std::async(std::launch::async, [&] {
-      for (std::size_t index = 0; (index = next++) < count;) work(index);
-    }));
-  }
-  for (auto& thread : threads) thread.get();
-}
-
 class Surveyor {
  public:
   Surveyor(std::span<const http::Address> targets, const Fetch& fetch, const SurveyOptions& options)
@@ -119,7 +105,7 @@ class Surveyor {
  private:
   void ask_all(std::string_view step, void (Surveyor::*ask)(const http::Address&, NodeAnswer&)) {
     std::size_t done = 0;
-    for_each_at_once(targets_.size(), [&](std::size_t index) {
+    for_each_at_once(targets_.size(), kAskedAtOnce, [&](std::size_t index) {
       (this->*ask)(targets_[index], survey_.nodes[index]);
       const std::scoped_lock lock(mutex_);
       if (options_.progress) options_.progress(step, ++done, targets_.size());

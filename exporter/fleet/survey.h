@@ -59,6 +59,9 @@ struct Survey {
   std::string workload;  // if the nodes and their ports are only those that it uses
 };
 
+// A node that is silent holds a thread for the whole timeout, so there are many.
+inline constexpr std::size_t kAskedAtOnce = 256;
+
 // Gives the body of a route. It is called on many threads at once.
 using Fetch = std::function<Result<std::string>(const http::Address&, const std::string& path)>;
 Fetch fetch_over_http(Duration timeout);

@@ -1,11 +1,9 @@
 #include "exporter/schedule/attempt.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "exporter/schedule/plan.h"
-#include "probes/peer/session.h"
+#include "probes/peer/soundness.h"
 
 namespace rdmawatch::schedule {
 namespace {
@@ -14,26 +12,6 @@ using namespace std::chrono_literals;
 
 // The most that the three control messages of a peer probe can take.
 constexpr Duration kControlTime = 25s;
-
-// Retransmissions look like other traffic at both ends, though only one may count the loss. Throwing
-// such results away would hide the very faults that cause them.
-Attempt<void> check_undisturbed(const peer::Interference& near, const peer::Interference& far) {
-  const auto lost = [](const CounterRise& rise) { return rise.loss > 0; };
-  const bool lossy = std::ranges::any_of(near.counters, lost) || std::ranges::any_of(far.counters, lost);
-  const auto spoiled = [lossy](const peer::Interference& end) { return end.after || (end.during && !lossy); };
-  if (spoiled(near)) return fail(Reason::disturbed, "other traffic used the card meanwhile");
-  if (spoiled(far)) return fail(Reason::disturbed, "other traffic used the peer's card meanwhile");
-  return {};
-}
-
-// A thread that keeps losing its CPU leaves the card idle, which would pass for a slow link.
-Attempt<void> check_fed(const traffic::Measurement& measurement) {
-  constexpr double kMostStarved = 0.1;
-  const double share = to_seconds(measurement.starved) / to_seconds(measurement.elapsed);
-  if (share <= kMostStarved) return {};
-  return fail(Reason::cpu_busy,
-              fmt::format("the probe waited for a CPU {:.0f}% of the time", std::min(share, 1.0) * 100));
-}
 
 class Runner {
  public:
@@ -51,7 +29,7 @@ class Runner {
     ports_ = std::move(*views);
     RDMAWATCH_TRY(check_bonds(ports_, job_.peer != nullptr));
     // Soft-RoCE is so slow that a full window would wait longer than a retransmission's time-out.
-    if (ports_.front().device->software && is_large(job_.probe)) workload_ = shallow(workload_);
+    if (ports_.front().device->software && is_large(job_.probe)) workload_ = traffic::shallow(workload_);
     context_.results.begin_try(job_.ports);
     auto outcome = job_.peer != nullptr ? run_with_peer() : run_in_loopback();
     const bool broke = outcome && !outcome->run.measurement && !outcome->run.efforts.empty();
@@ -60,13 +38,7 @@ class Runner {
     if (permit_)
       near = outcome ? permit_->finish(outcome->run.efforts, outcome->run.ended) : permit_->finish({});
     RDMAWATCH_TRY(outcome);
-    // Other traffic can slow or starve a probe, but it neither damages data nor makes a verb fail.
-    const auto& measurement = outcome->run.measurement;
-    const Reason reason = measurement ? Reason::none : measurement.error().reason;
-    if (reason != Reason::data_mismatch && reason != Reason::verbs_error)
-      RDMAWATCH_TRY(check_undisturbed(near, outcome->interference.value_or(peer::Interference{})));
-    // Soft-RoCE's own work takes this thread's CPU.
-    if (measurement && bulk() && !ports_.front().device->software) RDMAWATCH_TRY(check_fed(*measurement));
+    RDMAWATCH_TRY(peer::check_sound(*outcome, near, bulk(), ports_.front().device->software));
     return conclude(*outcome, near);
   }
 

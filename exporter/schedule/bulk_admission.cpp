@@ -52,6 +52,8 @@ BulkAdmission::Budget* BulkAdmission::budget_of(const PortId& port, Occasion occ
   constexpr double kCheckSeconds = 60;
   const auto settings = settings_.get();
   auto share = settings->budget_share();
+  if (occasion == Occasion::test)
+    share = to_seconds(settings->peers.test_time) / to_seconds(std::chrono::days(1));
   if (!share) return nullptr;
   const TimePoint now = clock_.now();
   // Room for a whole round's burst, however short the interval.
@@ -60,6 +62,7 @@ BulkAdmission::Budget* BulkAdmission::budget_of(const PortId& port, Occasion occ
     share = std::max(*share, kCheckShare);
     most = std::max(most, kCheckSeconds);
   }
+  if (occasion == Occasion::test) most = to_seconds(settings->peers.test_time);
   Budget& budget = budgets_.try_emplace({port, occasion}, Budget{most, now}).first->second;
   budget.seconds = std::min(most, budget.seconds + *share * to_seconds(now - budget.updated));
   budget.updated = now;
@@ -70,11 +73,10 @@ Attempt<void> BulkAdmission::check_budget(std::span<const PortId> ports, Occasio
   const std::scoped_lock lock(mutex_);
   for (const PortId& port : ports) {
     if (const Budget* budget = budget_of(port, occasion); budget != nullptr && budget->seconds <= 0) {
-      return fail(
-          Reason::budget_spent,
-          port.name() + (occasion == Occasion::scheduled
-                             ? ": probes have had their share of its time (probe.budget)"
-                             : ": checks have had their share of its time; try again in some minutes"));
+      constexpr std::array kSpent{": probes have had their share of its time (probe.budget)",
+                                  ": checks have had their share of its time; try again in some minutes",
+                                  ": tests have had their share of its time (peer.test_time)"};
+      return fail(Reason::budget_spent, port.name() + kSpent.at(static_cast<std::size_t>(occasion)));
     }
   }
   return {};
@@ -99,6 +101,12 @@ Attempt<void> BulkAdmission::check_budget_to_answer(std::span<const PortId> port
     }
   }
   return {};
+}
+
+Duration BulkAdmission::test_time_left(const PortId& port) {
+  const std::scoped_lock lock(mutex_);
+  const Budget* budget = budget_of(port, Occasion::test);
+  return from_seconds(budget != nullptr ? std::max(budget->seconds, 0.0) : 0);
 }
 
 Attempt<void> BulkAdmission::check_idle(std::span<const PortId> ports) {

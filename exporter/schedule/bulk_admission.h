@@ -11,8 +11,9 @@ namespace rdmawatch::schedule {
 
 class BulkAdmission;
 
-// An operator's check has a budget apart from the periodic rounds, which may have spent theirs.
-enum class Occasion { scheduled, on_demand };
+// An operator's check and a fleet's test have budgets apart from the periodic rounds, which may have spent
+// theirs.
+enum class Occasion { scheduled, on_demand, test };
 
 // The host's one turn at bulk traffic. It must not outlive its admission.
 class BulkPermit {
@@ -55,6 +56,7 @@ class BulkAdmission {
   // The same for one probe of a peer's round. A round that began within the budget may be finished, or a
   // slow result, which is the one that overdraws it, could never be repeated and so never be reported.
   Attempt<void> check_budget_to_answer(std::span<const PortId> ports);
+  Duration test_time_left(const PortId& port);
   // The ports are up, no job has asked for silence, and their cards have been quiet. Reads no device.
   Attempt<void> check_idle(std::span<const PortId> ports);
   Attempt<std::unique_ptr<BulkPermit>> admit(const std::vector<PortId>& ports, Duration wait, Duration lease,

@@ -22,7 +22,7 @@ struct Peer {
 // How the mesh reaches the outside.
 struct Network {
   peer::Resolver resolve = http::resolve;
-  std::function<peer::Transport(const http::Address&)> connect = peer::http_transport;
+  peer::Dial connect = peer::http_transport;
   std::function<std::vector<std::string>()> own_addresses = http::local_addresses;
 };
 

@@ -7,8 +7,6 @@
 namespace rdmawatch::schedule {
 
 traffic::Workload workload_of(Probe probe, const Settings& settings);
-// The same with only four requests in flight.
-traffic::Workload shallow(traffic::Workload workload);
 traffic::Timing timing_of(Probe probe, const Settings& settings);
 
 }  // namespace rdmawatch::schedule

@@ -35,6 +35,9 @@ struct PeerSettings {
   int count = 3;
   bool bulk = true;
   bool paths = true;
+  std::optional<bool> tests;  // absent: as `bulk`
+  std::uint32_t test_size = 1U << 20U;
+  Duration test_time = std::chrono::hours(1);  // for each port in a day
 };
 
 struct Settings {
@@ -49,8 +52,7 @@ struct Settings {
   Duration quiet = std::chrono::seconds(30);
   traffic::Workload message_rate{
       .size = 32, .depth = 256, .post_list = 32, .signal_every = 64, .inline_data = true};
-  // One queue pair may not fill a 400G port. These keep 2 MiB in flight, which covers 40 us at that rate.
-  traffic::Workload large{.size = 128 * 1024, .queue_pairs = 4, .depth = 4};
+  traffic::Workload large = traffic::kLargeTransfers;
   verbs::PathOptions path;
   std::vector<PortSettings> ports;  // a later entry wins
   Expectations expectations;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "exporter/schedule/answering.h"
+#include "exporter/service/node_state.h"
 
 namespace rdmawatch::service {
 namespace {
@@ -49,8 +50,12 @@ void Service::start_thread(const char* name, std::function<void(const std::stop_
 Result<void> Service::start_responder(verbs::Library& library) {
   const auto& context = observer_.context();
   RDMAWATCH_TRY(context->keyring->load(config()->probing.peers.secret_file));
-  responder_ =
-      std::make_unique<peer::Responder>(schedule::answering_for(context), context->keyring, library, clock_);
+  const auto examine = [this] {
+    watcher_.observe_again();
+    return node_state(*watcher_.last(), config()->probing.expectations);
+  };
+  responder_ = std::make_unique<peer::Responder>(schedule::answering_for(context, examine), context->keyring,
+                                                 library, clock_);
   auto server =
       http::Server::start({config()->peer_address, peer::kLargestMessage},
                           [this](const http::Request& request) { return responder_->handle(request); });

@@ -17,8 +17,7 @@ Workload large_reads(Tuned tuned) {
 }
 
 constexpr auto kProbes = std::to_array<ProbeSpec>({
-    {Probe::latency, "latency", ProbeSize::ping,
-     [](Tuned) { return Workload{.size = 8, .inline_data = true, .time_each = true}; }},
+    {Probe::latency, "latency", ProbeSize::ping, [](Tuned) { return traffic::kPing; }},
     {Probe::message_rate, "message_rate", ProbeSize::message, [](Tuned tuned) { return tuned.message_rate; }},
     {Probe::message_rate_plain, "message_rate_plain", ProbeSize::message,
      [](Tuned) { return Workload{.size = 32, .depth = 128}; }},

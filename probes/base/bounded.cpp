@@ -23,4 +23,13 @@ Parser<Duration> duration(Duration least, Duration most) {
   };
 }
 
+Parser<std::uint32_t> size(std::uint32_t least, std::uint32_t most) {
+  return [=](std::string_view text) -> Result<std::uint32_t> {
+    const auto bytes = parse_size(text);
+    RDMAWATCH_TRY(bytes);
+    if (*bytes >= least && *bytes <= most) return static_cast<std::uint32_t>(*bytes);
+    return error(fmt::format("{} is not from {} to {}", quote(text), format_size(least), format_size(most)));
+  };
+}
+
 }  // namespace rdmawatch::bounded

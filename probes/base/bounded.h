@@ -28,5 +28,6 @@ Parser<T> integer(T least, T most) {
 
 Parser<double> number(double least, double most);  // "0.1", or "10%"
 Parser<Duration> duration(Duration least, Duration most);
+Parser<std::uint32_t> size(std::uint32_t least, std::uint32_t most);
 
 }  // namespace rdmawatch::bounded

@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 #include <pthread.h>
 
+#include <atomic>
 #include <condition_variable>
+#include <future>
 #include <mutex>
 
 #include "probes/base/log.h"
@@ -49,6 +51,17 @@ bool Worker::stop(TimePoint deadline) {
   request_stop();
   std::unique_lock lock(state_->mutex);
   return state_->changed.wait_until(lock, deadline, [this] { return state_->finished; });
+}
+
+void for_each_at_once(std::size_t count, std::size_t threads, const std::function<void(std::size_t)>& work) {
+  std::atomic<std::size_t> next = 0;
+  std::vector<std::future<void>> running;
+  while (running.size() < std::min(count, threads)) {
+    running.push_back(std::async(std::launch::async, [&] {
+      for (std::size_t index = 0; (index = next++) < count;) work(index);
+    }));
+  }
+  for (auto& thread : running) thread.get();
 }
 
 std::function<void(const std::stop_token&)> restarting(const char* name, Clock& clock,

@@ -31,6 +31,9 @@ class Worker {
   std::thread thread_;
 };
 
+// Calls `work` with each index under `count`, on up to so many threads, and waits for all.
+void for_each_at_once(std::size_t count, std::size_t threads, const std::function<void(std::size_t)>& work);
+
 // A body that is started again a second after it has thrown, until it is asked to stop.
 std::function<void(const std::stop_token&)> restarting(const char* name, Clock& clock,
                                                        std::function<void(const std::stop_token&)> body);

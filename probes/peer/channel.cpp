@@ -78,6 +78,19 @@ Attempt<CloseReply> Channel::close(const CloseRequest& request) {
   return call(kClosePath, encode(request), kAnswerTime, {}).and_then(decode<CloseReply>);
 }
 
+Attempt<NodeState> Channel::look(const LookRequest& request) {
+  // The node reads its devices first.
+  return call(kLookPath, encode(request), 3 * kAnswerTime, {}).and_then(decode<NodeState>);
+}
+
+Attempt<TestProgress> Channel::order(const TestOrder& order) {
+  return call(kOrderPath, encode(order), kAnswerTime, {}).and_then(decode<TestProgress>);
+}
+
+Attempt<TestProgress> Channel::poll(const TestPoll& poll) {
+  return call(kPollPath, encode(poll), kAnswerTime, {}).and_then(decode<TestProgress>);
+}
+
 Attempt<std::string> Channel::call(std::string_view path, std::string body, Duration time,
                                    const std::stop_token& stop) {
   http::Request request{"POST", std::string(path), {{"content-type", "application/json"}}, std::move(body)};

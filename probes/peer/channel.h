@@ -5,7 +5,7 @@
 
 #include "probes/http/client.h"
 #include "probes/peer/authentication.h"
-#include "probes/peer/messages.h"
+#include "probes/peer/test_messages.h"
 
 namespace rdmawatch::peer {
 
@@ -14,6 +14,8 @@ using Transport = std::function<Result<http::Response>(const http::Request&, con
 // HTTP to `address`. Its name is looked up with each description, and the last answer outlives a failed
 // lookup.
 Transport http_transport(const http::Address& address);
+
+using Dial = std::function<Transport(const http::Address&)>;
 
 // The calling side of the control protocol, to one peer. Thread-safe.
 class Channel {
@@ -26,6 +28,10 @@ class Channel {
   Attempt<OpenReply> open(const OpenRequest& request, const std::stop_token& stop);
   // Takes no stop token: the peer is told even while this process is stopping.
   Attempt<CloseReply> close(const CloseRequest& request);
+
+  Attempt<NodeState> look(const LookRequest& request);
+  Attempt<TestProgress> order(const TestOrder& order);
+  Attempt<TestProgress> poll(const TestPoll& poll);
 
  private:
   Attempt<std::string> call(std::string_view path, std::string body, Duration time,

@@ -13,8 +13,9 @@ namespace rdmawatch::peer {
 using Features = std::vector<std::string>;
 
 inline constexpr const char* kPathsFeature = "paths";
+inline constexpr const char* kTestFeature = "test";
 
-// Of this version's responder, apart from that one. An active one can receive, and post in return.
+// Of this version's responder, apart from those two. An active one can receive, and post in return.
 Features features_offered(bool active);
 
 // Of a node that lists none. Version 0.1.0's exporter and load server describe themselves alike; both

@@ -63,6 +63,14 @@ struct PathReport {
   std::vector<FlowTrace> traces;  // from the responder to the caller
 };
 
+// A session of `fleet test`.
+struct TestMark {
+  // Sessions that name one turn run at once, and `ports` are all that they use on this node.
+  std::string turn;
+  std::vector<PortId> ports;
+  std::optional<std::uint32_t> label;  // keeps the traffic on the paths of one flow
+};
+
 struct OpenRequest {
   traffic::Operation operation = traffic::Operation::write;
   traffic::Layout layout;
@@ -72,6 +80,7 @@ struct OpenRequest {
   std::optional<LoadRequest> load;
   std::optional<bool> on_demand;  // an operator has asked for it, and no schedule
   std::optional<PathOffer> paths;
+  std::optional<TestMark> test;
 };
 
 struct AcceptedOffer {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "probes/host/trouble.h"
+
 namespace rdmawatch::peer {
 
 PortDescription PortView::describe() const {
@@ -27,6 +29,20 @@ traffic::Placement PortView::placement(const verbs::PathOptions& path) const {
 
 ceiling::Capacity PortView::capacity(std::optional<Bandwidth> configured_rate, int path_mtu) const {
   return ceiling::capacity_of(*device, *port, configured_rate, path_mtu);
+}
+
+PortState PortView::state(std::optional<Bandwidth> configured_rate) const {
+  PortState state{.id = id(),
+                  .capacity = ceiling::capacity_of(*device, *port, configured_rate),
+                  .rate_stated = configured_rate.has_value(),
+                  .physical_errors = port->signals[host::Signal::physical_errors],
+                  .link_downs = port->signals[host::Signal::link_downs]};
+  std::map<std::string, double> totals;
+  for (const host::Counter& counter : port->counters) {
+    if (host::is_trouble(counter)) totals[host::full_name(counter)] += counter.value;
+  }
+  for (const auto& [name, total] : totals) state.errors.push_back({name, total});
+  return state;
 }
 
 CounterRise rise_between(const host::Signals& before, const host::Signals& after) {

@@ -4,7 +4,7 @@
 
 #include "probes/base/counter_rise.h"
 #include "probes/ceiling/capacity.h"
-#include "probes/peer/description.h"
+#include "probes/peer/test_messages.h"
 #include "probes/traffic/placement.h"
 
 // From this host's readings to what a session needs, for the exporter and the load generator alike.
@@ -19,6 +19,7 @@ struct PortView {
   PortDescription describe() const;  // with no fabric or rail
   traffic::Placement placement(const verbs::PathOptions& path) const;
   ceiling::Capacity capacity(std::optional<Bandwidth> configured_rate, int path_mtu) const;
+  PortState state(std::optional<Bandwidth> configured_rate) const;  // what the reading alone tells
 };
 
 // A counter that the port lacks, or that was reset in between, stays absent.

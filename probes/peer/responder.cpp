@@ -114,7 +114,8 @@ http::Response json_response(int status, std::string body) {
 }  // namespace
 
 Responder::Responder(std::shared_ptr<PortOwner> owner, std::shared_ptr<const Keyring> keyring,
-                     verbs::Library& library, Clock& clock, const Limits& limits, LoadFactory take_load)
+                     verbs::Library& library, Clock& clock, const Limits& limits, LoadFactory take_load,
+                     Dial dial)
     : owner_(std::move(owner)),
       keyring_(std::move(keyring)),
       library_(library),
@@ -122,6 +123,7 @@ Responder::Responder(std::shared_ptr<PortOwner> owner, std::shared_ptr<const Key
       limits_(limits),
       take_load_(std::move(take_load)),
       guard_(clock),
+      tester_({owner_, keyring_, library, clock, std::move(dial), tracer_}),
       counts_(std::make_shared<SessionCounts>()) {}
 
 Responder::~Responder() = default;
@@ -151,6 +153,7 @@ Attempt<std::string> Responder::dispatch(const http::Request& request) {
     Description description = owner_->describe();
     description.features = features_offered(take_load_ != nullptr);
     if (owner_->answers_path_probes()) description.features->emplace_back(kPathsFeature);
+    description.features->emplace_back(kTestFeature);
     return encode(description);
   }
   if (request.path == kOpenPath) {
@@ -163,11 +166,26 @@ Attempt<std::string> Responder::dispatch(const http::Request& request) {
         .and_then([this](const CloseRequest& body) { return body.after ? renew(body) : close(body); })
         .map(encode<CloseReply>);
   }
+  if (request.path == kLookPath)
+    return decode<LookRequest>(request.body)
+        .map(std::bind_front(&Tester::look, &tester_))
+        .map(encode<NodeState>);
+  if (request.path == kOrderPath) {
+    return decode<TestOrder>(request.body)
+        .and_then(std::bind_front(&Tester::begin, &tester_))
+        .map(encode<TestProgress>);
+  }
+  if (request.path == kPollPath) {
+    return decode<TestPoll>(request.body)
+        .and_then(std::bind_front(&Tester::poll, &tester_))
+        .map(encode<TestProgress>);
+  }
   return fail(Reason::protocol, "this responder has no such route");
 }
 
 Attempt<OpenReply> Responder::open(const OpenRequest& request) {
   RDMAWATCH_TRY(check_limits(request, limits_));
+  if (request.test) RDMAWATCH_TRY(owner_->check_tests_allowed());
   auto session = std::make_shared<Session>();
   const bool loaded = request.load && take_load_;
   std::vector<PortId> ports;
@@ -189,7 +207,8 @@ Attempt<OpenReply> Responder::open(const OpenRequest& request) {
   OpenReply reply{.session = random_token()};
   for (std::size_t index = 0; index < ports.size(); ++index) {
     const traffic::EndpointAddress& caller = request.offers[index].caller;
-    const traffic::Placement placement = session->grant->placement(index);
+    traffic::Placement placement = session->grant->placement(index);
+    if (request.test) placement.path.flow_label = request.test->label;
     const verbs::NumaPin pin(placement.numa_node);
     auto target = traffic::Endpoint::create(library_, placement, traffic::Role::target, workloads[index],
                                             request.layout);
@@ -258,11 +277,12 @@ Attempt<CloseReply> Responder::close(const CloseRequest& request) {
   session.targets.clear();
   CloseReply reply{intact, session.grant->finish(efforts), std::move(report)};
   if (session.paths)
-    reply.paths = session.paths->finish(request.trace.value_or(std::vector<std::uint32_t>()), tracer_);
+    reply.paths = session.paths->finish(request.trace.value_or(std::vector<std::uint32_t>()), *tracer_);
   return reply;
 }
 
 void Responder::expire() {
+  tester_.expire();
   const std::scoped_lock lock(mutex_);
   const TimePoint now = clock_.now();
   for (auto entry = sessions_.begin(); entry != sessions_.end();) {

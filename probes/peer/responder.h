@@ -6,19 +6,10 @@
 #include <span>
 
 #include "probes/base/worker.h"
-#include "probes/peer/authentication.h"
 #include "probes/peer/path_ends.h"
+#include "probes/peer/tester.h"
 
 namespace rdmawatch::peer {
-
-// Permission to use some ports, until it is destroyed. Indices follow the request's offers.
-class Grant {
- public:
-  virtual ~Grant() = default;
-  virtual traffic::Placement placement(std::size_t index) const = 0;
-  virtual ceiling::Capacity capacity(std::size_t index, int path_mtu) const = 0;
-  virtual Interference finish(std::span<const traffic::Effort> efforts) = 0;
-};
 
 // A load generator's part in a session. Destroying it stops whatever it does with the endpoints.
 class Load {
@@ -31,16 +22,6 @@ class Load {
 
 using LoadFactory =
     std::function<std::unique_ptr<Load>(const LoadRequest&, std::span<const traffic::Endpoint>)>;
-
-// The program that a responder answers for. It is called from many threads.
-class PortOwner {
- public:
-  virtual ~PortOwner() = default;
-  virtual Description describe() = 0;
-  virtual bool answers_path_probes() { return false; }
-  virtual Attempt<std::unique_ptr<Grant>> admit(const std::vector<PortId>& ports,
-                                                const OpenRequest& request) = 0;
-};
 
 struct Limits {
   std::size_t buffer_bytes = 16U << 20U;  // over all ports of a session
@@ -56,11 +37,11 @@ struct Limits {
 class Responder {
  public:
   Responder(std::shared_ptr<PortOwner> owner, std::shared_ptr<const Keyring> keyring, verbs::Library& library,
-            Clock& clock, const Limits& limits = {}, LoadFactory take_load = {});
+            Clock& clock, const Limits& limits = {}, LoadFactory take_load = {}, Dial dial = http_transport);
   ~Responder();
 
   http::Response handle(const http::Request& request);
-  // Ends the sessions whose callers have vanished. Call it about once a second; it does not block.
+  // Ends the sessions and tests whose callers have vanished. Call it about once a second; it does not block.
   void expire();
 
  private:
@@ -80,7 +61,8 @@ class Responder {
   Limits limits_;
   LoadFactory take_load_;
   ReplayGuard guard_;
-  paths::Tracer tracer_{library_, clock_};
+  std::shared_ptr<paths::Tracer> tracer_ = std::make_shared<paths::Tracer>(library_, clock_);
+  Tester tester_;
   std::shared_ptr<SessionCounts> counts_;
   std::mutex mutex_;
   std::map<std::string, std::shared_ptr<Session>> sessions_;

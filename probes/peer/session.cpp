@@ -56,6 +56,8 @@ Attempt<void> Session::connect() {
       .bulk = plan_.bulk,
       .lease = plan_.timing.deadline() + kSetUp + (plan_.bulk ? kTurnWait : Duration::zero())};
   if (plan_.on_demand) request.on_demand = true;
+  request.test = plan_.test;
+  if (plan_.test && !plan_.test->turn.empty()) request.lease += kLongestHold;
   if (plan_.load_from) request.load = {*plan_.load_from, plan_.workload, plan_.timing};
   for (const PortPair& pair : plan_.pairs) {
     auto initiator = traffic::Endpoint::create(context_.library, pair.local, traffic::Role::initiator,

@@ -20,6 +20,7 @@ struct SessionPlan {
   std::optional<std::string> load_from;
   bool on_demand = false;
   std::optional<PathPlan> paths;  // for a latency probe of a peer that offers them
+  std::optional<TestMark> test;
 };
 
 struct RemoteRun {

@@ -41,6 +41,13 @@ Cost Cost::operator-(const Cost& earlier) const {
           empty_polls - earlier.empty_polls, events - earlier.events};
 }
 
+Workload shallow(Workload workload) {
+  // Not one on each: Linux 6.1's rxe then resends healthy writes, perftest's too, and counts that as loss.
+  workload.queue_pairs = workload.depth = 2;
+  workload.post_list = workload.signal_every = 1;
+  return workload;
+}
+
 Result<void> validate(const Workload& workload) {
   if (std::min({workload.size, workload.queue_pairs, workload.depth, workload.post_list,
                 workload.signal_every, workload.poll_batch}) == 0) {

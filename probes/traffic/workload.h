@@ -63,6 +63,13 @@ struct Workload {
 inline constexpr std::uint32_t kLargestPollBatch = 256;
 inline constexpr std::uint32_t kDeepestQueue = 32768;
 
+inline constexpr Workload kPing{.size = 8, .inline_data = true, .time_each = true};
+// One queue pair may not fill a 400G port. These keep 2 MiB in flight, which covers 40 us at that rate.
+inline constexpr Workload kLargeTransfers{.size = 128 * 1024, .queue_pairs = 4, .depth = 4};
+
+// The same with only four requests in flight.
+Workload shallow(Workload workload);
+
 // Says why the settings cannot work together.
 Result<void> validate(const Workload& workload);
 
@@ -84,6 +91,9 @@ struct Timing {
 
   Duration deadline() const { return warmup + std::max(duration, longest) + patience; }
 };
+
+inline constexpr Timing kPingTiming{
+    .warmup{}, .duration{}, .least_transfers = 32, .longest = std::chrono::milliseconds(250)};
 
 // What the driving thread spent.
 struct Cost {

@@ -43,7 +43,8 @@ struct PathOptions {
   std::optional<int> gid_index;
   int traffic_class = 0;
   int service_level = 0;
-  std::optional<int> partition;  // a P_Key
+  std::optional<int> partition;             // a P_Key
+  std::optional<std::uint32_t> flow_label;  // of all connections, in place of a random one for each
 };
 
 // Warns of digits that look like a P_Key without its 0x. They stay decimal, as they have always been read.

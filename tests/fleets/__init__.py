@@ -1,6 +1,6 @@
 """Made-up fleets: on each node the whole exporter reads a made-up host, and probes its peers on fake verbs.
 
-A node is a spec of hosts/make_host.py, whose ports may also have:
+A node is a spec of hosts/make_host.py, which may have more `flags`, and whose ports may also have:
 
     network     ports reach only those of the same network; by default, no other node's
     vrf         true if the netdev is in a VRF
@@ -46,17 +46,17 @@ def verbs_devices(spec: Spec, node: int) -> Iterator[dict[str, Any]]:
 
 
 class Node:
-    def __init__(self, folder: Path, number: int, spec: Spec) -> None:
+    def __init__(self, folder: Path, number: int, spec: Spec, probe: Spec = QUICK, **environment: str) -> None:
         self.name, self.spec = f"node{number}", spec
         self.folder = folder / self.name
         self.peer_address = f"127.0.0.1:{free_port()}"
         flags = make_host(spec, self.folder)
         devices = list(verbs_devices(spec, number))
-        write(self.folder, {"verbs.json": json.dumps(devices), "config.yml": json.dumps({"probe": QUICK})})
+        write(self.folder, {"verbs.json": json.dumps(devices), "config.yml": json.dumps({"probe": probe})})
         self.exporter = Exporter(
             self.folder / "log", *flags, f"--node.name={self.name}", f"--config.file={self.folder}/config.yml",
             f"--peer.secret-file={folder}/secret", f"--peer.listen-address={self.peer_address}",
-            program=PROGRAM, env={"RDMAWATCH_FAKE_HOST": str(self.folder)})
+            *spec.get("flags", []), program=PROGRAM, env={"RDMAWATCH_FAKE_HOST": str(self.folder), **environment})
         for device in devices:
             # A pod's address gets the pod no answer from us, and a router forwards no link-local one.
             routed = [gid["address"] for gid in device["gids"][2:] if gid["owner"] != "other"]

@@ -88,6 +88,11 @@ void decode_as_others(std::string_view body) {
   }
   if (const auto failure = checked_decode<Failure>(body)) require_printable(failure->detail);
   static_cast<void>(checked_decode<CloseReply>(body));
+  static_cast<void>(checked_decode<TestOrder>(body));
+  static_cast<void>(checked_decode<TestProgress>(body));
+  if (const auto node = checked_decode<NodeState>(body)) {
+    for (const OwnFinding& finding : node->findings) require_printable(finding.cause + finding.summary);
+  }
 }
 
 // A probe of a peer that answers everything with `body`.

@@ -15,12 +15,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from harness import RDMAWATCH, end, free_port, wait_for
+from harness import BUILD, RDMAWATCH, end, free_port, wait_for
 from harness.exporter import Endpoint
 from lab import image
 from lab.guests import FIRST_SET_UP, Guest, cable_ends
 from lab.load import LOAD, SECRET
 
+# The nodes would otherwise share the guest's one turn at bulk traffic.
+OWN_TURN = BUILD / "tests/lib/libown_turn.so"
 # Soft-RoCE lives in the first namespace only, so every node's address is local there. It routes by its own
 # netdev, so packets still leave by the rail; these settings let them back in.
 HOSTS = """for scope in all default; do cd /proc/sys/net/ipv4/conf/$scope
@@ -104,14 +106,19 @@ class Fabric:
             yield f"ip {flags} -b - <<END\n" + "\n".join(lines) + "\nEND"
         yield from (f"rdma link add node{node} type rxe netdev rail{node}" for node in self.nodes)
 
-    def start(self, node: int, *flags: str, program: Path = RDMAWATCH) -> None:
-        """Its peers talk to it over the guest's loopback, as they would over a management network."""
-        config = {"ports": [{"device": f"node{node}", "fabric": "lab"}]}
+    def start(self, node: int, *flags: str, program: Path = RDMAWATCH, peers: bool = True) -> None:
+        """Its peers talk to it over the guest's loopback, as they would over a management network.
+
+        One without peers is for `fleet test`.
+        """
+        config = {"ports": [{"device": f"node{node}", "fabric": "lab"}],
+                  **({} if peers else {"probe": {"quiet_period": "2s"}})}
         (self.folder / f"node{node}.yml").write_text(json.dumps(config))
         self.pids[node] = self.guest.start(
-            f"{program} --node.name=node{node} '--device.include=^node{node}$' --config.file=/run/out/node{node}.yml "
+            f"env LD_PRELOAD={'' if peers else OWN_TURN} {program} --node.name=node{node} '--device.include=^node{node}$' "
+            f"--config.file=/run/out/node{node}.yml "
             f"--web.listen-address=:{self.port_of(node)} --peer.listen-address=127.0.0.{node}:14792 {SECRET} "
-            + " ".join([*(f"--peer=127.0.0.{other}" for other in self.nodes), *flags]),
+            + " ".join([*(f"--peer=127.0.0.{other}" for other in self.nodes if peers), *flags]),
             f"/run/out/node{node}.log", append=True)
 
     def start_all(self, *flags: str) -> None:
@@ -121,6 +128,14 @@ class Fabric:
         for endpoint in self.nodes.values():
             wait_for(lambda: not [each for each in endpoint.status()["peers"]["chosen"] if not each["reachable"]]
                      and len(endpoint.metrics().select("probe_success", probe="latency")) == 4, "every peer", 180, 2)
+
+    def start_for_tests(self, megabits: float) -> None:
+        """Returns once each has had its first bulk round, after which it leaves its port alone."""
+        for node in self.nodes:
+            self.shape(node, megabits)
+            self.start(node, f"--expect-rate={megabits}Mb/s", "--probe.interval=1h", peers=False)
+        for endpoint in self.nodes.values():
+            wait_for(lambda: endpoint.metrics().select("probe_runs_total", probe="read"), "a round of probes", 180, 2)
 
     def start_lldpd(self, name: str, *flags: str, on_a_switch: bool = True) -> int:
         """It advertises every second, under this name. One that is not on a switch is the nodes' own."""
@@ -164,6 +179,17 @@ class Fabric:
 
     def repair(self, place: Place) -> None:
         self.guest.run("\n".join(f"tc -n {switch} qdisc del dev {port} root" for switch, port in place.ports))
+
+    def shape(self, node: int, megabits: float) -> None:
+        """Both ways on its cable."""
+        leaf, seat = self.seat_of(node)
+        self.guest.run("\n".join(f"tc {where} root tbf rate {megabits}mbit burst 16k limit 8m" for where in (
+            f"qdisc replace dev rail{node}", f"-n leaf{leaf} qdisc replace dev port{seat}")))
+
+    def fleet_test(self, *flags: str) -> tuple[int, Any]:
+        printed = self.guest.run(f"{RDMAWATCH} fleet test '127.0.0.[1-{len(self.nodes)}]' {SECRET} --json "
+                                 f"{' '.join(flags)} >/run/out/test.json 2>/run/out/test.log || echo $?", 600)
+        return int(printed or 0), json.loads((self.folder / "test.json").read_text())
 
     def fleet_status(self, *flags: str | Path) -> subprocess.CompletedProcess[str]:
         return subprocess.run([RDMAWATCH, "fleet", "status", *(node.address for node in self.nodes.values()), *flags],

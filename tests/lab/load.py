@@ -1,20 +1,21 @@
 """rdmawatch-load in the guests."""
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from harness import BIN, wait_for
+from harness import BIN, RDMAWATCH, wait_for
 from lab.guests import Guest
 
 LOAD = BIN / "rdmawatch-load"
 SECRET = "--peer.secret-file=/run/out/secret"
 
 
-def serve(guest: Guest, program: Path = LOAD) -> int:
+def serve(guest: Guest, program: Path = LOAD, flags: str = "") -> int:
     """Starts the server, and returns its process id once it listens."""
     log = guest.folder / f"{guest.name}.serve"
     log.unlink(missing_ok=True)
-    pid = guest.start(f"{program} serve {SECRET} --json", f"/run/out/{log.name}")
+    pid = guest.start(f"{program} serve {SECRET} --json {flags}", f"/run/out/{log.name}")
     wait_for(lambda: "is listening" in log.read_text(), "serve to listen")
     return pid
 
@@ -27,6 +28,12 @@ def served(guest: Guest, event: str) -> list[Any]:
 
 def load(guest: Guest, words: str, program: Path = LOAD) -> Any:
     return json.loads(guest.run(f"{program} {words} {SECRET} --json", 120))
+
+
+def fleet_test(guests: Sequence[Guest], flags: str = "") -> Any:
+    """What `fleet test` makes of their `serve`, whatever its status."""
+    targets = " ".join(f"{guest.ip}:14793" for guest in guests)
+    return json.loads(guests[0].attempt(f"{RDMAWATCH} fleet test {targets} {SECRET} --json {flags} 2>/dev/null", 120)[1])
 
 
 def megabits_of(result: Any) -> float:

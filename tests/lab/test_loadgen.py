@@ -5,7 +5,7 @@ import pytest
 
 from harness import BUILD, wait_for
 from lab.faults import FAULTS, LINK_RATE, heal
-from lab.load import LOAD, SECRET, load, megabits_of, serve, served
+from lab.load import LOAD, SECRET, fleet_test, load, megabits_of, serve, served
 from lab.probing import QUICK, next_run, runs, wait_for_reason
 
 
@@ -30,6 +30,19 @@ def test_write_read_and_send_reach_a_server_intact(pair):
         assert 0 < result["ceiling_share"] < 1.2 and result["errors"] == []
     assert len(served(server, "finished")) == 3
     assert server.user_resources() == []
+
+
+@pytest.mark.full
+def test_servers_take_a_fleet_test_and_half_the_rate_is_not_enough(lab):
+    lab.each(heal)
+    for guest in lab.guests:
+        serve(guest, flags=f"--expect-rate={LINK_RATE}")
+    result = fleet_test(lab.guests, "--require=60%")
+    assert (result["status"], result["notes"]) == ("ok", []), result
+    server, client = lab.guests
+    FAULTS["slow-link"].apply(client)
+    code, output = client.attempt(f"{LOAD} run {server.ip} {SECRET} --duration=200ms --require=90%")
+    assert code == 1 and "under the 90% that is required" in output
 
 
 @pytest.mark.full

@@ -38,6 +38,16 @@ class TimedProgram : protected WithFakeClock, public Program {
   TimedProgram() : Program(&time) {}
 };
 
+TEST_F(TimedProgram, ARunUnderTheRequiredShareOfItsCeilingFails) {
+  EXPECT_EQ(command("run --require=90%"), 0) << output;
+  fake.port({"ib0", 1}).rate = Bandwidth::from_gbps(4);
+  EXPECT_EQ(command("run"), 0);
+  EXPECT_EQ(command("run --require=90%"), kFailed);
+  EXPECT_THAT(output, HasSubstr("of the ceiling, under the 90% that is required"));
+  EXPECT_EQ(command("run --require=90% --latency"), kRefused);
+  EXPECT_EQ(command("run --require=90"), kRefused);
+}
+
 TEST_F(Program, EveryModeDeliversItsDataAndNoticesDamage) {
   for (const std::string where : {"", " node --device=ib0:1"}) {
     for (const char* mode :

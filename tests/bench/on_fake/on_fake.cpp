@@ -6,13 +6,13 @@
 // each queue pair that posted, it prints: "used", the far end's process and rail, and two times.
 //
 // RDMAWATCH_FAKE_HOST names a folder of tests/fleets instead. Its verbs.json describes the devices, and
-// ../networks/NETWORK/ADDRESS holds the id of the process that a port on that network reaches there.
+// ../networks/NETWORK/ADDRESS holds the id of the process that a port on that network reaches there. With
+// RDMAWATCH_FAKE_SLEEPS set, a probe does not spin, so that two cores can play many at once.
 
 #include <arpa/inet.h>
 #include <fmt/format.h>
 #include <sys/prctl.h>
 #include <sys/uio.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include <bit>
@@ -159,26 +159,13 @@ std::vector<FakeDevice> rails() {
 }  // namespace
 }  // namespace rdmawatch::test
 
-// Each process stands for a host, so each needs a bulk-probe turn of its own: an abstract socket's name
-// gets the process id added.
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
-extern "C" int __real_bind(int socket, const sockaddr* address, socklen_t length);
-extern "C" int __wrap_bind(int socket, const sockaddr* address, socklen_t length) {
-  if (address->sa_family != AF_UNIX) return __real_bind(socket, address, length);
-  sockaddr_un own{};
-  std::memcpy(&own, address, length);
-  const pid_t process = getpid();
-  std::memcpy(&own.sun_path[sizeof own.sun_path - sizeof process], &process, sizeof process);
-  return __real_bind(socket, reinterpret_cast<const sockaddr*>(&own), sizeof own);
-}
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
-
 int main(int count, char** arguments) {
   using namespace rdmawatch;
   // Under Yama, this lets the benchmark's other children reach this one's memory.
   prctl(PR_SET_PTRACER, getppid());
   setlinebuf(stdout);
-  test::SleeplessClock clock;
+  test::SleeplessClock sleepless;
+  Clock& clock = std::getenv("RDMAWATCH_FAKE_SLEEPS") != nullptr ? system_clock() : sleepless;
   const char* host = std::getenv("RDMAWATCH_FAKE_HOST");
   test::FakeVerbs fake(clock, host != nullptr ? test::described_in(host) : test::rails(),
                        host != nullptr

@@ -24,7 +24,8 @@ struct Node {
                                    std::move(network),
                                    lock_name},
             std::move(settings))),
-        responder(schedule::answering_for(context), context->keyring, fake, clock) {
+        responder(schedule::answering_for(context, [this] { return state(); }), context->keyring, fake, clock,
+                  {}, {}, context->dependencies.network.connect) {
     // Their echoes take a thread, and so real time.
     configure([](schedule::Settings& own) { own.peers.paths = false; });
     const Tree tree{{"secret", "a secret for the tests"}};
@@ -49,6 +50,12 @@ struct Node {
       state.devices.push_back({name, std::make_shared<const host::DeviceReading>(std::move(reading)), true});
     }
     return state;
+  }
+
+  peer::NodeState state() const {
+    peer::NodeState node;
+    for (const peer::PortView& view : schedule::ports_of(read())) node.ports.push_back(view.state({}));
+    return node;
   }
 
   template <typename Change>

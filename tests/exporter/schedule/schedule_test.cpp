@@ -339,7 +339,7 @@ TEST(Plan, EveryProbesWorkloadIsValidAndNoneRunsAfterALargerOne) {
 
 TEST(Plan, SoftRoceGetsFourInFlightAndNeverOneToAQueuePair) {
   const traffic::Workload workload =
-      shallow({.queue_pairs = 16, .depth = 64, .post_list = 8, .signal_every = 8});
+      traffic::shallow({.queue_pairs = 16, .depth = 64, .post_list = 8, .signal_every = 8});
   EXPECT_TRUE(traffic::validate(workload));
   EXPECT_EQ(std::pair(workload.queue_pairs, workload.depth), std::pair(2U, 2U));
 }

@@ -258,10 +258,10 @@ class OtherVersion : public Protocol {
 };
 
 TEST_F(OtherVersion, OnlyAResponderThatTakesLoadOffersSendAndDuplex) {
-  EXPECT_EQ(channel.describe({}).value().features, (Features{"write", "read"}));
+  EXPECT_EQ(channel.describe({}).value().features, (Features{"write", "read", "test"}));
   responder.emplace(host, keyring_of(kSecret), fake, clock, Limits{},
                     [](const auto&, auto) { return nullptr; });
-  EXPECT_EQ(channel.describe({}).value().features, (Features{"write", "read", "send", "duplex"}));
+  EXPECT_EQ(channel.describe({}).value().features, (Features{"write", "read", "send", "duplex", "test"}));
 }
 
 TEST_F(OtherVersion, WhatIsNotOfferedIsSkippedByNameAndNeverAsked) {

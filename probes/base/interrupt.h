@@ -1,0 +1,11 @@
+#pragma once
+
+#include <stop_token>
+
+namespace rdmawatch {
+
+// The first SIGINT or SIGTERM requests a stop, and the second ends the process with `exit_code`. Call it
+// before any thread starts, so that only its own takes them.
+std::stop_token stop_on_interrupt(int exit_code);
+
+}  // namespace rdmawatch

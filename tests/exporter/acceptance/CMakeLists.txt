@@ -1,0 +1,1 @@
+rdmawatch_test(acceptance_test simulated_rack schedule fake_verbs)

@@ -1,0 +1,91 @@
+"""`fleet test` on eight shaped Soft-RoCE nodes, on four leaves."""
+import contextlib
+
+import pytest
+
+from lab import released
+from lab.fabric import Fabric
+
+pytestmark = pytest.mark.full
+MEGABITS = 10
+
+
+@pytest.fixture(scope="module")
+def fabric():
+    with Fabric(leaves=4) as started:
+        started.start_for_tests(MEGABITS)
+        yield started
+
+
+@contextlib.contextmanager
+def half_rate_port(fabric):
+    fabric.shape(5, MEGABITS / 2)
+    yield "port", "node5", ["below_ceiling"]
+    fabric.shape(5, MEGABITS)
+
+
+@contextlib.contextmanager
+def lossy_spine_link(fabric):
+    """Down to the leaf of the half-rate port."""
+    link = fabric.link(3, 2, up=False)
+    fabric.damage(link, "loss 5%")
+    yield "link", "198.18.32.2 198.18.32.1", ["path_loss"]
+    fabric.repair(link)
+
+
+@contextlib.contextmanager
+def dead_node(fabric):
+    fabric.guest.run(f"kill -STOP {fabric.pids[2]}")
+    yield "node", "127.0.0.2", []
+    fabric.guest.run(f"kill -CONT {fabric.pids[2]}")
+
+
+def suspects_in(result):
+    return [(each["kind"], each["node"] or " ".join(each["hops"]), [ground["cause"] for ground in each["causes"]])
+            for each in result["suspects"]]
+
+
+def test_a_healthy_rack_passes_near_its_ceilings(fabric):
+    code, result = fabric.fleet_test()
+    assert (code, result["suspects"], result["untested"], result["notes"]) == (0, [], [], [])
+    assert len(result["ports"]) == 8
+    for port in result["ports"]:
+        assert port["sent_bytes_per_second"] == pytest.approx(port["ceiling_bytes_per_second"], rel=0.1)
+
+
+@pytest.mark.parametrize("faults, status", [
+    pytest.param([half_rate_port], 1, marks=pytest.mark.release),
+    pytest.param([lossy_spine_link], 1, marks=pytest.mark.release),
+    pytest.param([dead_node], 3, marks=pytest.mark.release),
+    ([half_rate_port, lossy_spine_link, dead_node], 1),
+], ids=["port", "link", "node", "together"])
+def test_each_fault_is_named_and_no_healthy_port(fabric, faults, status):
+    with contextlib.ExitStack() as repairs:
+        expected = [repairs.enter_context(fault(fabric)) for fault in faults]
+        code, result = fabric.fleet_test()
+    assert (suspects_in(result), code) == (expected, status), (fabric.folder / "test.log").read_text()
+    assert {each["node"] for each in result["untested"]} <= {"127.0.0.2"}
+
+
+@pytest.mark.release
+def test_a_healthy_rack_passes_under_load_and_a_thin_fabric_does_not(fabric):
+    code, result = fabric.fleet_test("--all-rails", "--across-leaves", "--incast=3", "--duration=10s")
+    assert (code, result["suspects"], result["untested"]) == (0, [], [])
+    links = [fabric.link(leaf, spine, up=False) for leaf in fabric.leaves for spine in fabric.spines]
+    for link in links:
+        fabric.damage(link, f"rate {MEGABITS / 2}mbit limit 5000")
+    _, result = fabric.fleet_test("--across-leaves")
+    for link in links:
+        fabric.repair(link)
+    assert {kind for kind, _, _ in suspects_in(result)} == {"link"}
+    assert ("link", "", ["congestion"]) in suspects_in(result)
+
+
+@pytest.mark.release
+def test_a_released_exporter_is_too_old(fabric):
+    fabric.guest.kill(fabric.pids[6])
+    fabric.start(6, "--no-probes", program=released.build() / "rdmawatch", peers=False)
+    fabric.nodes[6].wait_until_ready()
+    code, result = fabric.fleet_test()
+    assert code == 3 and result["suspects"] == []
+    assert [(each["node"], each["reason"]) for each in result["untested"]] == [("node6", "unsupported")]
