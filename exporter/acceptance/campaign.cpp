@@ -24,12 +24,12 @@ void choose_ports(const Plan& plan, TestedNode& node) {
 void trace_lossy_rails(Rounds& rounds, const std::vector<std::vector<EndPair>>& met) {
   const auto losses = rounds.record.flows.losses();
   std::set<PortId> rails;
-  for (const auto& [pair, lost] : losses) rails.insert({pair.first.port, pair.second.port});
+  for (const auto& [pair, lost] : losses) rails.insert(rounds.record.rail_of(pair.first));
   std::size_t traced = 0;
   for (std::size_t round = 0; round < met.size() && traced < 2 * kUsualRounds; ++round) {
     std::vector<Task> tasks;
     for (const EndPair& pair : met[round]) {
-      if (round < kUsualRounds ? rails.contains(pair.first.port) : losses.contains(pair))
+      if (round < kUsualRounds ? rails.contains(rounds.record.rail_of(pair.first)) : losses.contains(pair))
         tasks.insert(tasks.end(), {{.ends = pair, .trace_all = true}, {pair}});
     }
     if (tasks.empty() || !rounds.begin(Stage::alone, "tracing where packets are lost")) continue;
@@ -67,6 +67,7 @@ Record run_campaign(const Plan& plan, const Context& context) {
   const TimePoint start = context.clock.now();
   Record record{plan, context.nodes.greet(plan.size)};
   for (TestedNode& node : record.nodes) choose_ports(plan, node);
+  name_rails(record.nodes);
   Rounds rounds(record, context);
   test_each_port_alone(rounds);
   run_further_stages(rounds);

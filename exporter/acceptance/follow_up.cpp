@@ -32,9 +32,10 @@ class Matchmaker {
  private:
   // Those on the port's own switch come first, and where that is not known, the nodes beside it by name.
   std::vector<End> nearest_to(const End& end) {
-    auto& order = orders_[end.port];
+    const PortId rail = record_.rail_of(end);
+    auto& order = orders_[rail];
     for (std::size_t node = order.size(); node < record_.nodes.size(); ++node)
-      order.emplace(record_.leaf_of({node, end.port}), node);
+      order.emplace(record_.leaf_of({node, record_.nodes[node].port_on(rail).value_or(PortId())}), node);
     const auto own = order.find({record_.leaf_of(end), end.node});
     std::vector<End> nearest;
     const auto add = [&](std::size_t node) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <span>
 
 #include "probes/peer/test_messages.h"
@@ -13,11 +14,16 @@ struct TestedNode {
   peer::Description description;
   std::vector<peer::PortState> ports;  // those that are meant to be tested, as they were at the start
   std::optional<peer::NodeState> afterwards;
+  std::map<PortId, PortId> rails;  // by port: the name of its counterpart on one chosen node, or else its own
 
   const peer::PortState* port(const PortId& id) const;
   // Whether the port can be tested.
   bool offers(const PortId& id) const;
+  std::optional<PortId> port_on(const PortId& rail) const;
 };
+
+// Devices may have other names from node to node, so rails are named after the node that has the most.
+void name_rails(std::span<TestedNode> nodes);
 
 // A port of the node with this index.
 struct End {

@@ -38,13 +38,13 @@ std::string figures_of(const PortSummary& port) {
 }
 
 Html port_map(const Record& record, const Verdict& verdict) {
-  const std::vector<PortId> rails = rails_in(verdict);
+  const std::vector<PortId> rails = rails_in(record, verdict);
   if (rails.empty()) return {};
   Html rows;
   for (std::size_t node = 0; node < record.nodes.size(); ++node) {
     Html cells;
     for (const PortId& rail : rails) {
-      const auto found = verdict.ports.find({node, rail});
+      const auto found = verdict.ports.find(end_on(record, node, rail));
       if (found == verdict.ports.end() && !record.nodes[node].problem) {
         cells += html("<span></span>");
         continue;
@@ -52,7 +52,7 @@ Html port_map(const Record& record, const Verdict& verdict) {
       const PortSummary port = found != verdict.ports.end() ? found->second : PortSummary();
       cells += html(R"(<span class={} style="--heat:{}%" title="{}: {}">{}</span>)", name_of(port.status),
                     fmt::format("{:.0f}", 12 + 33 * heat_of(port.share(), record.plan.required_share)),
-                    record.name_of({node, rail}), figures_of(port), cell_text(port));
+                    record.name_of(end_on(record, node, rail)), figures_of(port), cell_text(port));
     }
     rows += html("<div><b title=\"{0}\">{0}</b>{1}</div>\n", record.nodes[node].name, cells);
   }
@@ -128,7 +128,7 @@ std::string as_page(const Record& record, const Verdict& verdict) {
       {titled("Suspects", suspects),
        titled("Not tested", fleet::lines_by_reason(untested_by_reason(record, verdict))),
        titled("Notes", framed(notes)), titled("Ports", framed(port_map(record, verdict))),
-       titled("Rails, by their medians", framed(report::table(rail_table(verdict)))),
+       titled("Rails, by their medians", framed(report::table(rail_table(record, verdict)))),
        titled("Pairs", framed(pair_map(record))),
        titled("Error counters", framed(report::table(error_table(record, verdict, kMostErrors))))});
 }

@@ -34,23 +34,25 @@ class PortJudge {
  public:
   explicit PortJudge(const Weighed& alone) : alone_(alone), record_(alone.record) {}
 
-  // A port is expected where half of the nodes have its namesake up.
+  // A port is expected where half of the nodes have theirs on that rail up.
   void down_or_missing() {
     std::map<PortId, std::size_t> up;
     std::size_t answered = 0;
-    for (const TestedNode& node : record_.nodes) {
-      answered += node.ports.empty() ? 0 : 1;
-      for (const peer::PortState& port : node.ports) up[port.id] += is_down(port) ? 0 : 1;
+    for (std::size_t index = 0; index < record_.nodes.size(); ++index) {
+      answered += record_.nodes[index].ports.empty() ? 0 : 1;
+      for (const peer::PortState& port : record_.nodes[index].ports)
+        up[record_.rail_of({index, port.id})] += is_down(port) ? 0 : 1;
     }
     std::erase_if(up,
                   [answered](const auto& entry) { return entry.second == 0 || 2 * entry.second < answered; });
     for (std::size_t index = 0; index < record_.nodes.size(); ++index) {
       const TestedNode& node = record_.nodes[index];
-      for (const auto& [id, count] : up) {
+      for (const auto& [rail, count] : up) {
+        const PortId id = node.port_on(rail).value_or(rail);
         const peer::PortState* port = node.port(id);
-        // Otherwise its cards only have other names.
-        const bool missing = !node.problem && node.ports.size() < up.size() && 2 * count > answered &&
-                             std::ranges::count(node.description.ports, id, &peer::PortDescription::id) == 0;
+        // With as many ports as the rest, it only has some that cannot be matched.
+        const bool missing =
+            !node.problem && node.ports.size() < up.size() && 2 * count > answered && !node.port_on(rail);
         if (!missing && (port == nullptr || !is_down(*port))) continue;
         const std::string predicate = missing ? "is missing" : "is down";
         add({index, id}, predicate, Status::critical,
@@ -76,7 +78,7 @@ class PortJudge {
   void low_ceiling() {
     for (const auto& [end, low] : low_ceilings(record_)) {
       if (low.intended) continue;
-      add(end, "has a lower ceiling than its namesakes", Status::warning,
+      add(end, "has a lower ceiling than the rest of its rail", Status::warning,
           {low.by_pcie ? "pcie_bound" : "link_below_expected",
            fmt::format("The {} of {} allows {}, where most nodes have {}.",
                        low.by_pcie ? "PCIe path" : "link", end.port.name(), format_bandwidth(low.own),

@@ -43,6 +43,11 @@ std::optional<End> Record::counterpart(const End& end, std::size_t node) const {
   return far && nodes[node].offers(far->id) ? std::optional(End{node, far->id}) : std::nullopt;
 }
 
+PortId Record::rail_of(const End& end) const {
+  const auto& rails = nodes[end.node].rails;
+  return rails.contains(end.port) ? rails.at(end.port) : end.port;
+}
+
 std::string Record::leaf_of(const End& end) const {
   const peer::PortState* state = nodes[end.node].port(end.port);
   return state != nullptr && state->cable ? state->cable->id : "";

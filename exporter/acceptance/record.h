@@ -40,6 +40,7 @@ struct Record {
   std::string name_of(const End& end) const { return nodes[end.node].name + ' ' + end.port.name(); }
   // The port of that node which this one meets, if both can be tested.
   std::optional<End> counterpart(const End& end, std::size_t node) const;
+  PortId rail_of(const End& end) const;
   // Its switch's id, or nothing.
   std::string leaf_of(const End& end) const;
 };

@@ -12,11 +12,13 @@ std::string as_page(const Record& record, const Verdict& verdict);
 
 // What the text and the page both show.
 
-std::vector<PortId> rails_in(const Verdict& verdict);
+std::vector<PortId> rails_in(const Record& record, const Verdict& verdict);
+// The node's port on that rail, or one that it lacks.
+End end_on(const Record& record, std::size_t node, const PortId& rail);
 // "98%", or a word.
 std::string cell_text(const PortSummary& port);
 // The medians of each rail.
-report::Table rail_table(const Verdict& verdict);
+report::Table rail_table(const Record& record, const Verdict& verdict);
 report::Table error_table(const Record& record, const Verdict& verdict, std::size_t most_rows);
 fleet::NodesByReason untested_by_reason(const Record& record, const Verdict& verdict);
 

@@ -125,7 +125,7 @@ class SharedJudge {
     for (const Meeting& meeting : meetings) {
       if (meeting.grade != Grade::good && !meeting.is_bad()) continue;
       for (const auto& leaf : std::set{leaf_name(meeting.ends.first), leaf_name(meeting.ends.second)})
-        leaves[{meeting.ends.first.port, leaf}].push_back(&meeting);
+        leaves[{record_.rail_of(meeting.ends.first), leaf}].push_back(&meeting);
     }
     for (const auto& [place, all] : leaves) {
       Throughput sum;
@@ -155,6 +155,7 @@ class SharedJudge {
     for (const Meeting& meeting : meetings) by_receiver[meeting.ends.second].push_back(&meeting);
     struct Rail {
       std::vector<std::string> receivers;
+      PortId port;  // of the last
       double least_share = 1;
       bool loses = false;
     };
@@ -170,13 +171,15 @@ class SharedJudge {
         loses |= sender->worst->met_loss() || result.far.discards > 0.0 || result.failure;
       }
       if (!loses && sum.share() >= record_.plan.required_share) continue;
-      Rail& rail = rails[receiver.port];
+      Rail& rail = rails[record_.rail_of(receiver)];
+      rail.port = receiver.port;
       rail.receivers.push_back(record_.nodes[receiver.node].name);
       rail.least_share = std::min(rail.least_share, sum.share());
       rail.loses |= loses;
     }
-    for (const auto& [port, rail] : rails) {
+    for (const auto& [name, rail] : rails) {
       const bool one = rail.receivers.size() == 1;
+      const PortId& port = one ? rail.port : name;
       suspects.push_back(
           {{.kind = one ? "port" : "switch",
             .summary = fmt::format(
@@ -213,7 +216,7 @@ class SharedJudge {
     std::map<PortId, Meetings> rails;
     for (const Meeting& meeting : meetings) {
       if (meeting.is_bad() && (!meeting.touches(named_) || meeting.worst->is_corrupt()))
-        rails[meeting.ends.first.port].push_back(&meeting);
+        rails[record_.rail_of(meeting.ends.first)].push_back(&meeting);
     }
     return rails;
   }
@@ -224,11 +227,12 @@ class SharedJudge {
     for (const Meeting* meeting : std::span(bad).first(std::min(bad.size(), kExamples))) {
       const auto& [from, to] = meeting->ends;
       const auto share = meeting->worst->share();
-      examples.push_back(fmt::format("{} with {} {}", record_.nodes[from.node].name,
-                                     from.port == to.port ? record_.nodes[to.node].name : record_.name_of(to),
-                                     share                          ? "reaches " + percent_of(*share)
-                                     : meeting->worst->is_corrupt() ? "delivers wrong data"
-                                                                    : "fails"));
+      examples.push_back(fmt::format(
+          "{} with {} {}", record_.nodes[from.node].name,
+          record_.rail_of(from) == record_.rail_of(to) ? record_.nodes[to.node].name : record_.name_of(to),
+          share                          ? "reaches " + percent_of(*share)
+          : meeting->worst->is_corrupt() ? "delivers wrong data"
+                                         : "fails"));
     }
     if (bad.size() > kExamples)
       examples.push_back(fmt::format("and {} more pairs are bad", bad.size() - kExamples));
@@ -269,8 +273,7 @@ std::set<PortId> unconnected_rails(const Weighed& alone) {
                                peer::share_a_subnet(near, described(meeting.ends.second));
     const bool answered =
         std::ranges::any_of(meeting.best, [](const auto& entry) { return !entry.second->result.failure; });
-    for (const End& end : {meeting.ends.first, meeting.ends.second})
-      connected[end.port] |= meant_to_meet || answered;
+    connected[alone.record.rail_of(meeting.ends.first)] |= meant_to_meet || answered;
   }
   std::set<PortId> rails;
   for (const auto& [rail, is_connected] : connected) {

@@ -138,7 +138,7 @@ class FurtherStages {
 
   std::map<PortId, std::vector<End>> by_rail_and_leaf() const {
     std::map<PortId, std::vector<End>> rails;
-    for (const End& end : passed_) rails[end.port].push_back(end);
+    for (const End& end : passed_) rails[record_.rail_of(end)].push_back(end);
     for (auto& [rail, ports] : rails)
       std::ranges::stable_sort(ports, {}, [this](const End& end) { return record_.leaf_of(end); });
     return rails;

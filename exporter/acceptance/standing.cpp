@@ -71,16 +71,17 @@ std::optional<Bandwidth> ceiling_of(const peer::PortState& port) {
 std::map<End, LowCeiling> low_ceilings(const Record& record) {
   // A smaller MTU costs up to 6%, and half the lanes or the speed before cost 50%.
   constexpr double kFarUnder = 0.8;
-  std::map<std::pair<PortId, std::string>, std::vector<std::pair<Bandwidth, End>>> namesakes;
+  std::map<std::pair<PortId, std::string>, std::vector<std::pair<Bandwidth, End>>> alike;
   for (std::size_t node = 0; node < record.nodes.size(); ++node) {
     for (const peer::PortDescription& port : record.nodes[node].description.ports) {
       const peer::PortState* state = record.nodes[node].port(port.id);
       if (const auto ceiling = state != nullptr && port.active ? ceiling_of(*state) : std::nullopt)
-        namesakes[{port.id, port.board.value_or("")}].push_back({*ceiling, {node, port.id}});
+        alike[{record.rail_of({node, port.id}), port.board.value_or("")}].push_back(
+            {*ceiling, {node, port.id}});
     }
   }
   std::map<End, LowCeiling> low;
-  for (auto& [kind, ports] : namesakes) {
+  for (auto& [kind, ports] : alike) {
     std::ranges::sort(ports);
     const Bandwidth usual = ports[ports.size() / 2].first;
     for (const auto& [own, end] : ports) {

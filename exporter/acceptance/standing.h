@@ -41,7 +41,7 @@ struct LowCeiling {
   bool intended = false;
 };
 
-// The ports whose ceiling is far under that of most of their namesakes. Their figures alone would pass.
+// The ports whose ceiling is far under that of most on their rail. Their figures alone would pass.
 std::map<End, LowCeiling> low_ceilings(const Record& record);
 std::set<End> held_back_ports(const Record& record);
 

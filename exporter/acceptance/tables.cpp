@@ -25,9 +25,14 @@ std::string plain_reason(const Untested& untested) {
 
 }  // namespace
 
-std::vector<PortId> rails_in(const Verdict& verdict) {
+End end_on(const Record& record, std::size_t node, const PortId& rail) {
+  const TestedNode& own = record.nodes[node];
+  return {node, own.port_on(rail).value_or(own.rails.contains(rail) ? PortId() : rail)};
+}
+
+std::vector<PortId> rails_in(const Record& record, const Verdict& verdict) {
   std::set<PortId> rails;
-  for (const auto& [end, port] : verdict.ports) rails.insert(end.port);
+  for (const auto& [end, port] : verdict.ports) rails.insert(record.rail_of(end));
   return {rails.begin(), rails.end()};
 }
 
@@ -37,7 +42,7 @@ std::string cell_text(const PortSummary& port) {
   return share ? fmt::format("{:.0f}%", 100 * *share) : port.status == Status::ok ? "ok" : "bad";
 }
 
-report::Table rail_table(const Verdict& verdict) {
+report::Table rail_table(const Record& record, const Verdict& verdict) {
   struct Rail {
     int passed = 0;
     std::vector<std::optional<Bandwidth>> sent, received, ceilings;
@@ -45,7 +50,7 @@ report::Table rail_table(const Verdict& verdict) {
   };
   std::map<PortId, Rail> rails;
   for (const auto& [end, port] : verdict.ports) {
-    Rail& rail = rails[end.port];
+    Rail& rail = rails[record.rail_of(end)];
     rail.passed += port.status == Status::ok ? 1 : 0;
     rail.sent.push_back(port.best.sent);
     rail.received.push_back(port.best.received);
@@ -106,7 +111,7 @@ fleet::NodesByReason untested_by_reason(const Record& record, const Verdict& ver
 std::map<std::pair<std::size_t, std::size_t>, PairCell> pair_cells(const Record& record) {
   std::map<std::pair<std::size_t, std::size_t>, PairCell> cells;
   for (const Meeting& meeting : meetings_of(record, Stage::alone)) {
-    const PairCell cell{meeting.grade, meeting.worst->share(), meeting.ends.first.port};
+    const PairCell cell{meeting.grade, meeting.worst->share(), record.rail_of(meeting.ends.first)};
     PairCell& worst =
         cells.try_emplace(std::minmax(meeting.ends.first.node, meeting.ends.second.node), cell).first->second;
     if (cell.grade > worst.grade || (cell.grade == worst.grade && cell.share < worst.share)) worst = cell;

@@ -11,7 +11,7 @@ constexpr std::size_t kMostRows = 64;
 
 // In a large fleet, only the nodes that have something to show.
 void print_ports(std::string& out, const Record& record, const Verdict& verdict, bool colour) {
-  const std::vector<PortId> rails = rails_in(verdict);
+  const std::vector<PortId> rails = rails_in(record, verdict);
   std::vector<std::string> titles(rails.size());
   std::ranges::transform(rails, titles.begin(), &PortId::name);
   std::vector<std::vector<report::Cell>> rows{{{"NODE"}}};
@@ -21,7 +21,7 @@ void print_ports(std::string& out, const Record& record, const Verdict& verdict,
     std::vector<report::Cell> row{{record.nodes[node].name}};
     bool all_ok = !record.nodes[node].ports.empty();
     for (const PortId& rail : rails) {
-      const auto port = verdict.ports.find({node, rail});
+      const auto port = verdict.ports.find(end_on(record, node, rail));
       const Status status = port != verdict.ports.end() ? port->second.status : Status::ok;
       all_ok &= status == Status::ok;
       row.push_back({port != verdict.ports.end() ? cell_text(port->second) : "",
@@ -89,7 +89,7 @@ std::string as_text(const Record& record, const Verdict& verdict, bool colour) {
   fleet::list_by_reason(out, "NOT TESTED", untested_by_reason(record, verdict));
   print_ports(out, record, verdict, colour);
   print_pairs(out, record, colour);
-  report::print_table(out, rail_table(verdict), colour);
+  report::print_table(out, rail_table(record, verdict), colour);
   report::print_table(out, error_table(record, verdict, kMostErrors), colour);
   for (const std::string& note : verdict.notes) report::wrap(out, "", note);
   return out + last_word;

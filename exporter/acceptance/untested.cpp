@@ -70,11 +70,11 @@ std::vector<Untested> untested_in(const Weighed& alone, const std::set<End>& nam
       if (alone.passed(end) || named.contains(end)) continue;
       const auto standing = alone.standings.find(end);
       Failure why = port.refusal ? *port.refusal
-                    : unconnected.contains(port.id)
+                    : unconnected.contains(record.rail_of(end))
                         ? Failure{Reason::no_path, "no port of this name reaches another"}
                     : standing == alone.standings.end() ? why_not(record, {})
                                                         : why_not(record, standing->second.meetings);
-      if (why.reason == Reason::port_down || unconnected.contains(port.id))
+      if (why.reason == Reason::port_down || unconnected.contains(record.rail_of(end)))
         why.detail.append("; ").append(kHowToLeaveOut);
       list.push_back({index, port.id, Stage::alone, std::move(why)});
     }

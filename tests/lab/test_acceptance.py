@@ -69,12 +69,13 @@ def test_each_fault_is_named_and_no_healthy_port(fabric, faults, status):
 
 @pytest.mark.release
 def test_a_healthy_rack_passes_under_load_and_a_thin_fabric_does_not(fabric):
-    code, result = fabric.fleet_test("--all-rails", "--across-leaves", "--incast=3", "--duration=10s")
+    # Three senders' larger messages would wait in so slow a link's queue for longer than a retransmission's time-out.
+    code, result = fabric.fleet_test("--all-rails", "--across-leaves", "--incast=3", "--duration=10s", "--size=16KiB")
     assert (code, result["suspects"], result["untested"]) == (0, [], [])
     links = [fabric.link(leaf, spine, up=False) for leaf in fabric.leaves for spine in fabric.spines]
     for link in links:
         fabric.damage(link, f"rate {MEGABITS / 2}mbit limit 5000")
-    _, result = fabric.fleet_test("--across-leaves")
+    _, result = fabric.fleet_test("--across-leaves", "--size=16KiB")
     for link in links:
         fabric.repair(link)
     assert {kind for kind, _, _ in suspects_in(result)} == {"link"}

@@ -41,7 +41,7 @@ def test_servers_take_a_fleet_test_and_half_the_rate_is_not_enough(lab):
     assert (result["status"], result["notes"]) == ("ok", []), result
     server, client = lab.guests
     FAULTS["slow-link"].apply(client)
-    code, output = client.attempt(f"{LOAD} run {server.ip} {SECRET} --duration=200ms --require=90%")
+    code, output = client.attempt(f"{LOAD} run {server.ip} {SECRET} --op=read --duration=200ms --require=90%")
     assert code == 1 and "under the 90% that is required" in output
 
 

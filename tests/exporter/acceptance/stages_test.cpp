@@ -27,6 +27,22 @@ TEST(Stages, AHealthyRackPassesThemAll) {
   }
 }
 
+TEST(Stages, ARailIsOneThoughItsDevicesHaveOtherNamesOnEachNode) {
+  Rack rack(6, 2, 3);
+  for (std::size_t node = 0; node < 6; ++node) {
+    for (const std::size_t rail : {0, 1}) {
+      PortId& id = rack.nodes[node].ports[rail].id;
+      id.device += fmt::format("-{}", node);
+      rack.nodes[node].description.ports[rail].id = id;
+    }
+  }
+  const Judged healthy(rack, every_stage());
+  EXPECT_EQ(healthy.verdict.status, Status::ok) << healthy.text;
+  EXPECT_EQ(rails_in(healthy.record, healthy.verdict).size(), 2U);
+  rack.nodes[4].description.ports[1].active = false;
+  EXPECT_THAT(Judged(rack).suspects(), ElementsAre("port node4 rail1-4 port_down"));
+}
+
 TEST(Stages, OneThatCannotRunDoesNotPass) {
   Rack rack(3, 1, 4);
   EXPECT_THAT(Judged(rack, {.across_rails = true}).text, HasSubstr("UNKNOWN"));
