@@ -62,7 +62,8 @@ class RemoteNodes final : public Nodes {
     for_each_at_once(all.size(), fleet::kAskedAtOnce, [&](std::size_t index) {
       const http::Address& target = targets_[index];
       all[index].name = all[index].target = target.port == peer::kDefaultPort ? target.host : target.text();
-      contacts[index] = {target, std::make_unique<peer::Channel>(dial_(target), keyring_)};
+      contacts[index].target = target;
+      contacts[index].channel = std::make_unique<peer::Channel>(dial_(target), keyring_);
       if (const auto met = meet(contacts[index], size, all[index]); !met)
         all[index].problem = as_a_problem(met.error(), target);
     });

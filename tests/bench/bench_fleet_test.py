@@ -29,10 +29,11 @@ def in_simulation() -> None:
     for nodes in (32, 128, 1024):
         for slow, lossy in ((0, 0), (round(nodes * 8 / 100), 1)):
             trials = [[float(word) for word in subprocess.check_output(
-                [BUILD / "tests/bin/large_rack", *map(str, (nodes, slow, lossy, seed))]).split()] for seed in range(SEEDS)]
+                [BUILD / "tests/bin/large_rack", *map(str, (nodes, slow, lossy, seed))]).split()]
+                for seed in range(SEEDS)]
             rounds, seconds, own, named, others, untested = zip(*trials)
-            print(f"{nodes} nodes, {slow + lossy} faults: {statistics.median(rounds):g} rounds (at most {max(rounds):g}) "
-                  f"in {statistics.median(seconds):.0f} s, and {statistics.median(own):.1f} s to plan and judge; "
+            print(f"{nodes} nodes, {slow + lossy} faults: {statistics.median(rounds):g} rounds "
+                  f"(at most {max(rounds):g}) in {statistics.median(seconds):.0f} s, and {statistics.median(own):.1f} s to plan and judge; "
                   f"over {SEEDS} runs {sum(named):g} named, {sum(others):g} other suspects, {sum(untested):g} untested")
 
 

@@ -111,12 +111,13 @@ class Fabric:
 
         One without peers is for `fleet test`.
         """
-        config = {"ports": [{"device": f"node{node}", "fabric": "lab"}],
-                  **({} if peers else {"probe": {"quiet_period": "2s"}})}
+        config: dict[str, object] = {"ports": [{"device": f"node{node}", "fabric": "lab"}]}
+        if not peers:
+            config["probe"] = {"quiet_period": "2s"}
         (self.folder / f"node{node}.yml").write_text(json.dumps(config))
         self.pids[node] = self.guest.start(
-            f"env LD_PRELOAD={'' if peers else OWN_TURN} {program} --node.name=node{node} '--device.include=^node{node}$' "
-            f"--config.file=/run/out/node{node}.yml "
+            f"env LD_PRELOAD={'' if peers else OWN_TURN} {program} --node.name=node{node} "
+            f"'--device.include=^node{node}$' --config.file=/run/out/node{node}.yml "
             f"--web.listen-address=:{self.port_of(node)} --peer.listen-address=127.0.0.{node}:14792 {SECRET} "
             + " ".join([*(f"--peer=127.0.0.{other}" for other in self.nodes if peers), *flags]),
             f"/run/out/node{node}.log", append=True)

@@ -33,7 +33,8 @@ def load(guest: Guest, words: str, program: Path = LOAD) -> Any:
 def fleet_test(guests: Sequence[Guest], flags: str = "") -> Any:
     """What `fleet test` makes of their `serve`, whatever its status."""
     targets = " ".join(f"{guest.ip}:14793" for guest in guests)
-    return json.loads(guests[0].attempt(f"{RDMAWATCH} fleet test {targets} {SECRET} --json {flags} 2>/dev/null", 120)[1])
+    command = f"{RDMAWATCH} fleet test {targets} {SECRET} --json {flags} 2>/dev/null"
+    return json.loads(guests[0].attempt(command, 120)[1])
 
 
 def megabits_of(result: Any) -> float:

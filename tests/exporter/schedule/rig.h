@@ -59,7 +59,7 @@ struct Node {
   }
 
   template <typename Change>
-  void configure(Change change) {
+  void configure(const Change& change) {
     schedule::Settings settings = *context->settings.get();
     change(settings);
     context->settings.set(settings);
