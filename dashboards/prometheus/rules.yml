@@ -349,7 +349,7 @@ groups:
             rdmawatch_finding{job=~".*rdmawatch.*", cause=~"below_ceiling", severity!="info"}
             unless on (job, peer) peer:rdmawatch_blamed:ratio
             unless on (job, peer, device) (
-              group by (job, instance, device) (rdmawatch_finding{job=~".*rdmawatch.*", cause=~"below_ceiling|port_down|link_flapping|link_below_expected|pcie_link_degraded|pcie_errors|pcie_stalled|physical_errors|receive_discards|packet_loss|congestion|pause_storm|large_transfer_collapse|peer_unreachable|device_stalled|path_loss|path_slow", severity!="info", peer=""})
+              group by (job, instance, device) (rdmawatch_finding{job=~".*rdmawatch.*", cause=~"below_ceiling|port_down|link_flapping|link_below_expected|pcie_link_degraded|pcie_errors|pcie_stalled|physical_errors|receive_discards|packet_loss|congestion|pause_storm|large_transfer_collapse|peer_unreachable|device_stalled|path_loss|path_slow|rdma_unused|rate_unsteady", severity!="info", peer=""})
               * on (job, instance) group_left (peer) topk by (job, instance) (1, instance:rdmawatch_peer_name:info)
             )
           )

@@ -37,6 +37,10 @@ export const causes = {
   path_slow: { alerts: ["RdmaPathSlow"], effects: [["below_ceiling","path"]] },
   gpudirect_blocked: { alerts: ["RdmaGpuDirectBlocked"], effects: [] },
   gpu_path_slow: { alerts: ["RdmaGpuPathSlow"], effects: [] },
+  relaxed_ordering: { alerts: [], effects: [] },
+  memlock_limit: { alerts: [], effects: [] },
+  rdma_unused: { alerts: [], effects: [["below_ceiling","node"]] },
+  rate_unsteady: { alerts: [], effects: [["below_ceiling","path"]] },
 } as const;
 
 /** The exporter's defaults. Times are in seconds. */

@@ -40,11 +40,12 @@ CLI::App* add_explain_command(CLI::App& app, explain::Options& options) {
   };
   command
       ->add_option("FILE", options.files,
-                   "Output of " + explain::format_names() +
-                       " (counters before and after); - or none is standard input")
+                   "Any of: " + explain::format_names() +
+                       ". Give counters before and after. - or none is standard input")
       ->type_name("");
   value("--link", options.link, "The link, like FDR, HDR100 or 100GbE");
-  value("--ports", options.ports, "Ports of one card that are busy at once [1]");
+  value("--ports", options.ports,
+        "Ports of one card that are busy at once [1]; for nccl-tests, a node's cards");
   value("--mtu", options.mtu, "RDMA's or the netdev's MTU [4096; 1024 on Ethernet]");
   value("--pcie", options.pcie, "PCIe generation and lanes, like 3x8");
   value("--mps", options.mps, "PCIe max payload [256]");

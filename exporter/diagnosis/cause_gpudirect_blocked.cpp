@@ -57,7 +57,8 @@ void gpudirect_blocked(const RuleInput& input, const CardView& card, Findings& f
                           ? "Run `modprobe nvidia_peermem`, or change to NVIDIA's open kernel modules. "
                           : "Run `modprobe nvidia_peermem`. ";
   }
-  finding.evidence.emplace_back("Probes use host memory, so they do not show this.");
+  if (!card.active.front()->pasted)
+    finding.evidence.emplace_back("Probes use host memory, so they do not show this.");
   finding.advice += "`rdmawatch-load run --memory cuda:N` measures the way to a GPU.";
 }
 

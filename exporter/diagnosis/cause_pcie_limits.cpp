@@ -41,6 +41,9 @@ std::string_view whether_broken(const PortView& view) {
   if (!(own.upper && own.upper->capable) && own.current && own.lower.capable &&
       own.current->lanes < own.lower.capable->lanes)
     return "Check how many lanes the slot is wired for; if it has more, reseat the card.";
+  if (view.pasted && !(own.upper && own.upper->capable) && own.current && own.lower.capable &&
+      falls_short(*own.current, *own.lower.capable))
+    return "That is a fault if the slot supports more too.";
   const bool slow = !view.assessment.slow.empty() || view.health.count(Health::collapsed) > 0;
   return slow ? "That is a limit, not a fault." : "Nothing is broken.";
 }

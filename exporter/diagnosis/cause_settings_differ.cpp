@@ -78,8 +78,9 @@ std::optional<Difference> against_siblings(const Votes& votes, const Compared& s
 
 // A namesake that has never answered may be on another network altogether.
 bool is_only_guessed(const PortView& view, const std::string& peer) {
-  return std::ranges::none_of(
-      view.series, [&peer](const ProbeSeries& series) { return series.key.peer == peer && series.last_run; });
+  return !view.pasted && std::ranges::none_of(view.series, [&peer](const ProbeSeries& series) {
+    return series.key.peer == peer && series.last_run;
+  });
 }
 
 std::vector<Difference> against_peers(const RuleInput& input, const PortView& view, const Compared& setting,
@@ -149,10 +150,11 @@ void raise_differences(const PortView& view, const std::vector<Difference>& diff
                                fmt::format("{} has {}, while {}.", view.name, own, one.others));
       finding.peer = one.peer;
       finding.blamed = one.blame;
-      finding.advice =
-          "Set them alike; PFC and trust are lost at boot unless something sets them again. If the port has "
-          "another job, give it its own `fabric`, or its own `firmware`, `mtu` and `pfc`, in the "
-          "configuration.";
+      finding.advice = "Set them alike; PFC and trust are lost at boot unless something sets them again.";
+      if (!view.pasted)
+        finding.advice +=
+            " If the port has another job, give it its own `fabric`, or its own `firmware`, `mtu` and `pfc`, "
+            "in the configuration.";
     }
     Finding& finding = findings[place->second];
     finding.settings.emplace_back(one.setting->name);

@@ -79,9 +79,10 @@ void signal_degraded(const RuleInput& input, const PortView& view, Findings& fin
   for (const std::string& symptom : std::span(symptoms).subspan(1))
     finding.evidence.push_back(fmt::format("Also, {}.", symptom));
   add_pasted_counters(finding, view, Signal::module_faults);
-  finding.evidence.emplace_back(view.rise(Signal::physical_errors).amount > 0
-                                    ? "Some errors already get past FEC."
-                                    : "No error is seen to get past FEC yet.");
+  if (!view.pasted || view.counted(Signal::physical_errors))
+    finding.evidence.emplace_back(view.rise(Signal::physical_errors).amount > 0
+                                      ? "Some errors already get past FEC."
+                                      : "No error is seen to get past FEC yet.");
   finding.advice =
       "Repair it between jobs, before the link fails: clean both connectors, check the airflow, then swap "
       "the transceivers and the cable one at a time. Low light that arrives may be the other end's.";

@@ -23,7 +23,8 @@ void transport_errors(const RuleInput& input, const PortView& view, Findings& fi
                                    {failed ? timeouts : Rise(), "Timeouts"}}) {
     if (rise.amount > 0) finding.evidence.push_back(fmt::format("{}: {}.", what, format_count(rise.amount)));
   }
-  finding.evidence.emplace_back("Flushes at a job's end, and rdmawatch's own probes, are not counted.");
+  if (!view.pasted)
+    finding.evidence.emplace_back("Flushes at a job's end, and rdmawatch's own probes, are not counted.");
   finding.advice =
       retries.amount + timeouts.amount > 0
           ? "The other end did not answer. The job's log names it (NCCL: \"Got completion from peer\"). If "

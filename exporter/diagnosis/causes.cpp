@@ -9,7 +9,8 @@ namespace diagnosis {
 namespace rules {
 HostRule port_down, link_flapping, pcie_errors, peer_unreachable, device_stalled, not_watched, not_probed,
     in_use_elsewhere, rail_imbalance, settings_differ, gid_unusable, driver_fault;
-CardRule pcie_link_degraded, pcie_bound, pcie_shared, pcie_stalled, gpudirect_blocked, gpu_path_slow;
+CardRule pcie_link_degraded, pcie_bound, pcie_shared, pcie_stalled, gpudirect_blocked, gpu_path_slow,
+    relaxed_ordering;
 PortRule link_below_expected, mtu_small, physical_errors, receive_discards, packet_loss, congestion,
     pause_storm, large_transfer_collapse, below_ceiling, probe_failed, interrupts_misplaced,
     counter_saturated, transport_errors, lossy_priority, signal_degraded, path_loss, path_slow;
@@ -123,6 +124,11 @@ constexpr CauseSpec kCauses[] = {
    .blame = Blame::host, .held = false, .alerts = "RdmaGpuDirectBlocked"},
   {.cause = gpu_path_slow, .name = "gpu_path_slow", .rule = rules::gpu_path_slow,
    .blame = Blame::host, .held = false, .alerts = "RdmaGpuPathSlow"},
+  {.cause = relaxed_ordering, .name = "relaxed_ordering", .rule = rules::relaxed_ordering,
+   .blame = Blame::host, .held = false},
+  {.cause = memlock_limit, .name = "memlock_limit", .blame = Blame::host},
+  {.cause = rdma_unused, .name = "rdma_unused", .blame = Blame::host, .explains_slowness = Scope::node},
+  {.cause = rate_unsteady, .name = "rate_unsteady", .explains_slowness = Scope::path},
 };
 // clang-format on
 
@@ -133,6 +139,8 @@ consteval bool has_a_row_for_each_cause() {
   return std::size(kCauses) == static_cast<std::size_t>(Cause::count);
 }
 static_assert(has_a_row_for_each_cause(), "give each Cause its row, in the order of the enum");
+
+void run_rule(std::monostate /*none*/, const RuleInput& /*input*/, Findings& /*findings*/) {}
 
 void run_rule(HostRule* rule, const RuleInput& input, Findings& findings) { rule(input, findings); }
 
@@ -157,7 +165,7 @@ const CauseSpec& spec_of(Cause cause) { return kCauses[static_cast<std::size_t>(
 Findings run_rules(const RuleInput& input) {
   Findings findings;
   for (const CauseSpec& spec : kCauses)
-    std::visit([&](auto* rule) { run_rule(rule, input, findings); }, spec.rule);
+    std::visit([&](auto rule) { run_rule(rule, input, findings); }, spec.rule);
   for (Finding& finding : findings) name_the_parties(input, finding);
   return findings;
 }

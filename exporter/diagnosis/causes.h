@@ -35,7 +35,8 @@ class Effects {
 struct CauseSpec {
   Cause cause;
   std::string_view name;  // in labels and JSON
-  std::variant<HostRule*, CardRule*, PortRule*> rule;
+  // None for what only the output of an application shows; `explain` raises those.
+  std::variant<std::monostate, HostRule*, CardRule*, PortRule*> rule;
   Blame blame = Blame::unknown;  // unless its rule knows better
   // For a state that can be seen to have ended: the most that its finding then is, for the rest of its hold.
   Severity once_over = Severity::critical;

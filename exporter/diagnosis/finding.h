@@ -46,6 +46,10 @@ enum class Cause {
   path_slow,
   gpudirect_blocked,
   gpu_path_slow,
+  relaxed_ordering,
+  memlock_limit,
+  rdma_unused,
+  rate_unsteady,
   count
 };
 

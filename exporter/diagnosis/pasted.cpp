@@ -34,6 +34,14 @@ Findings judge_once(const host::DeviceReading& reading, std::vector<ProbeSeries>
   history.record(snapshot, thresholds);
 
   snapshot.probes = std::move(probes);
+  if (pasted != nullptr) {
+    snapshot.host.whole = pasted->whole;
+    for (const auto& [name, port] : pasted->others)
+      snapshot.peers.chosen.push_back(
+          {.name = name,
+           .reachable = true,
+           .counterparts = {{{reading.name, reading.ports.front().number}, port}}});
+  }
   const Expectations expectations{.rate = pasted != nullptr ? pasted->expected_rate : std::nullopt};
   return run_rules(RuleInput(snapshot, history, expectations, thresholds, pasted));
 }

@@ -4,6 +4,7 @@
 
 #include "exporter/diagnosis/finding.h"
 #include "exporter/diagnosis/thresholds.h"
+#include "exporter/snapshot/snapshot.h"
 #include "probes/ceiling/capacity.h"
 
 // The rules, applied to what other tools printed or another host measured.
@@ -29,6 +30,8 @@ struct PastedDevice {
   std::optional<Bandwidth> expected_rate;
   std::optional<PastedTest> test;
   Reckoner capacity;  // if empty, the ceilings are those of the probes
+  host::HostReading whole;
+  std::map<std::string, Counterpart> others;  // its port's like on other hosts, by their names
 };
 
 // Nothing is folded, since only the caller knows which devices a test may have used.

@@ -13,7 +13,6 @@ namespace {
 using ceiling::Operation;
 using ceiling::Posting;
 
-constexpr double kRounding = 1.01;  // published results are rounded
 constexpr double kLeastGain = 1.01;
 constexpr Posting kListPosting{ceiling::Delivery::doorbell, false, 64, 0};
 
@@ -178,26 +177,29 @@ std::string format_percent(double share) {
 CeilingAnswer answer_to(const Question& question, const Paste& paste) {
   CeilingAnswer answer{.ceiling = ceiling_for(question, question.setup),
                        .ways = ways_for(question, question.setup),
+                       .observations = paste.observations,
                        .notes = question.notes};
   if (answer.ceiling) {
     if (!question.loopback || answer.ceiling->pcie) answer.bound = answer.ceiling->overall.bound;
     answer.changes = changes_for(question);
   }
-  if (answer.ceiling && question.measured) {
-    const double enough = question.loopback ? kThresholds.loopback_share : kThresholds.peer_share;
-    const bool above = answer.bound && *question.measured > *answer.bound * kRounding;
-    const bool below = *question.measured < answer.ceiling->overall.expected * enough;
-    answer.verdict = above   ? CeilingVerdict::above_bound
-                     : below ? CeilingVerdict::below_ceiling
-                             : CeilingVerdict::at_ceiling;
-  }
+  set_verdict(question, answer);
   add_counter_findings(question, paste, answer);
-  add_findings(question, answer);
+  add_findings(question, paste, answer);
   // Of equal severity, what was measured comes before the counters that back it.
   std::ranges::sort(answer.findings, {}, [](const Finding& finding) {
     return std::tuple(-static_cast<int>(finding.severity), finding.cause != Cause::large_transfer_collapse,
                       finding.cause, finding.summary);
   });
+  constexpr std::size_t kMostObservations = 24;
+  std::set<std::string> said;
+  std::erase_if(answer.observations, [&said](const std::string& text) { return !said.insert(text).second; });
+  if (answer.observations.size() > kMostObservations) {
+    answer.observations.resize(kMostObservations);
+    answer.observations.push_back(fmt::format("And {} more: paste less, or pick a device with --device.",
+                                              said.size() - kMostObservations));
+  }
+  answer.next_command = next_command(question, paste, answer);
   return answer;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -30,8 +31,17 @@ struct CeilingAnswer {
   std::vector<Way> ways;
   std::vector<Change> changes;  // the largest gain first
   std::vector<Finding> findings;
+  std::vector<std::string> observations;  // what the input shows, and is no finding
   std::vector<std::string> notes;
+  std::string open_verdict;     // why a measurement and a ceiling give none
+  bool has_old_faults = false;  // in counters that were given only once
+  std::string next_command;     // whose output would settle what is open
+
+  bool has(Cause cause) const { return std::ranges::count(findings, cause, &Finding::cause) > 0; }
 };
+
+// Replaces an assumed value with the one that asks more, if the measurement passes only thanks to it.
+void drop_flattering_assumptions(Question& question);
 
 CeilingAnswer answer_to(const Question& question, const Paste& paste);
 
@@ -47,21 +57,39 @@ std::optional<Change> larger_mtu(const Question& question);
 // From here up, one queue pair on one core is enough to fill most links.
 inline constexpr std::uint64_t kBulk = 32768;
 
+// Under the name that the port has in the paste, or under none.
+void place(Finding& finding, const PastedPort* port);
 // A port that is up, for the rules. Either name may be empty.
 diagnosis::PastedDevice device_with(host::PortReading port, const std::string& name, const std::string& card);
 // Gives the rules the figures of this report, which allow for the operation, size and direction.
 diagnosis::Reckoner ceilings_for(const Question& question, const CeilingAnswer& answer);
 
 void add_counter_findings(const Question& question, const Paste& paste, CeilingAnswer& answer);
-void add_findings(const Question& question, CeilingAnswer& answer);
+void add_findings(const Question& question, const Paste& paste, CeilingAnswer& answer);
+void add_port_findings(const Question& question, const Paste& paste, CeilingAnswer& answer);
+void add_link_findings(const Paste& paste, CeilingAnswer& answer);
+void add_log_findings(const Paste& paste, CeilingAnswer& answer);
+void add_gid_findings(const Paste& paste, CeilingAnswer& answer);
+void add_run_findings(const Question& question, const Paste& paste, CeilingAnswer& answer);
+void add_gpu_findings(const Question& question, const Paste& paste, CeilingAnswer& answer);
+// Those of this cause that the rules raise on the device, under the name given.
+void add_judged(const diagnosis::PastedDevice& device, Cause cause, const std::string& name,
+                CeilingAnswer& answer);
+bool shows_a_gpu(const Paste& paste);
+bool has_a_far_gpu(const Topology& topology);
+
+void set_verdict(const Question& question, CeilingAnswer& answer);
+std::string next_command(const Question& question, const Paste& paste, const CeilingAnswer& answer);
 
 // What the rules cannot know: the rest of the paste, the what-ifs, and what to paste next.
-void add_remarks(const Question& question, CeilingAnswer& answer);
+void add_remarks(const Question& question, const Paste& paste, CeilingAnswer& answer);
+// Whether a run in both directions totals just what one carries.
+bool goes_one_way(const Question& question, const CeilingAnswer& answer);
 // No rule judges small messages, since PCIe gives them a limit but no expected rate.
 void add_posting_finding(const Question& question, CeilingAnswer& answer);
 
-std::string text_report(const Question& question, const CeilingAnswer& answer);
-std::string json_report(const Question& question, const CeilingAnswer& answer);
+std::string text_report(const Question& question, const Paste& paste, const CeilingAnswer& answer);
+std::string json_report(const Question& question, const Paste& paste, const CeilingAnswer& answer);
 
 std::string format_percent(double share);
 

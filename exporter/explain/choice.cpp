@@ -5,30 +5,44 @@
 #include <algorithm>
 #include <set>
 
+#include "exporter/explain/prefer.h"
 #include "probes/base/text.h"
 #include "probes/ceiling/capacity.h"
 
 namespace rdmawatch::explain {
 namespace {
 
-// Below this, a fall in a sweep comes from inline limits and the like, not from bursts.
-constexpr std::uint64_t kLeastBurst = 16384;
+bool is_named(const PastedPort& port, std::string_view name) {
+  const auto words = split(port.device, ' ');
+  return !name.empty() && (name == port.device || name == port.address ||
+                           name == fmt::format("{}:{}", port.device, port.reading.number) ||
+                           std::ranges::find(words, name) != words.end());
+}
 
+bool is_named(const PastedCard& card, std::string_view name) { return !name.empty() && name == card.address; }
 template <typename T>
-std::vector<const T*> pointers(const std::vector<T>& items) {
-  std::vector<const T*> result;
-  result.reserve(items.size());
-  for (const T& item : items) result.push_back(&item);
-  return result;
+bool asked_for(const Flags& flags, const T& item) {
+  return std::ranges::any_of(flags.devices, [&](const std::string& name) { return is_named(item, name); });
 }
 
-// Keeps the items that pass, unless none does.
-template <typename T, typename Test>
-void prefer(std::vector<const T*>& items, Test passes) {
-  if (std::ranges::any_of(items, [&](const T* item) { return passes(*item); })) {
-    std::erase_if(items, [&](const T* item) { return !passes(*item); });
-  }
+// The kind of port that has most bandwidth in all. The ports of two hosts, or of a fabric, may be the ends
+// of one transfer, and so are of one kind at any rate.
+void keep_main_fabric(std::vector<const PastedPort*>& ports) {
+  const auto kind_of = [](const PastedPort& port) {
+    const bool an_end = !port.host.empty() || !port.numbered || port.tool == "iblinkinfo";
+    return std::tuple(port.tool, port.reading.link_layer, an_end ? std::nullopt : port.reading.rate);
+  };
+  std::map<decltype(kind_of(*ports.front())), double> totals;
+  for (const PastedPort* port : ports)
+    totals[kind_of(*port)] += port->reading.rate.value_or(Bandwidth()).gbps();
+  const auto main =
+      std::ranges::max_element(totals, {}, [](const auto& entry) { return entry.second; })->first;
+  prefer(ports, [&](const PastedPort& port) { return kind_of(port) == main; });
 }
+
+ceiling::Pcie narrowest(const PastedCard& card) { return ceiling::path_of(card.reading).value().narrowest; }
+
+}  // namespace
 
 std::string some_of(const std::set<std::string>& names) {
   constexpr std::size_t kMost = 8;
@@ -37,73 +51,15 @@ std::string some_of(const std::set<std::string>& names) {
   return fmt::format("{}{}", fmt::join(first, ", "), names.size() > kMost ? ", ..." : "");
 }
 
-bool is_named(const PastedPort& port, std::string_view name) {
-  const auto words = split(port.device, ' ');
-  return !name.empty() && (name == port.device || name == port.address || name == name_of(port) ||
-                           std::ranges::find(words, name) != words.end());
-}
-
-bool is_named(const PastedCard& card, std::string_view name) { return !name.empty() && name == card.address; }
 bool is_named(const Run& run, std::string_view name) {
   return !name.empty() && name.substr(0, name.find(':')) == run.device;
 }
 
-template <typename T>
-bool asked_for(const Flags& flags, const T& item) {
-  return std::ranges::any_of(flags.devices, [&](const std::string& name) { return is_named(item, name); });
-}
-
-// The server prints the client's last row again.
-bool repeats(const Run& run, const Run& other) {
-  const auto same = [&other](const Row& row) {
-    return std::ranges::any_of(
-        other.rows, [&row](const Row& each) { return each.size == row.size && each.rate == row.rate; });
-  };
-  return run.operation == other.operation && std::ranges::all_of(run.rows, same);
-}
-
-// Sizes are often tried in separate runs, so all runs of the same kind count.
-std::optional<Collapse> collapse_in(const Run& run, const std::vector<const Run*>& runs) {
-  const Row& largest = *std::ranges::max_element(run.rows, {}, &Row::size);
-  std::vector<Row> rows;
-  for (const Run* other : runs) {
-    if (other->operation != run.operation || other->device != run.device || other->loopback != run.loopback ||
-        other->bidirectional != run.bidirectional || other->dual_port != run.dual_port) {
-      continue;
-    }
-    std::ranges::copy_if(other->rows, std::back_inserter(rows),
-                         [&](const Row& row) { return row.size < largest.size; });
-  }
-  if (rows.empty() || largest.size < kLeastBurst) return std::nullopt;
-  Collapse collapse{*std::ranges::max_element(rows, {}, &Row::rate), largest};
-  const Bandwidth slow = collapse.fast.rate * kThresholds.collapse_share;
-  if (largest.rate >= slow) return std::nullopt;
-  for (const Row& row : rows) {
-    if (row.size > collapse.fast.size && row.size < collapse.first_slow.size && row.rate < slow)
-      collapse.first_slow = row;
-  }
-  return collapse;
-}
-
-const Row* headline(const Run& run, std::optional<std::uint64_t> size, bool collapsed) {
-  const auto merit = [&](const Row& row) {
-    const std::uint64_t rank = collapsed ? row.size : std::min(row.size, ceiling::kLargeMessage);
-    return std::tuple(row.size == size, rank, row.rate);
-  };
-  return &*std::ranges::max_element(run.rows, {}, merit);
-}
-
-Bandwidth each_way(const RunChoice& choice) {
-  return choice.row->rate * (choice.run->bidirectional ? 0.5 : 1);
-}
-
-ceiling::Pcie narrowest(const PastedCard& card) { return ceiling::path_of(card.reading).value().narrowest; }
-
-}  // namespace
-
 std::string name_of(const PastedPort& port) {
-  if (port.device.empty()) return "the port";
-  return port.numbered ? fmt::format("{}:{}", port.device, port.reading.number) : port.device;
+  const std::string name = port.device.empty() ? "the port"
+                           : port.numbered     ? fmt::format("{}:{}", port.device, port.reading.number)
+                                               : port.device;
+  return port.host.empty() ? name : fmt::format("{} of {}", name, port.host);
 }
 
 std::string name_of(const PastedCard& card) {
@@ -129,41 +85,6 @@ Result<void> check_devices(const Flags& flags, const Paste& paste) {
                              names.empty() ? "no device" : some_of(names)));
   }
   return {};
-}
-
-Result<RunChoice> choose_run(const Flags& flags, const Paste& paste) {
-  auto runs = pointers(paste.runs);
-  prefer(runs, [&](const Run& run) { return asked_for(flags, run); });
-  prefer(runs, [&](const Run& run) { return run.operation == flags.operation && flags.operation; });
-  prefer(runs, [](const Run& run) { return !run.rows.empty(); });
-  if (runs.empty()) return RunChoice{};
-  if (runs.front()->rows.empty()) return RunChoice{runs.front()};
-
-  std::ranges::sort(runs, {}, [](const Run* run) { return std::pair(-std::ssize(run->rows), run); });
-  std::vector<RunChoice> choices;
-  for (const Run* run : runs) {
-    if (std::ranges::any_of(choices, [run](const RunChoice& kept) { return repeats(*run, *kept.run); }))
-      continue;
-    const auto collapse = collapse_in(*run, runs);
-    choices.push_back({run, headline(*run, flags.size, collapse.has_value()), collapse});
-  }
-  RunChoice chosen = *std::ranges::min_element(choices, {}, [&](const RunChoice& choice) {
-    const bool large = choice.row->size >= ceiling::kLargeMessage;
-    return std::tuple(choice.row->size != flags.size, !choice.collapse, !large, each_way(choice));
-  });
-  if (flags.size && chosen.row->size != flags.size && !flags.measured) {
-    return error(
-        fmt::format("--size: perftest's output has no row for {}; pick one of its sizes, or add --measured",
-                    format_size(*flags.size)));
-  }
-  for (const RunChoice& other : choices) {
-    if (other.run == chosen.run) continue;
-    chosen.others.push_back(
-        fmt::format("{} {} at {}", format_size(other.row->size),
-                    other.run->operation ? fmt::format("{}s", name_of(*other.run->operation)) : "messages",
-                    format_bandwidth(each_way(other))));
-  }
-  return chosen;
 }
 
 PortChoice choose_port(const Flags& flags, const Paste& paste, const Run* run,
@@ -193,6 +114,7 @@ PortChoice choose_port(const Flags& flags, const Paste& paste, const Run* run,
   prefer(ports, [&](const PastedPort& port) {
     return port.reading.rate.value_or(Bandwidth()) * (port.maybe_fdr10 ? 1.25 : 1) >= measured;
   });
+  keep_main_fabric(ports);
   choice.port =
       *std::ranges::min_element(ports, {}, [](const PastedPort* port) { return port->reading.rate; });
   if (kinds.size() > 1 && !flags.link) {
@@ -211,7 +133,9 @@ PortChoice choose_port(const Flags& flags, const Paste& paste, const Run* run,
   prefer(ports, [](const PastedPort& port) { return port.reading.mtu.has_value(); });
   prefer(ports,
          [&](const PastedPort& port) { return port.reading.link_layer == choice.port->reading.link_layer; });
-  prefer(ports, [&](const PastedPort& port) { return name_of(port) == name_of(*choice.port); });
+  prefer(ports, [&](const PastedPort& port) {
+    return port.device == choice.port->device && port.reading.number == choice.port->reading.number;
+  });
   if (ports.front()->reading.mtu)
     choice.with_mtu =
         *std::ranges::min_element(ports, {}, [](const PastedPort* port) { return port->reading.mtu; });

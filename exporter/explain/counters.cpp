@@ -1,4 +1,4 @@
-// Pairs the outputs of `ethtool -S` from before and after a test, for the rules to judge what rose.
+// Pairs listings of counters from before and after a test, for the rules to judge what rose.
 
 #include <fmt/format.h>
 
@@ -6,29 +6,40 @@
 #include <functional>
 
 #include "exporter/explain/answer.h"
+#include "exporter/explain/totals.h"
 #include "probes/host/catalog.h"
 
 namespace rdmawatch::explain {
 namespace {
 
-constexpr std::size_t kMostNetdevs = 16;
+constexpr std::size_t kMostPorts = 16;
+
+void note_priorities(const Values& values, std::string_view label, CeilingAnswer& answer) {
+  if (std::string text = describe_priorities_in_use(values, label); !text.empty())
+    answer.observations.push_back(std::move(text));
+}
 
 void note_totals(const Counters& only, std::string_view label, CeilingAnswer& answer) {
-  using enum host::Signal;
-  const host::PortReading port = port_with(only.values);
-  std::vector<std::string> faults;
-  for (const host::Signal signal : {receive_discards, physical_errors, link_downs, pcie_signal_errors,
-                                    pcie_stalls, pause_storms, receive_pause_frames, transmit_pause_frames}) {
-    for (const host::Counter& counter : port.counters) {
-      if (counter.raw > 0 && counter.spec->signal == signal)
-        faults.push_back(fmt::format("{} is {}", counter.name, counter.raw));
-    }
-  }
-  answer.notes.push_back(fmt::format(
-      "{} was given once ({} counters; {}). Totals may be old, so paste it from before and after the test.",
+  const FaultCounters faults = fault_counters(only.values, only.tool);
+  answer.has_old_faults |= !faults.above_zero.empty();
+  answer.observations.push_back(fmt::format(
+      "{} was given once ({} counters; {}).{} Totals may be old, so paste it from before and after the test.",
       label, only.values.size(),
-      faults.empty() ? "the port shows no errors, discards or pauses"
-                     : fmt::format("{}", fmt::join(faults, ", "))));
+      !faults.above_zero.empty() ? list_counters(faults.above_zero, "is")
+      : faults.has_errors        ? "those show no errors, discards or pauses"
+                                 : "none of them counts errors",
+      faults.meaning));
+  note_priorities(only.values, label, answer);
+}
+
+void note_rises(const Counters& after, const Values& rises, std::size_t shared, std::string_view label,
+                CeilingAnswer& answer) {
+  const FaultCounters faults = fault_counters(rises, after.tool);
+  answer.observations.push_back(
+      fmt::format("Between the outputs of {}, {} of {} counters rose{}.", label, rises.size(), shared,
+                  !faults.above_zero.empty() ? ": " + list_counters(faults.above_zero, "by")
+                  : fault_counters(after.values, after.tool).has_errors ? ", and none points to a fault"
+                                                                        : "; none of them counts errors"));
 }
 
 // mlx5 has these counters only for priorities with PFC, and the global one only without any.
@@ -58,7 +69,7 @@ void compare(const Question& question, const Counters& before, const Counters& a
     if (value < earlier->second) falls[name] = value;
   }
   // A gauge or a narrow counter may well fall.
-  for (const host::Counter& counter : port_with(falls).counters) {
+  for (const host::Counter& counter : port_with(falls, after.tool).counters) {
     if (counter.spec->kind != host::Kind::total) falls.erase(counter.name);
   }
   if (shared * 2 < std::min(before.values.size(), after.values.size())) {
@@ -73,7 +84,9 @@ void compare(const Question& question, const Counters& before, const Counters& a
                     label));
     return;
   }
-  diagnosis::PastedDevice device = device_with(port_with(rises), after.netdev, after.netdev);
+  const std::string name =
+      after.netdev + (after.host.empty() ? "" : (after.netdev.empty() ? "" : " of ") + after.host);
+  diagnosis::PastedDevice device = device_with(port_with(rises, after.tool), name, name);
   device.capacity = ceilings_for(question, answer);
   const Findings findings = diagnosis::judge_pasted(device, kThresholds);
   for (Finding finding : findings) {
@@ -85,39 +98,47 @@ void compare(const Question& question, const Counters& before, const Counters& a
       finding.severity = Severity::info;
     answer.findings.push_back(std::move(finding));
   }
-  if (findings.empty()) {
-    answer.notes.push_back(
-        fmt::format("Between the outputs of {}, {} of {} counters rose, and none points to a fault.", label,
-                    rises.size(), shared));
-  }
+  if (findings.empty()) note_rises(after, rises, shared, label, answer);
+  note_priorities(rises, label, answer);
 }
 
 }  // namespace
 
 void add_counter_findings(const Question& question, const Paste& paste, CeilingAnswer& answer) {
-  std::map<std::string, std::vector<const Counters*>> by_netdev;
-  for (const Counters& counters : paste.counters) by_netdev[counters.netdev].push_back(&counters);
-  // The command is often pasted with only one of the two.
-  if (paste.counters.size() == 2 && by_netdev.size() == 2 && by_netdev.contains("")) {
-    by_netdev = {{by_netdev.rbegin()->first, {&paste.counters.front(), &paste.counters.back()}}};
+  using Outputs = std::vector<const Counters*>;
+  std::map<std::tuple<std::string, std::string_view, std::string>, Outputs> by_port;
+  for (const Counters& counters : paste.counters) {
+    // The command is often pasted with only one of the two.
+    const Counters& other =
+        &counters == &paste.counters.front() ? paste.counters.back() : paste.counters.front();
+    const bool unnamed = paste.counters.size() == 2 && counters.netdev.empty() && other.tool == counters.tool;
+    by_port[{counters.host, counters.tool, unnamed ? other.netdev : counters.netdev}].push_back(&counters);
   }
   const auto asked_for = [&question](const auto& entry) {
-    return std::ranges::count(question.flags.devices, entry.first) > 0;
+    return std::ranges::count(question.flags.devices, std::get<2>(entry.first)) > 0;
   };
-  if (std::ranges::any_of(by_netdev, asked_for)) std::erase_if(by_netdev, std::not_fn(asked_for));
-  if (by_netdev.size() > kMostNetdevs) {
-    answer.notes.push_back(
-        fmt::format("ethtool -S was given for {} netdevs; pick one with --device.", by_netdev.size()));
-    return;
-  }
-  for (const auto& [netdev, outputs] : by_netdev) {
-    const std::string label = netdev.empty() ? "ethtool -S" : "ethtool -S " + netdev;
+  if (std::ranges::any_of(by_port, asked_for)) std::erase_if(by_port, std::not_fn(asked_for));
+  const std::size_t given = by_port.size();
+  std::size_t judged = 0;
+  for (const auto& [port, outputs] : by_port) {
+    const auto& [host, tool, netdev] = port;
+    if (given > kMostPorts &&
+        (judged == kMostPorts || fault_counters(outputs.back()->values, tool).above_zero.empty()))
+      continue;
+    ++judged;
+    const std::string label =
+        fmt::format("{}{}{}", tool, netdev.empty() ? "" : " " + netdev, host.empty() ? "" : " on " + host);
     if (outputs.size() == 1) {
       note_totals(*outputs.front(), label, answer);
     } else {
       compare(question, *outputs.front(), *outputs.back(), label, answer);
     }
   }
+  if (judged < given)
+    answer.notes.push_back(
+        fmt::format("Counters were given for {} ports, and only the first {} that have counted a fault were "
+                    "judged; pick one with --device.",
+                    given, judged));
 }
 
 }  // namespace rdmawatch::explain

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <istream>
 #include <ostream>
@@ -28,51 +29,52 @@ Result<std::string> read_stream(std::istream& in) {
   });
 }
 
-Result<void> take(std::string_view text, bool may_be_empty, Paste& paste) {
+// Gives why it is of no use, if no reader knows any of it.
+Result<std::string> take(std::string_view text, const std::string& name, bool may_be_empty, Paste& paste) {
   const auto lines = split_lines(text);
   if (!lines) return error(lines.error());
-  if (lines->empty() && may_be_empty) return {};
-  if (lines->empty()) return error(fmt::format("it is empty; give it the output of {}", format_names()));
-  const std::size_t before = paste.items();
+  if (lines->empty() && may_be_empty) return "";
+  if (lines->empty()) return error("it is empty; give it a tool's output (see --help for which)");
   RDMAWATCH_TRY(read_formats(*lines, paste));
-  if (paste.items() == before) {
-    return error(fmt::format("nothing in it is the output of {}; it starts {}", format_names(),
-                             quote(lines->front().text)));
-  }
-  if (paste.items() > kMostItems) {
-    return error(fmt::format(
-        "it describes over {} ports, cards and runs; keep only the part about the adapter", kMostItems));
-  }
-  return {};
+  if (std::ranges::none_of(*lines, &Line::used))
+    return fmt::format("{}: nothing in it is output that explain reads (see --help); it starts {}", name,
+                       quote(lines->front().text));
+  for (const std::string& note : unused_evidence(*lines))
+    paste.unused.push_back(fmt::format("{}: {}", name, note));
+  return "";
 }
 
-Result<Paste> read_inputs(const Options& options, std::istream& in) {
+Result<Paste> read_inputs(const Options& options, bool flags_ask, std::istream& in) {
   Paste paste;
   for (const std::string& file : options.files.empty() ? std::vector<std::string>{"-"} : options.files) {
     const auto text = file == "-" ? read_stream(in) : read_user_file(file, kLargestInput);
     if (!text) return error(text.error());
-    if (const auto taken = take(*text, options.files.empty(), paste); !taken) {
-      return error(fmt::format("{}: {}", file == "-" ? "standard input" : quote(file), taken.error()));
-    }
+    const std::string name = file == "-" ? "standard input" : quote(file);
+    const auto unknown = take(*text, name, options.files.empty(), paste);
+    if (!unknown) return error(fmt::format("{}: {}", name, unknown.error()));
+    if (!unknown->empty()) paste.unused.push_back(*unknown);
   }
+  if (paste.formats.empty() && !flags_ask) {
+    return error(
+        !paste.unused.empty()
+            ? paste.unused.front()
+            : "there is nothing to reckon from; give --link and --pcie (like --link EDR --pcie 3x16), or "
+              "files with a tool's output (see --help for which)");
+  }
+  sort_out_hosts(paste);
   return paste;
 }
 
 Result<std::string> report(const Options& options, std::istream& in) {
   const auto flags = parse_flags(options);
   if (!flags) return error(flags.error());
-  const auto paste = read_inputs(options, in);
+  const auto paste = read_inputs(options, flags->link || flags->pcie, in);
   if (!paste) return error(paste.error());
-  if (paste->items() == 0 && !flags->link && !flags->pcie) {
-    return error(
-        fmt::format("there is nothing to reckon from; give --link and --pcie (like --link EDR --pcie 3x16), "
-                    "or files with the output of {}",
-                    format_names()));
-  }
-  const auto question = pose(*flags, *paste);
+  auto question = pose(*flags, *paste);
   if (!question) return error(question.error());
+  drop_flattering_assumptions(*question);
   const CeilingAnswer answer = answer_to(*question, *paste);
-  return options.json ? json_report(*question, answer) : text_report(*question, answer);
+  return options.json ? json_report(*question, *paste, answer) : text_report(*question, *paste, answer);
 }
 
 }  // namespace

@@ -11,12 +11,7 @@ namespace rdmawatch::explain {
 namespace {
 
 constexpr int kActive = 4;
-constexpr long kMostDegradedCards = 8;
-
-void place(Finding& finding, const PastedPort* port) {
-  finding.device = port != nullptr ? port->device : "";
-  finding.port = port != nullptr && port->numbered ? std::optional(port->reading.number) : std::nullopt;
-}
+constexpr long kMostOfACause = 8;
 
 long count_of(const CeilingAnswer& answer, Cause cause) {
   return std::ranges::count(answer.findings, cause, &Finding::cause);
@@ -33,7 +28,7 @@ host::PcieReading path_in_use(const Question& question) {
 }
 
 std::optional<diagnosis::PastedTest> test_of(const Question& question, const CeilingAnswer& answer) {
-  const std::string_view operation = name_of(question.setup.operation);
+  const std::string_view operation = question.collective() ? "transfer" : name_of(question.setup.operation);
   if (const auto& collapse = question.runs.collapse)
     return {{.operation = operation, .rate = collapse->first_slow.rate, .smaller = collapse->fast.rate}};
   if (!answer.verdict || question.setup.size < kBulk) return std::nullopt;
@@ -67,7 +62,9 @@ void judge_set_up(const Question& question, CeilingAnswer& answer) {
   if (card != nullptr && card->tool_warned) thresholds.pcie_share = 1;
   for (Finding& finding : diagnosis::judge_pasted(device_in_question(question, answer), thresholds)) {
     // The ports are alike, and judge_cards() sees every card.
-    if (finding.port > 1 || finding.cause == Cause::pcie_link_degraded) continue;
+    if (finding.port > 1 || finding.cause == Cause::pcie_link_degraded ||
+        finding.cause == Cause::relaxed_ordering)
+      continue;
     // Each goes under the name that its evidence has in the paste.
     place(finding, nullptr);
     if (finding.cause == Cause::link_below_expected) {
@@ -85,45 +82,49 @@ void judge_set_up(const Question& question, CeilingAnswer& answer) {
   }
 }
 
-void judge_port(const PastedPort& port, CeilingAnswer& answer) {
-  host::PortReading reading = port.reading;
-  // Only InfiniBand waits between down and active.
-  if (reading.link_layer == LinkLayer::unknown) reading.link_layer = LinkLayer::infiniband;
-  for (Finding& finding : diagnosis::judge_pasted(device_with(reading, name_of(port), ""), kThresholds)) {
-    place(finding, &port);
-    if (port.down()) finding.evidence.push_back(port.tool + " says so, and no other port is up.");
-    answer.findings.push_back(std::move(finding));
-  }
-}
-
-void judge_other_ports(const Question& question, CeilingAnswer& answer) {
-  const PortChoice& ports = question.ports;
-  // Beside a working port, one that is down is simply unused. So is one with no link beside a measurement.
-  if (ports.active.empty() && !ports.down.empty()) {
-    const PastedPort& furthest = **std::ranges::max_element(
-        ports.down, {}, [](const PastedPort* port) { return port->reading.state; });
-    if (!question.measured || furthest.reading.state > 1) judge_port(furthest, answer);
-  }
-  // iblinkinfo marks slow links anywhere in the fabric, and the path may cross them.
-  for (const PastedPort* port : ports.active) {
-    if (count_of(answer, Cause::link_below_expected) > 0) break;
-    if (port->reading.possible_rate) judge_port(*port, answer);
-  }
-}
-
 void judge_cards(const Question& question, CeilingAnswer& answer) {
   for (const PastedCard* card : question.cards.all) {
-    if (count_of(answer, Cause::pcie_link_degraded) == kMostDegradedCards) return;
+    if (count_of(answer, Cause::pcie_link_degraded) >= kMostOfACause) return;
     diagnosis::PastedDevice device = device_with({}, "", name_of(*card));
     device.reading.pcie = card->reading;
-    for (Finding& finding : diagnosis::judge_pasted(device, kThresholds)) {
-      finding.device = card->address;
-      answer.findings.push_back(std::move(finding));
-    }
+    add_judged(device, Cause::pcie_link_degraded, card->address, answer);
   }
+}
+
+// perftest's banner and one line of lspci can show this, with no word of the card's link.
+void judge_ordering(const Question& question, const Paste& paste, CeilingAnswer& answer) {
+  const PastedCard* card = question.cards.card;
+  diagnosis::PastedDevice device = device_with({}, "", card != nullptr ? name_of(*card) : "");
+  host::PcieReading& path = device.reading.pcie.emplace(
+      card != nullptr ? card->reading
+                      : host::PcieReading{.links = {{.current = host::PcieLinkState{3, 16}}}});
+  if (!path.links.front().upper)
+    path.root_mishandles_relaxed_ordering = paste.pci.mishandles_relaxed_ordering;
+  if (const Run* run = question.runs.run; run != nullptr && run->relaxed_ordering) {
+    auto& allowed = path.links.front().lower.relaxed_ordering;
+    allowed = allowed.value_or(true) && *run->relaxed_ordering;
+  }
+  if (!path.root_mishandles_relaxed_ordering) return;
+  device.test = test_of(question, answer);
+  add_judged(device, Cause::relaxed_ordering, card != nullptr ? card->address : "", answer);
 }
 
 }  // namespace
+
+void place(Finding& finding, const PastedPort* port) {
+  finding.device = port != nullptr ? port->device : "";
+  finding.port = port != nullptr && port->numbered ? std::optional(port->reading.number) : std::nullopt;
+}
+
+void add_judged(const diagnosis::PastedDevice& device, Cause cause, const std::string& name,
+                CeilingAnswer& answer) {
+  for (Finding& finding : diagnosis::judge_pasted(device, kThresholds)) {
+    if (finding.cause != cause || count_of(answer, cause) >= kMostOfACause) continue;
+    finding.device = name;
+    finding.port.reset();
+    answer.findings.push_back(std::move(finding));
+  }
+}
 
 diagnosis::PastedDevice device_with(host::PortReading port, const std::string& name,
                                     const std::string& card) {
@@ -150,18 +151,30 @@ diagnosis::Reckoner ceilings_for(const Question& question, const CeilingAnswer& 
   };
 }
 
-void add_findings(const Question& question, CeilingAnswer& answer) {
+void add_findings(const Question& question, const Paste& paste, CeilingAnswer& answer) {
   judge_set_up(question, answer);
-  judge_other_ports(question, answer);
   judge_cards(question, answer);
+  judge_ordering(question, paste, answer);
   add_posting_finding(question, answer);
+  add_port_findings(question, paste, answer);
+  add_link_findings(paste, answer);
+  add_log_findings(paste, answer);
+  add_gid_findings(paste, answer);
+  add_run_findings(question, paste, answer);
+  add_gpu_findings(question, paste, answer);
   // Any of the pasted devices may have carried the test.
-  if (std::ranges::any_of(answer.findings, [](const Finding& finding) {
-        return diagnosis::slowness_explained_by(finding).has_value();
+  const bool on_a_gpu =
+      question.collective() || (question.runs.run != nullptr && question.runs.run->gpu_memory);
+  if (std::ranges::any_of(answer.findings, [on_a_gpu](const Finding& finding) {
+        // Probes use host memory, so to the live rules these two explain nothing.
+        const bool of_a_gpu =
+            finding.cause == Cause::gpu_path_slow || finding.cause == Cause::gpudirect_blocked;
+        return diagnosis::slowness_explained_by(finding).has_value() ||
+               (of_a_gpu && on_a_gpu && finding.severity > Severity::info);
       }))
     std::erase_if(answer.findings,
                   [](const Finding& finding) { return finding.cause == Cause::below_ceiling; });
-  add_remarks(question, answer);
+  add_remarks(question, paste, answer);
 }
 
 }  // namespace rdmawatch::explain

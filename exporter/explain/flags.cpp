@@ -23,8 +23,8 @@ Result<void> take(std::string_view flag, const std::string& text, std::optional<
 
 Result<int> parse_ports(std::string_view text) {
   const int ports = parse_integer<int>(trim(text)).value_or(0);
-  if (ports < 1 || ports > 8)
-    return error(fmt::format("{} is not a number of ports from 1 to 8", quote(text)));
+  if (ports < 1 || ports > 32)
+    return error(fmt::format("{} is not a number of ports from 1 to 32", quote(text)));
   return ports;
 }
 

@@ -53,16 +53,23 @@ Json missing_json(const Missing& missing) { return {{"flag", missing.flag}, {"te
 
 }  // namespace
 
-std::string json_report(const Question& question, const CeilingAnswer& answer) {
+std::string json_report(const Question& question, const Paste& paste, const CeilingAnswer& answer) {
   const auto& limits = answer.ceiling;
   const auto expected = limits ? std::optional(limits->overall.expected) : std::nullopt;
   const auto messages = [&question](std::optional<Bandwidth> rate) {
     return rate ? Json(rate->bytes_per_second() / static_cast<double>(question.setup.size)) : Json();
   };
-  const Json json{{"expected_bytes_per_second", bytes(expected)},
-                  {"bound_bytes_per_second", bytes(answer.bound)},
+  const auto of_node = [&question](std::optional<Bandwidth> rate) {
+    return rate ? bytes(*rate * question.node_cards) : Json();
+  };
+  std::vector<std::string> notes = answer.observations;
+  if (!answer.open_verdict.empty()) notes.insert(notes.begin(), answer.open_verdict);
+  notes.insert(notes.end(), answer.notes.begin(), answer.notes.end());
+  notes.insert(notes.end(), paste.unused.begin(), paste.unused.end());
+  const Json json{{"expected_bytes_per_second", of_node(expected)},
+                  {"bound_bytes_per_second", of_node(answer.bound)},
                   {"limit", limits ? Json(ceiling::name(limits->limit)) : Json()},
-                  {"measured_bytes_per_second", bytes(question.measured)},
+                  {"measured_bytes_per_second", of_node(question.measured)},
                   {"verdict", verdict_json(answer.verdict)},
                   {"findings", list(answer.findings, finding_json)},
                   {"message_bytes", question.setup.size},
@@ -76,7 +83,10 @@ std::string json_report(const Question& question, const CeilingAnswer& answer) {
                   {"changes", list(answer.changes, change_json)},
                   {"inputs", list(question.inputs, input_json)},
                   {"missing", list(question.missing, missing_json)},
-                  {"notes", answer.notes}};
+                  {"notes", notes},
+                  {"formats", paste.formats},
+                  {"not_understood", paste.unused},
+                  {"next_command", answer.next_command.empty() ? Json() : Json(answer.next_command)}};
   return json.dump(2, ' ', true, Json::error_handler_t::replace) + '\n';
 }
 

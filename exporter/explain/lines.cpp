@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "exporter/explain/prefixes.h"
 #include "probes/base/text.h"
 #include "probes/base/units.h"
 
@@ -17,8 +18,22 @@ constexpr std::size_t kLongestLine = 256 << 10;
 // The length of the blank that starts `text`, or 0. Web pages turn runs of spaces into the longer ones.
 std::size_t blank_length(std::string_view text) {
   if (static_cast<unsigned char>(text[0]) <= ' ') return 1;
-  for (const std::string_view blank : {"\u00a0", "\u2003", "\u202f", "\u200b", "\ufeff", "&nbsp;"}) {
-    if (text.starts_with(blank)) return blank.size();
+  if (std::string_view("^*<&\xc2\xe2\xef").find(text[0]) == std::string_view::npos) return 0;
+  for (const std::string_view blank : {"\u00a0", "\u2003", "\u202f", "\u200b", "\ufeff", "&nbsp;", "^@", "^M",
+                                       "^C", "^I", "<br>", "<br/>", "<pre>", "</pre>", "<code>", "</code>"}) {
+    if (lower(text.substr(0, blank.size())) == lower(blank)) return blank.size();
+  }
+  return 0;
+}
+
+// The same for what stands between no words: colour codes, also as `cat -v` shows them, and bold.
+std::size_t mark_length(std::string_view text) {
+  for (const std::string_view escape : {"\x1b[", "^[["}) {
+    if (text.starts_with(escape))
+      return std::min(text.find_first_not_of("0123456789;?", escape.size()), text.size() - 1) + 1;
+  }
+  for (const std::string_view mark : {"`", "**", "<b>", "</b>", "<strong>", "</strong>"}) {
+    if (text.starts_with(mark)) return mark.size();
   }
   return 0;
 }
@@ -26,18 +41,17 @@ std::size_t blank_length(std::string_view text) {
 std::string normalise(std::string_view raw) {
   std::string text;
   while (!raw.empty()) {
-    if (raw.starts_with("\x1b[")) {
-      raw.remove_prefix(std::min(raw.find_first_not_of("0123456789;?", 2), raw.size() - 1) + 1);
+    if (const std::size_t mark = mark_length(raw)) {
+      raw.remove_prefix(mark);
     } else if (const std::size_t blank = blank_length(raw)) {
       if (!text.empty() && text.back() != ' ') text += ' ';
       raw.remove_prefix(blank);
     } else {
-      const bool quoting = text.empty() && raw[0] == '>';
-      if (!quoting && raw[0] != '`') text += raw[0];
+      if (!text.empty() || raw[0] != '>') text += raw[0];
       raw.remove_prefix(1);
     }
   }
-  return lower(trim(text));
+  return printable(lower(trim(text)));
 }
 
 }  // namespace
@@ -73,6 +87,7 @@ Result<std::vector<Line>> split_lines(std::string_view text) {
     if (text.starts_with('\r')) text.remove_prefix(1);
     if (text.starts_with('\n')) text.remove_prefix(1);
   }
+  take_off_prefixes(lines);
   return lines;
 }
 

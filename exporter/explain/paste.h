@@ -3,13 +3,14 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "exporter/explain/lines.h"
 #include "probes/ceiling/model.h"
-#include "probes/host/readings.h"
+#include "probes/host/gpu_path.h"
 
 // What pasted tool output says. Each reader takes the lines that it knows and passes over the rest,
 // so that pastes can be mixed. All text in here is printable.
@@ -23,11 +24,18 @@ inline constexpr std::uint64_t kLargestMessage = 1ULL << 31U;
 
 struct Row {
   std::uint64_t size = 0;
-  Bandwidth rate;  // as printed: both directions, in a bidirectional run
+  Bandwidth rate;  // as printed: both directions, in a bidirectional run. Of a series, its median.
+  int count = 1;   // the rest is of a series: several rows of one size
+  Bandwidth low;
+  Bandwidth high;
 };
 
-// One run of a perftest program.
+enum class GidKind { unknown, zero, link_local, ipv4, ipv6 };
+
+// One run of a benchmark.
 struct Run {
+  std::string_view tool = "perftest";
+  std::string host;
   std::optional<ceiling::Operation> operation;
   std::string device;
   LinkLayer layer = LinkLayer::unknown;
@@ -42,6 +50,15 @@ struct Run {
   bool loopback = false;
   bool gpu_memory = false;
   std::vector<Row> rows;
+  bool latency = false;  // then a row's rate is its size over its time
+  bool failed = false;
+  std::optional<int> gpu;
+  std::optional<bool> relaxed_ordering;
+  std::optional<int> gid_index;
+  std::array<GidKind, 2> gids{};          // its own end's, and the other's
+  std::array<std::string, 2> queue_pair;  // the same
+  bool collective = false;                // its rate is bus bandwidth
+  int gpus_in_a_node = 0;                 // 0 if that is not shown
 };
 
 struct PastedPort {
@@ -51,6 +68,10 @@ struct PastedPort {
   bool numbered = false;     // the tool gave the reading's number
   bool maybe_fdr10 = false;  // the tool prints QDR and FDR10 alike
   host::PortReading reading;
+  std::string host;
+  std::string guid;
+  std::string model;
+  std::string firmware;
 
   // One whose state was not pasted is taken to be up.
   bool down() const { return reading.state && !reading.active(); }
@@ -65,10 +86,78 @@ struct PastedCard {
   host::PcieReading reading;  // its first link has a state
 };
 
-// One output of `ethtool -S`.
+// One listing of a port's counters.
 struct Counters {
-  std::string netdev;  // empty unless the command was pasted too
+  std::string netdev;  // or the RDMA port; empty unless the paste shows it
   std::map<std::string, std::uint64_t> values;
+  std::string_view tool = "ethtool -S";  // all others have the names that sysfs has
+  std::string host;
+};
+
+struct PastedGids {
+  std::string host;
+  PortId port;
+  std::vector<host::GidEntry> entries;
+};
+
+// What mlnx_qos says.
+struct PastedQos {
+  std::string host;
+  host::Netdev netdev;
+};
+
+struct PastedModule {
+  std::string_view tool;
+  std::string name;
+  host::Module module;
+};
+
+// The first of its status.
+struct CompletionError {
+  std::string_view tool;
+  std::string device;
+  std::string peer;
+  bool link_local_gid = false;
+  int count = 0;
+};
+
+// What applications complained of, or were told. Each text is the first such line.
+struct Complaints {
+  std::map<int, CompletionError> completions;  // by status
+  std::string out_of_memory;
+  std::string unregistered;
+  std::string unconnected;
+  std::optional<double> memlock_bytes;  // the least; infinite for no limit
+  std::optional<int> gid_index;
+  std::optional<int> traffic_class;
+};
+
+struct NcclLog {
+  bool seen = false;
+  std::set<std::string> devices;
+  LinkLayer layer = LinkLayer::unknown;
+  bool uses_sockets = false;  // or has them ready
+  bool chose_sockets = false;
+  bool uses_rdma = false;
+  bool spans_nodes = false;  // these two are both false if it does not say
+  bool one_node = false;
+  std::string_view without_rdma;  // why
+  bool gpudirect = false;         // on some channel
+  bool staged = false;            // some channel goes through host memory
+  bool cannot_register = false;
+  bool too_far = false;
+};
+
+// `nvidia-smi topo -m`: by GPU number and card.
+using Topology = std::map<int, std::map<std::string, host::GpuDistance>>;
+
+// What lspci shows beside the cards.
+struct PciFacts {
+  std::vector<host::Gpu> gpus;
+  std::set<std::string> redirecting;  // ports that may be a switch's; an address may be empty
+  int acs_ports = 0;
+  bool virtual_machine = false;
+  bool mishandles_relaxed_ordering = false;  // some root port
 };
 
 struct Paste {
@@ -76,19 +165,37 @@ struct Paste {
   std::vector<PastedPort> ports;
   std::vector<PastedCard> cards;
   std::vector<Counters> counters;
-  std::vector<std::string> notes;  // on what was recognised but is of no use as it stands
+  std::vector<PastedGids> gids;
+  std::vector<PastedQos> qos;
+  std::vector<PastedModule> modules;
+  std::vector<host::DriverEvent> logged;
+  std::map<std::string, int> logged_link_downs;  // by netdev
+  Complaints complaints;
+  NcclLog nccl;
+  Topology topology;
+  PciFacts pci;
+  std::vector<std::string> observations;  // what it shows, and no rule judges
+  std::vector<std::string> notes;         // on what was recognised but is of no use as it stands
+  std::vector<std::string> unused;        // on what was not recognised
+  std::set<std::string_view> formats;     // that were
 
   std::size_t items() const {
-    return runs.size() + ports.size() + cards.size() + counters.size() + notes.size();
+    return runs.size() + ports.size() + cards.size() + counters.size() + gids.size() + qos.size() +
+           modules.size() + observations.size() + notes.size();
   }
 };
 
 // Adds what every format's reader finds in the lines.
 Result<void> read_formats(std::span<const Line> lines, Paste& paste);
 
-// The signals that the catalog makes of these values, and the counters that it knows, under their pasted
-// names.
-host::PortReading port_with(const std::map<std::string, std::uint64_t>& ethtool);
+// Once all inputs are read: tells one host's ports from another's, and from the same port at another time.
+void sort_out_hosts(Paste& paste);
+
+// A line about each of the first few that look like evidence, and that no reader has understood.
+std::vector<std::string> unused_evidence(std::span<const Line> lines);
+
+// The signals that the catalog makes of these values, and the counters, under their pasted names.
+host::PortReading port_with(const std::map<std::string, std::uint64_t>& values, std::string_view tool);
 
 // "0000:3b:00.0" and "3b:00.0" both give the latter.
 std::optional<std::string> pci_address(std::string_view word);

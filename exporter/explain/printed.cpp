@@ -22,6 +22,24 @@ std::string name_from(std::string_view text) {
   return printable(trim(name));
 }
 
+std::optional<double> decimal(std::string_view text) {
+  std::string digits(text.substr(text.starts_with('-') ? 1 : 0));
+  std::ranges::replace(digits, ',', '.');
+  const auto value = number(digits);
+  return value && text.starts_with('-') ? -*value : value;
+}
+
+std::string argument_of(const Line& line, std::string_view flag) {
+  const std::string_view word = first_word(line.after(flag));
+  return name_from(word.substr(0, word.find_first_of("|>;")));
+}
+
+std::optional<int> physical_state_in(std::string_view text) {
+  if (mentions(text, {"linkup", "link_up"})) return 5;
+  if (mentions(text, {"disable"})) return 3;
+  return mentions(text, {"polling"}) ? std::optional(2) : std::nullopt;
+}
+
 PrintedPort printed_port(std::string_view tool, std::string device, std::optional<int> port_number) {
   return {{.tool = std::string(tool),
            .device = std::move(device),

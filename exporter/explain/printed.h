@@ -9,6 +9,12 @@ namespace rdmawatch::explain {
 
 bool mentions(std::string_view text, std::initializer_list<std::string_view> words);
 std::string name_from(std::string_view text);
+// With a point or a comma, and perhaps a minus.
+std::optional<double> decimal(std::string_view text);
+// The word after `flag` in a command, like "eth0" after "-i".
+std::string argument_of(const Line& line, std::string_view flag);
+// As sysfs numbers them, from "linkup", "link_up (5)" or "2: polling".
+std::optional<int> physical_state_in(std::string_view text);
 
 // A port's rate can be worked out only once its link layer is known.
 struct PrintedPort {

@@ -13,7 +13,6 @@ namespace {
 using ceiling::Framing;
 using ceiling::Operation;
 
-constexpr std::string_view kPerftest = "perftest";
 constexpr std::size_t kMostNotes = 12;
 
 template <typename T>
@@ -40,35 +39,70 @@ void record(Question& question, std::string_view name, std::string value, std::s
 
 Bandwidth named_rate(std::string_view name) { return ceiling::parse_link(name).value().rate; }
 
+std::string describe_measured(const Question& question, Bandwidth total) {
+  if (question.collective())
+    return fmt::format("{:.2f} GB/s of bus bandwidth", total.bytes_per_second() / 1e9);
+  std::string text = format_rate(question, total);
+  if (question.setup.size < 4096) text += fmt::format(" ({})", format_bandwidth(total));
+  if (question.bidirectional) text += ", both directions summed";
+  if (question.runs.series && !question.flags.measured)
+    text += fmt::format(", the median of {}", question.runs.row->count);
+  return text;
+}
+
+// NCCL uses at most one card for each GPU.
+void set_node_cards(Question& question, const Paste& paste, const Run& run) {
+  const auto counted = [&run](std::size_t cards) {
+    const int count = static_cast<int>(cards);
+    return count == 0 ? std::nullopt
+                      : std::optional(run.gpus_in_a_node > 0 ? std::min(count, run.gpus_in_a_node) : count);
+  };
+  const PortChoice ports = choose_port(question.flags, paste, nullptr, std::nullopt);
+  const auto alike = std::ranges::count_if(ports.active, [&ports](const PastedPort* port) {
+    return port->numbered && port->tool == ports.port->tool && port->host == ports.port->host &&
+           port->reading.link_layer == ports.port->reading.link_layer &&
+           port->reading.rate == ports.port->reading.rate;
+  });
+  const auto cards =
+      assume(std::max(run.gpus_in_a_node, 1))
+          .unless(counted(paste.topology.empty() ? 0 : paste.topology.begin()->second.size()), "nvidia-smi")
+          .unless(counted(alike), ports.port != nullptr ? std::string_view(ports.port->tool) : "")
+          .unless(counted(paste.nccl.devices.size()), "NCCL")
+          .unless(question.flags.ports, "--ports");
+  question.node_cards = cards.value;
+  record(question, "cards in a node", std::to_string(cards.value), cards.source, "--ports");
+}
+
 Result<void> set_transfer(Question& question, const Run& run) {
   const Flags& flags = question.flags;
   const Row* row = question.runs.row;
   ceiling::Setup& setup = question.setup;
   const auto operation =
-      assume(Operation::write).unless(run.operation, kPerftest).unless(flags.operation, "--op");
+      assume(Operation::write).unless(run.operation, run.tool).unless(flags.operation, "--op");
   const auto size = assume(ceiling::kLargeMessage)
-                        .unless(row ? std::optional(row->size) : std::nullopt, kPerftest)
+                        .unless(row ? std::optional(row->size) : std::nullopt, run.tool)
                         .unless(flags.size, "--size");
   setup.operation = operation.value;
-  setup.size = size.value;
-  setup.ports = flags.ports.value_or(run.dual_port ? 2 : 1);
+  // A collective cuts its buffer into messages of its own.
+  setup.size = run.collective ? std::max(size.value, ceiling::kLargeMessage) : size.value;
+  setup.ports = run.collective ? 1 : flags.ports.value_or(run.dual_port ? 2 : 1);
   question.loopback = flags.loopback || run.loopback;
   question.bidirectional = flags.bidirectional || run.bidirectional;
-  setup.direction = question.loopback || question.bidirectional ? ceiling::Direction::both
-                    : flags.inbound                             ? ceiling::Direction::receive
-                                                                : ceiling::Direction::one_way;
-  record(question, "operation", std::string(name_of(operation.value)), operation.source, "--op");
+  setup.direction = question.loopback || question.bidirectional || run.collective ? ceiling::Direction::both
+                    : flags.inbound ? ceiling::Direction::receive
+                                    : ceiling::Direction::one_way;
+  if (!run.collective)
+    record(question, "operation", std::string(name_of(operation.value)), operation.source, "--op");
   record(question, "message size", format_size(size.value), size.source, "--size");
   if (question.loopback)
-    record(question, "path", "loopback", flags.loopback ? "--loopback" : kPerftest, "--loopback");
+    record(question, "path", "loopback", flags.loopback ? "--loopback" : run.tool, "--loopback");
   if (flags.inbound) record(question, "direction", "inbound", "--inbound", "--inbound");
 
   if (flags.measured || row != nullptr) {
     const Bandwidth total = flags.measured ? *flags.measured : row->rate;
-    question.measured = total * (question.bidirectional ? 0.5 : 1);
-    record(question, "measured",
-           format_rate(question, total) + (question.bidirectional ? ", both directions summed" : ""),
-           flags.measured ? "--measured" : kPerftest, "--measured");
+    question.measured = total * ((question.bidirectional ? 0.5 : 1) / question.node_cards);
+    record(question, "measured", describe_measured(question, total), flags.measured ? "--measured" : run.tool,
+           "--measured");
   } else {
     question.missing.push_back(
         {"--measured",
@@ -88,7 +122,7 @@ Result<void> set_transfer(Question& question, const Run& run) {
   if (question.small() && !flags.inbound) {
     record(question, "payload", posting.inline_payload ? "inline" : "not inline",
            flags.inline_payload ? "--inline"
-           : run.inline_limit   ? kPerftest
+           : run.inline_limit   ? run.tool
                                 : kAssumed,
            "--inline");
   }
@@ -107,7 +141,7 @@ Sourced<LinkLayer> layer_of(Question& question, const Run& run) {
                                                 : LinkLayer::ethernet);
   if (!link && port != nullptr && port->reading.rate) layer.value = LinkLayer::infiniband;
   if (port != nullptr) layer = layer.unless(known(port->reading.link_layer), port->tool);
-  layer = layer.unless(known(run.layer), kPerftest);
+  layer = layer.unless(known(run.layer), run.tool);
   if (!link || link->layer == LinkLayer::unknown) return layer;
   if (!layer.assumed() && layer.value != link->layer) {
     question.notes.push_back(
@@ -159,7 +193,7 @@ Result<void> set_wire(Question& question, const Run& run) {
 
   auto mtu = assume(ethernet ? host::roce_mtu(1500) : ceiling::kLargestMtu);
   if (const PastedPort* port = question.ports.with_mtu) mtu = mtu.unless(port->reading.mtu, port->tool);
-  mtu = mtu.unless(run.mtu, kPerftest);
+  mtu = mtu.unless(run.mtu, run.tool);
   const auto rate = rate_of(question);
   if (!rate) {
     if (!mtu.assumed()) record(question, "MTU", std::to_string(mtu.value), mtu.source, "--mtu");
@@ -173,7 +207,7 @@ Result<void> set_wire(Question& question, const Run& run) {
     if (!given) return error(given.error());
     mtu = {*given, "--mtu"};
   }
-  const auto framing = ethernet ? assume(Framing::roce_v2).unless(run.roce_framing, kPerftest)
+  const auto framing = ethernet ? assume(Framing::roce_v2).unless(run.roce_framing, run.tool)
                                 : Sourced<Framing>{Framing::infiniband, layer.source};
   ceiling::Wire wire{rate->value, framing.value, mtu.value, false, mtu.assumed()};
 
@@ -194,11 +228,12 @@ Result<void> set_wire(Question& question, const Run& run) {
     record(question, "headers", std::string(framing_name(framing.value)), framing.source,
            layer.assumed() ? "--link" : "");
   }
-  record(question, "ports in use", std::to_string(setup.ports),
-         flags.ports     ? "--ports"
-         : run.dual_port ? kPerftest
-                         : kAssumed,
-         "--ports");
+  if (!run.collective)
+    record(question, "ports in use", std::to_string(setup.ports),
+           flags.ports     ? "--ports"
+           : run.dual_port ? run.tool
+                           : kAssumed,
+           "--ports");
   record(question, "MTU",
          std::to_string(wire.mtu) +
              (flags.mtu && flags.mtu != wire.mtu ? fmt::format(", in the netdev's {}", *flags.mtu) : ""),
@@ -258,13 +293,16 @@ Result<Question> pose(const Flags& flags, const Paste& paste) {
       question.notes.push_back(note);
   }
   if (const auto& others = question.runs.others; !others.empty()) {
-    question.missing.push_back({"--op", fmt::format("Of several runs, the slowest was judged. The others: "
-                                                    "{}. Pick one with --op, --size or --device; "
-                                                    "for runs made at once, give their sum with --measured.",
-                                                    fmt::join(others, ", "))});
+    question.missing.push_back(
+        {"--op",
+         fmt::format(
+             "Of several runs, {} was judged. The others: {}. Pick one with --op, --size or --device; "
+             "for runs made at once, give their sum with --measured.",
+             question.collective() ? "the slowest collective" : "the slowest", fmt::join(others, ", "))});
   }
   const Run no_run;
   const Run& run = question.runs.run != nullptr ? *question.runs.run : no_run;
+  if (run.collective) set_node_cards(question, paste, run);
   RDMAWATCH_TRY(set_transfer(question, run));
 
   const auto per_port =

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -32,11 +33,17 @@ struct Question {
   ceiling::Posting posting;
   bool loopback = false;
   bool bidirectional = false;
+  int node_cards = 1;  // a collective's bus bandwidth is shared among them, and all rates here are one card's
 
   std::vector<Input> inputs;
   std::vector<Missing> missing;
   std::vector<std::string> notes;
 
+  bool collective() const { return runs.run != nullptr && runs.run->collective; }
+  bool assumes(std::string_view input) const {
+    return std::ranges::any_of(
+        inputs, [input](const Input& each) { return each.name == input && each.source == kAssumed; });
+  }
   bool small() const { return setup.size < ceiling::kLargeMessage; }
   // The card whose path the set-up has, unless --pcie replaced that.
   const PastedCard* card() const { return flags.pcie ? nullptr : cards.card; }

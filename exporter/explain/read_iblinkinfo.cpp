@@ -34,8 +34,11 @@ Result<void> read_iblinkinfo(std::span<const Line> lines, Paste& paste) {
   std::string node;
   for (const Line& line : lines) {
     // A switch has many unused ports, so those without a link are left out.
-    if (line.has("linkup") && (line.has("==(") || line.has("gbps"))) {
+    if (line.has("==(") && !line.has("linkup")) {
+      line.used = true;
+    } else if (line.has("linkup") && (line.has("==(") || line.has("gbps"))) {
       paste.ports.push_back(port_on_link(line, node));
+      line.used = true;
       if (paste.items() > kMostItems) break;
     } else if (const auto name = line.value_of("ca")) {
       node = name_from(name->substr(0, name->rfind(':')));

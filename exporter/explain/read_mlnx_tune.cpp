@@ -22,8 +22,9 @@ class MlnxTuneReader {
                         {"pci width x", "pci speed", "pci max payload size", "pci max read request"})) {
       card_field({line.number, line.text.substr(0, line.text.find(">>>"))});
     } else {
-      port_field(line);
+      return port_field(line);
     }
+    line.used = true;
   }
 
   void finish() {
@@ -81,6 +82,7 @@ class MlnxTuneReader {
     if (line.text == "link type ib") port.link_layer = LinkLayer::infiniband;
     if (line.has("link status down")) port.state = port_state_in("down");
     if (line.text.starts_with("mtu ") && !line.has(":")) netdev_mtu_ = leading_integer(line.after("mtu"));
+    line.used |= link || mentions(line.text, {"link type", "link status"});
     if (link) port.rate = link->rate;
     if (link && link->layer != LinkLayer::unknown) port.link_layer = link->layer;
   }

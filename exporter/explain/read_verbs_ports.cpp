@@ -12,7 +12,10 @@ class PortReader {
   explicit PortReader(std::vector<PastedPort>& ports) : ports_(ports) {}
 
   void read(const Line& line) {
-    if (!heading(line)) field(line);
+    // mlxlink has a state too.
+    if (line.is_command || line.has("operational info") || line.host != host_) set_device("", "");
+    host_ = line.host;
+    line.used |= heading(line) || of_the_device(line) || field(line);
   }
 
   void finish() {
@@ -22,13 +25,19 @@ class PortReader {
  private:
   PrintedPort& start(std::string_view tool, std::optional<int> port_number) {
     finish();
-    return open_.emplace(printed_port(tool, device_, port_number));
+    PastedPort& port = open_.emplace(printed_port(tool, device_, port_number)).port;
+    port.host = host_;
+    port.guid = guid_;
+    port.model = model_;
+    port.firmware = firmware_;
+    return *open_;
   }
 
   void set_device(std::string_view tool, std::string_view name) {
     finish();
     tool_ = tool;
     device_ = name_from(name);
+    guid_ = model_ = firmware_ = "";
   }
 
   bool heading(const Line& line) {
@@ -49,12 +58,31 @@ class PortReader {
     return true;
   }
 
+  bool of_the_device(const Line& line) {
+    for (const auto& [key, kept] : {std::pair{"node_guid", &guid_},
+                                    {"node guid", &guid_},
+                                    {"ca type", &model_},
+                                    {"vendor_part_id", &model_},
+                                    {"board_id", &model_},
+                                    {"fw_ver", &firmware_},
+                                    {"firmware version", &firmware_}}) {
+      const auto value = tool_.empty() ? std::nullopt : line.value_of(key);
+      if (!value) continue;
+      *kept = name_from(*value);
+      return true;
+    }
+    // The limits that ibv_devinfo -v lists are no evidence.
+    return tool_ == "ibv_devinfo" && line.has(":") &&
+           mentions(first_word(line.text), {"max_", "_len:", "_cnt:", "_lid:", "_size:", "_delay:", "_num:",
+                                            "_timeout:", "_comp_", "_clock:", "_cntr:", "_mask:"});
+  }
+
   // Output that went through grep has no headings, so a field can start a port.
   PrintedPort& devinfo(bool repeated) {
     return open_ && !repeated ? *open_ : start("ibv_devinfo", std::nullopt);
   }
 
-  void field(const Line& line) {
+  bool field(const Line& line) {
     if (const auto mtu = line.value_of("active_mtu")) {
       const auto size = leading_integer(*mtu);
       host::PortReading& port = devinfo(open_ && open_->port.reading.mtu).port.reading;
@@ -66,19 +94,32 @@ class PortReader {
       PrintedPort& printed = devinfo(open_ && open_->lane_gbps);
       printed.lane_gbps = leading_number(*speed);
       printed.fdr10 = speed->ends_with("(8)");  // QDR's code is 4
+    } else {
+      return open_ && field_of(*open_, line);
     }
-    if (!open_) return;
-    host::PortReading& port = open_->port.reading;
-    if (const auto state = port_state_in(line.value_of("state").value_or(""))) port.state = state;
-    if (const auto layer =
-            line.text.starts_with("link_") ? line.value_of("link_layer") : line.value_of("link layer")) {
+    return true;
+  }
+
+  bool field_of(PrintedPort& printed, const Line& line) {
+    static const Pattern kPhysical = shape("^phys(?:ical)?[ _]state: (.*)");
+    host::PortReading& port = printed.port.reading;
+    if (const auto state = port_state_in(line.value_of("state").value_or(""))) {
+      port.state = state;
+    } else if (const auto physical = kPhysical.groups_in(line.text); !physical.empty()) {
+      port.physical_state = physical_state_in(physical[1]);
+    } else if (const auto layer =
+                   line.value_of(line.text.starts_with("link_") ? "link_layer" : "link layer")) {
       port.link_layer = layer->starts_with("eth") ? LinkLayer::ethernet : LinkLayer::infiniband;
-    }
-    if (const auto rate = line.value_of("rate")) {
-      open_->total_gbps = leading_number(*rate);
-      open_->fdr10 = line.has("fdr10");
+    } else if (const auto rate = line.value_of("rate")) {
+      printed.total_gbps = leading_number(*rate);
+      printed.fdr10 = line.has("fdr10");
       take_named_lanes(line);
+    } else if (const auto gid = line.value_of("default gid")) {
+      printed.port.guid = name_from(*gid);
+    } else {
+      return false;
     }
+    return true;
   }
 
   // ibstatus: "100 gb/sec (2x hdr)".
@@ -94,6 +135,10 @@ class PortReader {
   std::optional<PrintedPort> open_;
   std::string tool_;
   std::string device_;
+  std::string host_;
+  std::string guid_;
+  std::string model_;
+  std::string firmware_;
 };
 
 }  // namespace

@@ -6,6 +6,8 @@
 namespace rdmawatch::explain {
 namespace {
 
+constexpr double kAlike = 0.04;
+
 void note_unknown_slot(const Question& question, CeilingAnswer& answer) {
   const PastedCard* card = question.card();
   if (card == nullptr) return;
@@ -37,8 +39,15 @@ void remark_on_collapse(const Question& question, const CeilingAnswer& answer, F
   finding.evidence = {
       fmt::format("The sizes are {} and {}. The smaller shows that the card and its slot can carry more.",
                   format_size(slow.size), format_size(fast.size))};
-  if (std::ranges::count(answer.findings, Cause::receive_discards, &Finding::cause) > 0)
+  if (const Run& run = *question.runs.run; run.latency)
+    finding.evidence.push_back(
+        fmt::format("The rates come from a latency test, whose time jumps from {} to {}.",
+                    format_rate_of_row(run, fast), format_rate_of_row(run, slow)));
+  if (answer.has(Cause::receive_discards))
     finding.evidence.emplace_back("The port discarded packets meanwhile, and each loss is sent again.");
+  if (question.collective()) finding.evidence.emplace_back("Both rates are bus bandwidth.");
+  if (answer.has(Cause::relaxed_ordering))
+    finding.advice = "Rule out relaxed ordering first. " + finding.advice;
   if (question.loopback)
     finding.advice = "This is loopback, so look at the host: NUMA placement, the IOMMU and huge pages.";
 }
@@ -46,7 +55,7 @@ void remark_on_collapse(const Question& question, const CeilingAnswer& answer, F
 // A slower link or slot whose ceiling is the measurement is a good lead.
 void add_lookalikes(const Question& question, Finding& finding) {
   const auto matches = [&question](const ceiling::Setup& setup) {
-    return std::abs(*question.measured / ceiling_for(question, setup).value().overall.expected - 1) < 0.04;
+    return std::abs(*question.measured / ceiling_for(question, setup).value().overall.expected - 1) < kAlike;
   };
   const auto links =
       question.layer == LinkLayer::ethernet
@@ -74,13 +83,35 @@ void add_lookalikes(const Question& question, Finding& finding) {
                                            fmt::join(slots, " or ")));
 }
 
-void remark_on_slowness(const Question& question, const CeilingAnswer& answer, Finding& finding) {
+void remark_on_slowness(const Question& question, const Paste& paste, const CeilingAnswer& answer,
+                        Finding& finding) {
   const auto warns = [](const Finding& other) { return other.severity > Severity::info; };
-  if (std::ranges::count_if(answer.findings, warns) == 1)
+  // A perftest run is known to be on host memory, or it would have another finding.
+  const bool far_gpu =
+      has_a_far_gpu(paste.topology) && (question.runs.run == nullptr || question.collective());
+  if (std::ranges::count_if(answer.findings, warns) == 1 && !far_gpu && !goes_one_way(question, answer))
     finding.summary.insert(finding.summary.size() - 1, ", and nothing given explains it");
   finding.evidence.clear();
-  add_lookalikes(question, finding);
   const Bandwidth expected = answer.ceiling->overall.expected;
+  if (goes_one_way(question, answer)) {
+    finding.evidence.emplace_back(
+        "The total is just what one direction carries, as when data goes one way only.");
+    finding.advice = "Give -b to both ends and run it again. If both had it, test each direction alone.";
+    return;
+  }
+  if (far_gpu) {
+    finding.advice =
+        "Some GPUs share no PCIe switch with a card. If the test ran on one of those, try one that does, and "
+        "then host memory.";
+    return;
+  }
+  if (question.collective()) {
+    finding.advice =
+        "Check that NCCL uses every card, with GPUDirect. Then test each rail alone, as `rdmawatch fleet "
+        "test` does: the slowest sets the pace.";
+    return;
+  }
+  add_lookalikes(question, finding);
   if (question.runs.run != nullptr && question.runs.run->queue_pairs == 1 && expected.gbps() > 100) {
     finding.evidence.emplace_back("The run had one queue pair, which may not fill so fast a port: try -q 4.");
   }
@@ -98,7 +129,12 @@ void remark_on_slowness(const Question& question, const CeilingAnswer& answer, F
 
 }  // namespace
 
-void add_remarks(const Question& question, CeilingAnswer& answer) {
+bool goes_one_way(const Question& question, const CeilingAnswer& answer) {
+  return question.bidirectional && answer.verdict &&
+         std::abs(*question.measured * 2 / answer.ceiling->overall.expected - 1) < kAlike;
+}
+
+void add_remarks(const Question& question, const Paste& paste, CeilingAnswer& answer) {
   note_unknown_slot(question, answer);
   for (Finding& finding : answer.findings) {
     if (finding.cause == Cause::large_transfer_collapse) remark_on_collapse(question, answer, finding);
@@ -106,7 +142,7 @@ void add_remarks(const Question& question, CeilingAnswer& answer) {
     if (question.setup.size < kBulk) continue;
     if (finding.cause == Cause::pcie_bound || finding.cause == Cause::pcie_shared)
       remark_on_slot(question, finding);
-    if (finding.cause == Cause::below_ceiling) remark_on_slowness(question, answer, finding);
+    if (finding.cause == Cause::below_ceiling) remark_on_slowness(question, paste, answer, finding);
   }
 }
 

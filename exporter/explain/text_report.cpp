@@ -51,15 +51,20 @@ std::string_view limit_in_words(const ceiling::Ceiling& ceiling) {
 }
 
 std::string verdict_in_words(const Question& question, const CeilingAnswer& answer) {
-  const std::string_view each_way = question.bidirectional ? " each way" : "";
-  const std::string measured =
-      question.measured ? format_rate(question, *question.measured) + std::string(each_way) : "";
+  const std::string each_way = question.bidirectional ? " each way"
+                               : question.node_cards > 1
+                                   ? fmt::format(" on each of {} cards", question.node_cards)
+                                   : "";
+  const std::string measured = question.measured ? format_rate(question, *question.measured) + each_way : "";
   if (!answer.ceiling) {
     return fmt::format("No verdict{}: a ceiling needs --link or --pcie.",
                        question.measured ? " on " + measured : "");
   }
   const Bandwidth expected = answer.ceiling->overall.expected;
   const std::string_view limit = limit_in_words(*answer.ceiling);
+  if (!answer.open_verdict.empty())
+    return fmt::format("No verdict on {} against {}. {}", measured, format_rate(question, expected),
+                       answer.open_verdict);
   if (!answer.verdict)
     return fmt::format("The ceiling is {}{}, {}.", format_rate(question, expected), each_way, limit);
   if (answer.verdict == CeilingVerdict::above_bound) {
@@ -77,8 +82,32 @@ std::string verdict_in_words(const Question& question, const CeilingAnswer& answ
                      format_rate(question, expected), limit);
 }
 
+// Where no rate is in question, what was found is the answer.
+bool asks_about_a_rate(const Question& question, const CeilingAnswer& answer) {
+  return answer.ceiling || question.measured || (answer.findings.empty() && answer.observations.empty());
+}
+
+std::string headline(const Question& question, const CeilingAnswer& answer) {
+  std::vector<std::string_view> causes;
+  for (const Finding& finding : answer.findings) {
+    if (std::ranges::count(causes, name_of(finding.cause)) == 0) causes.push_back(name_of(finding.cause));
+  }
+  const std::string found = fmt::format("Found {}.", fmt::join(causes, ", "));
+  if (!asks_about_a_rate(question, answer))
+    return causes.empty() ? "No verdict: the input has no rate to judge, and proves no fault." : found;
+  const std::string verdict = verdict_in_words(question, answer);
+  return answer.ceiling || causes.empty() ? verdict : found + ' ' + verdict;
+}
+
+void add_list(Page& page, std::string_view title, std::span<const std::string> items) {
+  if (!items.empty()) page.heading(title);
+  for (const std::string& item : items) page.paragraph("  - ", item);
+}
+
 void add_inputs(Page& page, const Question& question, const CeilingAnswer& answer) {
-  const auto shown = [&answer](const Input& input) { return answer.ceiling || input.source != kAssumed; };
+  const auto shown = [&answer](const Input& input) {
+    return answer.ceiling || input.source != kAssumed || input.name == "cards in a node";
+  };
   if (std::ranges::none_of(question.inputs, shown)) return;
   page.heading("Inputs");
   std::size_t width = 0;
@@ -150,13 +179,14 @@ void add_finding(Page& page, const Finding& finding, std::string_view last_advic
 
 }  // namespace
 
-std::string text_report(const Question& question, const CeilingAnswer& answer) {
+std::string text_report(const Question& question, const Paste& paste, const CeilingAnswer& answer) {
   Page page;
-  page.paragraph("", verdict_in_words(question, answer));
+  page.paragraph("", headline(question, answer));
   std::string_view advice;
   for (const Finding& finding : answer.findings)
     add_finding(page, finding, std::exchange(advice, finding.advice));
-  add_inputs(page, question, answer);
+  add_list(page, "What the input shows", answer.observations);
+  if (asks_about_a_rate(question, answer)) add_inputs(page, question, answer);
   if (question.setup.wire) add_wire(page, question);
   if (question.setup.pcie) add_pcie(page, question);
   if (!answer.ways.empty()) add_ways(page, question, answer);
@@ -165,10 +195,16 @@ std::string text_report(const Question& question, const CeilingAnswer& answer) {
     page.line(fmt::format("  {:<60}{:>13}  +{}", change.what, format_rate(question, change.gives),
                           format_percent(change.gives / answer.ceiling->overall.expected - 1)));
   }
-  if (!question.missing.empty()) page.heading("Missing or ambiguous");
-  for (const Missing& missing : question.missing) page.paragraph("  - ", missing.text);
-  if (!answer.notes.empty()) page.heading("Notes");
-  for (const std::string& note : answer.notes) page.paragraph("  - ", note);
+  std::vector<std::string> missing;
+  for (const Missing& each : question.missing) missing.push_back(each.text);
+  if (asks_about_a_rate(question, answer)) add_list(page, "Missing or ambiguous", missing);
+  add_list(page, "Notes", answer.notes);
+  add_list(page, "Not understood", paste.unused);
+  if (!paste.formats.empty()) {
+    page.line("");
+    page.paragraph("Read: ", fmt::format("{}.", fmt::join(paste.formats, "; ")));
+  }
+  if (!answer.next_command.empty()) page.paragraph("Next, paste the output of: ", answer.next_command);
   return std::move(page).text();
 }
 

@@ -23,4 +23,15 @@ bool Pattern::matches(std::string_view name) const {
   return RE2::PartialMatch({name.data(), name.size()}, *compiled_);
 }
 
+std::vector<std::string_view> Pattern::groups_in(std::string_view text) const {
+  if (!matches(text)) return {};
+  std::vector<re2::StringPiece> pieces(compiled_->NumberOfCapturingGroups() + 1);
+  compiled_->Match({text.data(), text.size()}, 0, text.size(), RE2::UNANCHORED, pieces.data(),
+                   static_cast<int>(pieces.size()));
+  std::vector<std::string_view> groups;
+  groups.reserve(pieces.size());
+  for (const re2::StringPiece& piece : pieces) groups.emplace_back(piece.data(), piece.size());
+  return groups;
+}
+
 }  // namespace rdmawatch

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string_view>
+#include <vector>
 
 #include "probes/base/result.h"
 
@@ -18,6 +19,8 @@ class Pattern {
 
   // Anywhere in `name`. Thread-safe.
   bool matches(std::string_view name) const;
+  // The first match, and then each of its groups. Empty if there is none.
+  std::vector<std::string_view> groups_in(std::string_view text) const;
 
  private:
   std::shared_ptr<const re2::RE2> compiled_;

@@ -6,9 +6,7 @@
 #include <algorithm>
 
 namespace rdmawatch::host {
-namespace {
 
-// As `ip address` writes it. Empty for an unused slot.
 std::string address_of_gid(const std::string& text) {
   in6_addr address{};
   if (inet_pton(AF_INET6, text.c_str(), &address) != 1 || IN6_IS_ADDR_UNSPECIFIED(&address)) return {};
@@ -17,8 +15,6 @@ std::string address_of_gid(const std::string& text) {
   inet_ntop(ipv4 ? AF_INET : AF_INET6, &address.s6_addr[ipv4 ? 12 : 0], written.data(), written.size());
   return written.data();
 }
-
-}  // namespace
 
 std::optional<std::vector<GidEntry>> read_gids(const Host& host, const PortId& port) {
   // A queue pair names its GID in one byte. The kernel fills the lowest free slot, so a long gap is the end.

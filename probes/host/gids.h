@@ -5,6 +5,9 @@
 
 namespace rdmawatch::host {
 
+// As `ip address` writes it. Empty for an unused slot.
+std::string address_of_gid(const std::string& text);
+
 // From the kernel's cache, at no cost to the card. Absent if the port has no table, as with RoCE turned off.
 std::optional<std::vector<GidEntry>> read_gids(const Host& host, const PortId& port);
 

@@ -125,16 +125,26 @@ tl::expected<void, int> KernelLog::catch_up(const Tail& tail, TimePoint now) {
   return {};
 }
 
-void KernelLog::take_line(std::string_view line, std::optional<TimePoint> seen) {
+bool KernelLog::take_pasted(std::string_view line) { return take_line(lower(line), TimePoint(), true); }
+
+std::vector<DriverEvent> KernelLog::events() const {
+  std::vector<DriverEvent> events;
+  events.reserve(events_.size());
+  for (const auto& [row, event] : events_) events.push_back(event);
+  return events;
+}
+
+bool KernelLog::take_line(std::string_view line, std::optional<TimePoint> seen, bool any_case) {
   line = message_of(line).substr(0, kLongestLine);
-  const auto* message = std::ranges::find_if(
-      kMessages, [line](const Message& row) { return line.find(row.words) != std::string_view::npos; });
-  if (message == std::end(kMessages)) return;
+  const auto* message = std::ranges::find_if(kMessages, [line, any_case](const Message& row) {
+    return (any_case ? line.find(lower(row.words)) : line.find(row.words)) != std::string_view::npos;
+  });
+  if (message == std::end(kMessages)) return false;
   const std::string text = printable(line);
   const std::string subject = subject_of(text);
   if (!message->gravity) {
     for (auto& [row, event] : events_) event.standing &= event.subject != subject;
-    return;
+    return true;
   }
   const auto row = static_cast<std::size_t>(message - std::begin(kMessages));
   auto old = std::ranges::find_if(
@@ -145,6 +155,7 @@ void KernelLog::take_line(std::string_view line, std::optional<TimePoint> seen) 
     old = std::ranges::min_element(events_, {}, [](const auto& known) { return known.second.gravity; });
   if (old != events_.end()) events_.erase(old);
   events_.emplace_back(row, DriverEvent{subject, *message->gravity, count, seen, true, text});
+  return true;
 }
 
 KernelAnswer KernelLog::saved(TimePoint now) const {

@@ -19,8 +19,12 @@ class KernelLog {
   KernelAnswer saved(TimePoint now) const;
   static std::vector<DriverEvent> restored(const KernelAnswer& saved, TimePoint written);
 
+  // For a log that someone has pasted, in any letter case. Returns whether the line is one that it knows.
+  bool take_pasted(std::string_view line);
+  std::vector<DriverEvent> events() const;
+
  private:
-  void take_line(std::string_view line, std::optional<TimePoint> seen);
+  bool take_line(std::string_view line, std::optional<TimePoint> seen, bool any_case = false);
 
   std::optional<std::string> last_line_;
   std::vector<std::pair<std::size_t, DriverEvent>>

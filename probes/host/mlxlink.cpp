@@ -57,6 +57,11 @@ double watts_of_dbm(double dbm) { return dbm <= -40 ? 0 : std::pow(10, dbm / 10)
 
 }  // namespace
 
+std::span<const char* const> mlxlink_field_names() {
+  static constexpr std::array kNames{kVendor, kPart, kSerial, kCelsius, kReceived, kSent, kRawErrorRate};
+  return kNames;
+}
+
 Result<KernelAnswer> mlxlink_fields(std::string_view json) {
   using Pointer = nlohmann::json::json_pointer;
   // Warnings may come before it.
@@ -73,8 +78,9 @@ Result<KernelAnswer> mlxlink_fields(std::string_view json) {
     return error(message.empty() ? "it printed no report in JSON" : message);
   }
   KernelAnswer fields;
-  for (const char* name : {kVendor, kPart, kSerial, kCelsius, kReceived, kSent, kRawErrorRate}) {
-    const char* section = name == kRawErrorRate ? "Physical Counters and BER Info" : "Module Info";
+  for (const char* name : mlxlink_field_names()) {
+    const char* section =
+        std::string_view(name) == kRawErrorRate ? "Physical Counters and BER Info" : "Module Info";
     std::string value = text_at(fmt::format("/result/output/{}/{}", section, name));
     if (!value.empty() && value != "N/A") fields[name] = std::move(value);
   }

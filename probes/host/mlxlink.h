@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "probes/host/kernel_answers.h"
 #include "probes/host/readings.h"
 
@@ -11,6 +13,9 @@ Result<KernelAnswer> ask_mlxlink(const std::string& pci_address, Duration deadli
 
 // The same from what the tool printed with --json.
 Result<KernelAnswer> mlxlink_fields(std::string_view json);
+
+// As the tool spells them.
+std::span<const char* const> mlxlink_field_names();
 
 std::optional<Module> module_from_mlxlink(const KernelAnswer& fields);
 

@@ -58,11 +58,9 @@ std::optional<AerCounts> read_aer(const Folder& function) {
   return AerCounts{*correctable, *nonfatal, *fatal};
 }
 
-bool is_emulated_bridge(const Folder& function) {
+bool is_emulated_bridge(int vendor, int device) {
   constexpr std::array kHypervisors{0x1b36 /* QEMU */, 0x15ad /* VMware */, 0x1414 /* Hyper-V */,
                                     0x1ae0 /* Google */, 0x1d0f /* Amazon */};
-  const int vendor = function.integer("vendor").value_or(0);
-  const int device = function.integer("device").value_or(0);
   // QEMU also poses as an Intel root port and a Texas Instruments switch.
   return std::ranges::count(kHypervisors, vendor) > 0 || (vendor == 0x8086 && device == 0x3420) ||
          (vendor == 0x104c && (device == 0x8232 || device == 0x8233));
@@ -135,6 +133,11 @@ ConfigSpace read_config_space(const Fd& config) {
   space.current = link_in_register(read_register(config, *express + PCI_EXP_LNKCTL).value_or(0) >> 16U);
   read_access_control(config, space);
   return space;
+}
+
+bool mishandles_relaxed_ordering(int vendor, int device) {
+  return vendor == 0x8086 &&
+         ((device >= 0x2f01 && device <= 0x2f0e) || (device >= 0x6f01 && device <= 0x6f0e));
 }
 
 std::optional<PcieLinkState> best_state(const PcieLink& link) {
@@ -217,7 +220,12 @@ void PcieReader::describe() {
                           .acs_redirect = config.acs_redirect,
                           .direct_translated = config.direct_translated};
     reading_.config_denied |= config.truncated;
-    reading_.emulated_bridges |= index > 0 && is_emulated_bridge(folder);
+    if (index > 0) {
+      const int vendor = folder.integer("vendor").value_or(0);
+      const int device = folder.integer("device").value_or(0);
+      reading_.emulated_bridges |= is_emulated_bridge(vendor, device);
+      reading_.root_mishandles_relaxed_ordering |= mishandles_relaxed_ordering(vendor, device);
+    }
     if (index % 2 == 1) {
       reading_.links.back().upper = std::move(function);
     } else {

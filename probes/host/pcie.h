@@ -43,6 +43,9 @@ class PcieReader {
   PcieReading reading_;
 };
 
+// The root ports of Intel's Haswell and Broadwell Xeons, as Linux's PCI quirks list them.
+bool mishandles_relaxed_ordering(int vendor, int device);
+
 // The most that both ends support, as far as they say.
 std::optional<PcieLinkState> best_state(const PcieLink& link);
 double transfers_per_second(int generation);

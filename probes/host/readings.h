@@ -212,6 +212,7 @@ struct PcieReading {
   bool config_denied = false;     // the fields that need CAP_SYS_ADMIN are absent for lack of it
   std::vector<PcieLink> links;    // the card's own first, the root port's last
   std::string host_bridge;        // "pci0000:3a"
+  bool root_mishandles_relaxed_ordering = false;
 };
 
 struct InterruptReading {

@@ -58,7 +58,10 @@ def paste_cases() -> Iterator[Case]:
         yield f"one line of {name}", filled(piece, 16 * MIB)
     yield "short lines", filled("x\n", 16 * MIB)
     for name, line in [("bad rows", "1 1\n"), ("runs", "send bw test\n"), ("cards", "lnksta: speed 8gt/s, width x8\n"),
-                       ("ports", "active_mtu: 256\n"), ("counters", "rx_a: 1\n")]:
+                       ("ports", "active_mtu: 256\n"), ("counters", "rx_a: 1\n"),
+                       ("collective rows", "8 2 float sum 1.0 1.00 1.00 0\n"), ("errors", "failed status 12\n"),
+                       ("prefixed lines", "10:15:00 [1] n1: a: b\n"), ("GIDs", "gid[ 1]: fe80::1, roce v2\n"),
+                       ("kernel lines", "mlx5_core 5e:00.0: x\n"), ("fields", "vendor name : a\n")]:
         yield f"499,000 {name}", "#bytes #iterations average\n" + line * 499_000
 
 

@@ -133,7 +133,7 @@ class Host:
 
     def pci_function(self, parent: Path, address: str, kind: int, can: str, now: str, card: Spec) -> Path:
         (max_gen, max_width), (gen, width) = (map(int, text.split("x")) for text in (can, now))
-        vendor, device, pci_class = (0x8086, 0x2F08, 0x060400)
+        vendor, device, pci_class = (0x8086, int(card.get("bridge_id", "0x352a"), 16), 0x060400)
         if kind == ENDPOINT:
             vendor, device = int(card.get("vendor", "0x15b3"), 16), int(card["device_id"], 16)
             pci_class = card.get("class", 0x020700)

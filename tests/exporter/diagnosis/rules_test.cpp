@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "exporter/diagnosis/causes.h"
 #include "tests/exporter/diagnosis/cases.h"
 
 namespace rdmawatch::test {
@@ -151,6 +152,25 @@ std::vector<Case> probe_cases() {
        {"below_ceiling warning a"},
        {"cannot show which end"},
        Blame::unknown},
+      {"relaxed_ordering_behind_a_haswell_root_port",
+       [](Rig& r) {
+         r.device().pcie->root_mishandles_relaxed_ordering = true, r.link().lower.relaxed_ordering = true;
+       },
+       {"relaxed_ordering info"},
+       {"--disable_pcie_relaxed"},
+       Blame::host},
+      {"relaxed_ordering_with_a_slow_probe",
+       [](Rig& r) {
+         r.device().pcie->root_mishandles_relaxed_ordering = true, r.link().lower.relaxed_ordering = true;
+         r.round(loopback, 3, 4, 4);
+       },
+       {"relaxed_ordering warning", "below_ceiling warning"}},
+      {"relaxed_ordering_not_once_linux_has_turned_it_off",
+       [](Rig& r) {
+         r.device().pcie->root_mishandles_relaxed_ordering = true, r.link().lower.relaxed_ordering = false;
+       }},
+      {"relaxed_ordering_not_behind_other_root_ports",
+       [](Rig& r) { r.link().lower.relaxed_ordering = true; }},
       {"below_ceiling_in_loopback",
        [](Rig& r) { r.round(loopback, 30, 45, 45), r.round("a", 30, 45, 45); },
        {"below_ceiling warning"},
@@ -286,7 +306,10 @@ TEST(Causes, EachHasACaseThatRaisesItAndANearMiss) {
       if (each.name.starts_with(name)) covered.emplace(static_cast<Cause>(i), each.found.empty());
     }
   }
-  EXPECT_EQ(covered.size(), 2 * static_cast<std::size_t>(Cause::count));
+  // explain's tests have those with no rule.
+  const auto ruled =
+      std::ranges::count_if(diagnosis::all_causes(), [](const auto& spec) { return spec.rule.index() > 0; });
+  EXPECT_EQ(std::ssize(covered), 2 * ruled);
 }
 
 }  // namespace

@@ -8,38 +8,7 @@ import pytest
 
 from harness import RDMAWATCH
 from harness.explain import explain, run
-
-
-def perftest(rows, title="RDMA_Write BW Test", layer="Ethernet", mtu=1024, more="", device="mlx5_0"):
-    table = "".join(f" {size}\t5000\t{gbps:.2f}\t{gbps:.2f}\t{gbps * 125 / size:.6f}\n" for size, gbps in rows)
-    return (f"-----\n  {title}\n Dual-port       : OFF\t\tDevice         : {device}\n Mtu : {mtu}[B]\n"
-            f" Link type       : {layer}\n{more}\n"
-            f" #bytes  #iterations  BW peak[Gb/sec]  BW average[Gb/sec]  MsgRate[Mpps]\n{table}-----\n")
-
-
-def lspci(address, capable, current, behind=None):
-    def link(state):
-        return "Speed {}GT/s, Width x{}".format(*state)
-    kind = f"PCI bridge: Some Bridge\n\tBus: primary=00, secondary={behind}, subordinate=ff" if behind else (
-        "Infiniband controller: Mellanox Technologies MT27800 Family [ConnectX-5]")
-    return (f"{address} {kind}\n\t\tDevCap:\tMaxPayload 512 bytes, PhantFunc 0\n"
-            f"\t\t\tMaxPayload 256 bytes, MaxReadReq 1024 bytes\n\t\tLnkCap:\tPort #0, {link(capable)}, ASPM L1\n"
-            f"\t\tLnkSta:\t{link(current)}\n\t\tLnkCtl2: Target Link Speed: 2.5GT/s\n\n")
-
-
-def devinfo(name, speed, layer="InfiniBand", state="PORT_ACTIVE (4)", mtu=4096):
-    return (f"hca_id:\t{name}\n\tmax_qp:\t262144\n\t\tport:\t1\n\t\t\tstate:\t{state}\n\t\t\tmax_mtu:\t4096 (5)\n"
-            f"\t\t\tactive_mtu:\t{mtu} (5)\n\t\t\tlink_layer:\t{layer}\n\t\t\tactive_width:\t4X (2)\n"
-            f"\t\t\tactive_speed:\t{speed}\n")
-
-
-def ethtool(**counters):
-    return "NIC statistics:\n" + "".join(f"     {name}: {value}\n" for name, value in counters.items())
-
-
-def iblinkinfo(state, node="n1 HCA-1", remark=""):
-    return f'CA: {node}:\n  0x0002c9030001 4 1[  ] ==( {state} Active/  LinkUp)==>  2 17[  ] "switch" ( {remark})\n'
-
+from harness.printed import devinfo, ethtool, iblinkinfo, lspci, perftest
 
 GEN3, GEN4 = (8, 16), (16, 16)
 MLNX_TUNE = """ConnectX-3 Device Status on PCI 04:00.0
@@ -253,7 +222,7 @@ def test_pasting_changes_nothing(name):
     ("/no/such/file", "", "cannot read"),
     ("--size 1M", perftest([(65536, 90)]), "no row for 1 MiB"),
     ("--device mlx5_9", perftest([(65536, 90)]), "it names mlx5_0"),
-    ("--link EDR", "Couldn't connect to the server", "nothing in it"),
+    ("", "Couldn't connect to the server", "nothing in it"),
     ("", "lspci".encode("utf-16"), "UTF-16"),
     ("", '{"results": {"MsgSize": 65536, "BW_average": 9', "cut short"),
     ("", '{"results": {"MsgSize": 65536, "BW_average": 900, "MsgRate": 0.17}}', "names no unit"),

@@ -1,10 +1,11 @@
 """rdmawatch explain on published results and public samples."""
 import csv
+import json
 import re
 
 import pytest
 
-from harness.explain import explain
+from harness.explain import explain, run
 
 
 def test_published_results_get_their_verdicts(shared):
@@ -65,3 +66,27 @@ def test_public_ethtool_samples(shared, pattern, counter, causes):
     after = re.sub(rf"(?m)^(\s*{counter}): (\d+)", lambda match: f"{match[1]}: {int(match[2]) + 5000}", before)
     twice = explain(paste=before + after)
     assert twice.causes == causes and twice.says("rose by 5000" if causes else "1 of")
+
+
+@pytest.mark.parametrize("pattern, flags, verdict, words", [
+    ("nccl/dranet*", "--link NDR", "below_ceiling", "8 GPUs"),
+    ("nccl/superbench*", "--link HDR", None, "235.26 GB/s on one node"),
+    ("topology/dranet*", "", None, "GPU7 (PIX to mlx5_6)"),
+    ("infiniband/treydock*", "", None, "22 counters"),
+])
+def test_public_samples_of_gpu_nodes(shared, pattern, flags, verdict, words):
+    report = explain(flags, sample(shared, pattern))
+    assert report["verdict"] == verdict and report.says(words) and report["not_understood"] == []
+
+
+def test_pastes_from_public_reports(shared):
+    cases = sorted((shared / "pastes").glob("*.json"))
+    assert cases
+    for path in cases:
+        case, paste = json.loads(path.read_text()), path.with_suffix(".txt").read_bytes()
+        report = explain(" ".join(case["flags"]), paste)
+        text = " ".join(run(case["flags"], paste).stdout.decode().split())
+        assert report["verdict"] == case.get("verdict", report["verdict"]), path
+        assert report.causes >= set(case.get("expect", [])) and not report.causes & set(case.get("forbid", [])), path
+        assert all(re.search(words, text, re.I) for words in case.get("say", [])), path
+        assert not any(re.search(words, text, re.I) for words in case.get("never_say", [])), path

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+namespace rdmawatch::explain {
+
+// An ibv_wc_status.
+struct CompletionStatus {
+  int number;
+  std::string_view constant;  // after IBV_WC_
+  std::string_view meaning;
+  std::string_view printed;  // a pattern for libibverbs' and UCX's words
+  std::string_view causes;   // the likeliest first
+};
+
+std::span<const CompletionStatus> completion_statuses();
+
+}  // namespace rdmawatch::explain

@@ -1,0 +1,153 @@
+// The ports beside the one in question: those that are down, that flap, or that differ from their like.
+
+#include <fmt/format.h>
+
+#include "exporter/explain/answer.h"
+#include "probes/host/settings.h"
+
+namespace rdmawatch::explain {
+namespace {
+
+constexpr long kMostFindings = 16;
+
+diagnosis::PastedDevice device_of(const PastedPort& port) {
+  host::PortReading reading = port.reading;
+  // Only InfiniBand waits between down and active.
+  if (reading.link_layer == LinkLayer::unknown) reading.link_layer = LinkLayer::infiniband;
+  diagnosis::PastedDevice device = device_with(reading, name_of(port), "");
+  device.reading.firmware = port.firmware;
+  device.reading.board_id = port.model;
+  return device;
+}
+
+Finding* judge_port(const PastedPort& port, const diagnosis::PastedDevice& device, Cause cause,
+                    CeilingAnswer& answer) {
+  if (std::ranges::count(answer.findings, cause, &Finding::cause) >= kMostFindings) return nullptr;
+  for (Finding& finding : diagnosis::judge_pasted(device, kThresholds)) {
+    if (finding.cause != cause) continue;
+    place(finding, &port);
+    return &answer.findings.emplace_back(std::move(finding));
+  }
+  return nullptr;
+}
+
+// Ports that have the same job, as far as one tool's output shows.
+auto kind_of_port(const PastedPort& port) {
+  return std::tuple(port.tool, port.host, port.reading.link_layer, port.model);
+}
+
+void name_down_ports(const Question& question, const Paste& paste, CeilingAnswer& answer) {
+  const PortChoice& ports = question.ports;
+  std::map<decltype(kind_of_port(PastedPort())), int> up;
+  for (const PastedPort* port : ports.active) ++up[kind_of_port(*port)];
+  auto down = ports.down;
+  std::ranges::stable_sort(down, std::greater(), [](const PastedPort* port) { return port->reading.state; });
+  std::set<std::string> named;
+  for (const PastedPort* port : down) {
+    const bool waits = port->reading.state > 1 || port->reading.physical_state == 5;
+    const bool all_down = ports.active.empty() && !question.measured;
+    // A card's second port, or a switch's spare one, is seldom cabled.
+    const int alike = port->tool == "iblinkinfo" ? 0 : up[kind_of_port(*port)];
+    if (named.contains(name_of(*port)) || (!waits && !all_down && alike < 2)) continue;
+    Finding* finding = judge_port(*port, device_of(*port), Cause::port_down, answer);
+    if (finding == nullptr) break;
+    named.insert(name_of(*port));
+    finding->evidence.push_back(port->tool + " says so" +
+                                (ports.active.empty() ? ", and no other port is up." : "."));
+    if (waits || all_down) continue;
+    finding->severity = Severity::info;
+    finding->evidence.push_back(
+        fmt::format("{} ports like it are up. If it is not meant to be used, that is no fault.", alike));
+  }
+  std::set<std::string> rest;
+  for (const PastedPort& port : paste.ports) {
+    if (port.down() && !named.contains(name_of(port)))
+      rest.insert(name_of(port) + (port.reading.state > 1 ? " (initializing)" : ""));
+  }
+  if (!rest.empty())
+    answer.observations.push_back(fmt::format("Not up, and perhaps not in use: {}.", some_of(rest)));
+}
+
+void follow_ports(const Paste& paste, CeilingAnswer& answer) {
+  long judged = 0;
+  for (const PastedPort& port : paste.ports) {
+    const double downs = port.reading.signals[host::Signal::link_downs].value_or(0);
+    if (downs == 0 || ++judged > kMostFindings) continue;
+    if (judge_port(port, device_of(port), Cause::link_flapping, answer) == nullptr)
+      answer.observations.push_back(fmt::format("{} shows {} up and then down.", port.tool, name_of(port)));
+  }
+}
+
+void expect_rate_of(const PastedPort& port, Bandwidth rate, std::string why, CeilingAnswer& answer) {
+  diagnosis::PastedDevice device = device_of(port);
+  device.expected_rate = rate;
+  if (Finding* finding = judge_port(port, device, Cause::link_below_expected, answer))
+    finding->evidence.push_back(std::move(why));
+}
+
+// A few slower ports are another network. A single one among many is a rail that came up slowly.
+void find_slow_rail(const PortChoice& ports, CeilingAnswer& answer) {
+  constexpr std::size_t kLeastRails = 3;
+  std::map<decltype(kind_of_port(PastedPort())), std::map<Bandwidth, std::vector<const PastedPort*>>> kinds;
+  for (const PastedPort* port : ports.active) {
+    if (port->reading.rate && !port->model.empty())
+      kinds[kind_of_port(*port)][*port->reading.rate].push_back(port);
+  }
+  for (const auto& [kind, by_rate] : kinds) {
+    const auto& [fast, rails] = *by_rate.rbegin();
+    const auto& slow = by_rate.begin()->second;
+    if (by_rate.size() == 2 && slow.size() == 1 && rails.size() >= kLeastRails &&
+        !answer.has(Cause::link_below_expected))
+      expect_rate_of(*slow.front(), fast,
+                     fmt::format("{} ports of the same model run at that rate.", rails.size()), answer);
+  }
+}
+
+void compare_namesakes(std::span<const PastedPort* const> ports, CeilingAnswer& answer) {
+  const PastedPort& first = *ports.front();
+  diagnosis::PastedDevice device = device_of(first);
+  for (const PastedPort* other : ports.subspan(1)) {
+    if (other->reading.link_layer != first.reading.link_layer) {
+      answer.observations.push_back(fmt::format(
+          "One of {} and {} is InfiniBand and the other Ethernet, so they cannot reach each other.",
+          name_of(first), name_of(*other)));
+      continue;
+    }
+    const host::DeviceReading far = device_of(*other).reading;
+    device.others[other->host] = {host::board_of(far), host::settings_of(far, far.ports.front())};
+    const auto [slow, fast] =
+        std::ranges::minmax({&first, other}, {}, [](const PastedPort* port) { return port->reading.rate; });
+    if (slow->reading.rate && slow->reading.rate < fast->reading.rate && slow->model == fast->model &&
+        !answer.has(Cause::link_below_expected))
+      expect_rate_of(*slow, *fast->reading.rate, name_of(*fast) + " runs at that rate.", answer);
+  }
+  judge_port(first, device, Cause::settings_differ, answer);
+}
+
+void compare_hosts(const PortChoice& ports, CeilingAnswer& answer) {
+  constexpr std::size_t kMostCompared = 32;
+  std::map<std::tuple<std::string, std::string, int>, std::vector<const PastedPort*>> namesakes;
+  for (const PastedPort* port : ports.active) {
+    if (!port->host.empty() && namesakes.size() < kMostCompared)
+      namesakes[{port->tool, port->device, port->reading.number}].push_back(port);
+  }
+  for (const auto& [name, all] : namesakes) {
+    if (all.size() > 1) compare_namesakes(std::span(all).first(std::min(all.size(), kMostCompared)), answer);
+  }
+}
+
+}  // namespace
+
+void add_port_findings(const Question& question, const Paste& paste, CeilingAnswer& answer) {
+  name_down_ports(question, paste, answer);
+  follow_ports(paste, answer);
+  // iblinkinfo marks slow links anywhere in the fabric, and the path may cross them.
+  for (const PastedPort* port : question.ports.active) {
+    if (port->reading.possible_rate && !answer.has(Cause::link_below_expected))
+      judge_port(*port, device_of(*port), Cause::link_below_expected, answer);
+  }
+  find_slow_rail(question.ports, answer);
+  compare_hosts(question.ports, answer);
+}
+
+}  // namespace rdmawatch::explain

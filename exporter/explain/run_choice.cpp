@@ -1,0 +1,149 @@
+#include <fmt/format.h>
+
+#include "exporter/explain/choice.h"
+#include "exporter/explain/prefer.h"
+
+namespace rdmawatch::explain {
+namespace {
+
+// Below this, a fall in a sweep comes from inline limits and the like, not from bursts.
+constexpr std::uint64_t kLeastBurst = 16384;
+
+// The server prints the client's last row again, and the same two queue pairs.
+bool repeats(const Run& run, const Run& other) {
+  const auto same = [&other](const Row& row) {
+    return std::ranges::any_of(
+        other.rows, [&row](const Row& each) { return each.size == row.size && each.rate == row.rate; });
+  };
+  const bool both_known = !run.queue_pair[0].empty() && !other.queue_pair[0].empty();
+  const bool mirrored = both_known && run.queue_pair[0] == other.queue_pair[1];
+  return run.operation == other.operation && std::ranges::all_of(run.rows, same) &&
+         (!both_known || mirrored || run.device == other.device);
+}
+
+bool same_test(const Run& run, const Run& other) {
+  const auto kind = [](const Run& each) {
+    return std::tie(each.tool, each.operation, each.loopback, each.bidirectional, each.dual_port,
+                    each.gpu_memory, each.latency);
+  };
+  return kind(run) == kind(other);
+}
+
+// Sizes are often tried in separate runs, so a run of one size is also held against its like.
+std::optional<Collapse> collapse_in(const Run& run, const std::vector<const Run*>& runs) {
+  const Row& largest = run.rows.back();
+  std::vector<Row> rows;
+  for (const Run* other : runs) {
+    const bool its_like = run.rows.size() == 1 && same_test(run, *other) && other->device == run.device &&
+                          other->host == run.host && other->gpu == run.gpu && !other->failed;
+    if (other != &run && !its_like) continue;
+    std::ranges::copy_if(other->rows, std::back_inserter(rows),
+                         [&](const Row& row) { return row.size < largest.size; });
+  }
+  if (rows.empty() || largest.size < kLeastBurst) return std::nullopt;
+  Collapse collapse{*std::ranges::max_element(rows, {}, &Row::rate), largest};
+  const Bandwidth slow = collapse.fast.rate * kThresholds.collapse_share;
+  if (largest.rate >= slow) return std::nullopt;
+  for (const Row& row : rows) {
+    if (row.size > collapse.fast.size && row.size < collapse.first_slow.size && row.rate < slow)
+      collapse.first_slow = row;
+  }
+  return collapse;
+}
+
+const Row* headline(const Run& run, std::optional<std::uint64_t> size, bool collapsed) {
+  const auto merit = [&](const Row& row) {
+    const std::uint64_t rank = collapsed ? row.size : std::min(row.size, ceiling::kLargeMessage);
+    return std::tuple(row.size == size, rank, row.rate);
+  };
+  return &*std::ranges::max_element(run.rows, {}, merit);
+}
+
+Bandwidth each_way(const RunChoice& choice) {
+  return choice.row->rate * (choice.run->bidirectional ? 0.5 : 1);
+}
+
+std::string describe(const RunChoice& choice) {
+  const Run& run = *choice.run;
+  return fmt::format("{} {}{}{} at {}", format_size(choice.row->size),
+                     run.operation ? fmt::format("{}s", name_of(*run.operation)) : "messages",
+                     run.gpu_memory ? " of GPU memory" : "", run.device.empty() ? "" : " on " + run.device,
+                     format_rate_of_row(run, *choice.row));
+}
+
+void relate(RunChoice& chosen, const RunChoice& other) {
+  const Run& run = *chosen.run;
+  chosen.others.push_back(describe(other));
+  if (run.gpu_memory && !other.run->gpu_memory && other.run->tool == run.tool &&
+      other.run->bidirectional == run.bidirectional && other.run->loopback == run.loopback &&
+      (!chosen.host_memory || other.row->rate > chosen.host_memory->rate))
+    chosen.host_memory = *other.row;
+  // Sweeps drift apart, so only runs of one size add up.
+  if (!same_test(run, *other.run) || run.collective || run.rows.size() + other.run->rows.size() > 2 ||
+      other.row->size != chosen.row->size)
+    return;
+  chosen.sum = chosen.sum.value_or(each_way(chosen)) + each_way(other);
+  chosen.sum_of_devices |= other.run->device != run.device;
+  if (chosen.series && other.row->count > 1 && other.run->device == run.device) {
+    chosen.series->count += other.row->count;
+    chosen.series->low = std::min(chosen.series->low, other.row->low);
+    chosen.series->high = std::max(chosen.series->high, other.row->high);
+  }
+}
+
+// It measures no bandwidth, but a jump in its times is a collapse all the same.
+RunChoice choose_latency_run(const std::vector<const Run*>& runs) {
+  for (const Run* run : runs) {
+    if (const auto collapse = collapse_in(*run, runs)) return {.run = run, .collapse = collapse};
+  }
+  return {runs.front()};
+}
+
+}  // namespace
+
+std::string format_rate_of_row(const Run& run, const Row& row) {
+  if (!run.latency) return format_bandwidth(row.rate * (run.bidirectional ? 0.5 : 1));
+  return fmt::format("{:.2f} us", static_cast<double>(row.size) / row.rate.bytes_per_second() * 1e6);
+}
+
+Result<RunChoice> choose_run(const Flags& flags, const Paste& paste) {
+  auto runs = pointers(paste.runs);
+  prefer(runs, [&](const Run& run) {
+    return std::ranges::any_of(flags.devices,
+                               [&run](const std::string& name) { return is_named(run, name); });
+  });
+  prefer(runs, [&](const Run& run) { return run.operation == flags.operation && flags.operation; });
+  prefer(runs, [](const Run& run) { return !run.rows.empty(); });
+  prefer(runs, [](const Run& run) { return !run.latency; });
+  if (runs.empty()) return RunChoice{};
+  if (runs.front()->rows.empty()) return RunChoice{runs.front()};
+  if (runs.front()->latency) return choose_latency_run(runs);
+
+  std::ranges::sort(runs, {},
+                    [](const Run* run) { return std::tuple(-std::ssize(run->rows), !run->gpu_memory, run); });
+  std::vector<RunChoice> choices;
+  for (const Run* run : runs) {
+    if (std::ranges::any_of(choices, [run](const RunChoice& kept) { return repeats(*run, *kept.run); }))
+      continue;
+    const auto collapse = collapse_in(*run, runs);
+    choices.push_back({run, headline(*run, flags.size, collapse.has_value()), collapse});
+  }
+  // A collective has all the cards of a node, so its figure is not to be ranked among one port's.
+  RunChoice chosen = *std::ranges::min_element(choices, {}, [&](const RunChoice& choice) {
+    const bool large = choice.row->size >= ceiling::kLargeMessage;
+    return std::tuple(choice.row->size != flags.size, !choice.collapse, !choice.run->collective, !large,
+                      each_way(choice));
+  });
+  if (flags.size && chosen.row->size != flags.size && !flags.measured) {
+    return error(
+        fmt::format("--size: {}'s output has no row for {}; pick one of its sizes, or add --measured",
+                    chosen.run->tool, format_size(*flags.size)));
+  }
+  if (chosen.row->count > 1) chosen.series = *chosen.row;
+  for (const RunChoice& other : choices) {
+    if (other.run != chosen.run) relate(chosen, other);
+  }
+  return chosen;
+}
+
+}  // namespace rdmawatch::explain
