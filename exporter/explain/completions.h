@@ -5,6 +5,10 @@
 
 namespace rdmawatch::explain {
 
+inline constexpr int kLocalProtection = 4;
+inline constexpr int kFlushed = 5;
+inline constexpr int kRetriesExceeded = 12;
+
 // An ibv_wc_status.
 struct CompletionStatus {
   int number;

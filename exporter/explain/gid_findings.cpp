@@ -3,12 +3,11 @@
 #include <fmt/format.h>
 
 #include "exporter/explain/answer.h"
+#include "exporter/explain/completions.h"
 #include "probes/host/gids.h"
 
 namespace rdmawatch::explain {
 namespace {
-
-constexpr int kRetriesExceeded = 12;
 
 Finding unusable(const std::string& device, std::string summary, std::string advice) {
   return {.cause = Cause::gid_unusable,

@@ -10,8 +10,6 @@
 namespace rdmawatch::explain {
 namespace {
 
-constexpr int kFlushed = 5;
-
 void add_completion(int number, const CompletionError& error, CeilingAnswer& answer) {
   const auto statuses = completion_statuses();
   const auto status = std::ranges::find(statuses, number, &CompletionStatus::number);
@@ -73,6 +71,10 @@ void judge_locked_memory(const Complaints& complaints, CeilingAnswer& answer) {
 }
 
 void judge_transport(const NcclLog& log, CeilingAnswer& answer) {
+  if (!log.event.empty())
+    answer.observations.push_back(fmt::format(
+        "A card sent NCCL an event, {}. A port error is a link that went down: see `dmesg` at that time.",
+        log.event));
   if (!log.devices.empty())
     answer.observations.push_back(fmt::format("NCCL found {}.", some_of(log.devices)));
   if (!log.uses_sockets && (log.without_rdma.empty() || log.uses_rdma)) return;

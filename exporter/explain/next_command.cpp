@@ -1,4 +1,5 @@
 #include "exporter/explain/answer.h"
+#include "exporter/explain/completions.h"
 
 namespace rdmawatch::explain {
 namespace {
@@ -6,8 +7,6 @@ namespace {
 constexpr std::string_view kAcs = "sudo lspci -vvv";
 
 std::string_view after_a_failure(const Paste& paste, bool infiniband, const CeilingAnswer& answer) {
-  constexpr int kLocalProtection = 4;
-  constexpr int kRetriesExceeded = 12;
   const auto& completions = paste.complaints.completions;
   if (completions.contains(kRetriesExceeded) || answer.has(Cause::peer_unreachable) ||
       answer.has(Cause::gid_unusable)) {
@@ -24,7 +23,7 @@ std::string_view after_a_failure(const Paste& paste, bool infiniband, const Ceil
 
 std::string_view after_slowness(const Question& question, const Paste& paste, const CeilingAnswer& answer) {
   if (answer.has(Cause::gpu_path_slow)) {
-    if (!question.runs.host_memory) return "the same perftest command without --use_cuda";
+    if (!question.runs.host_memory) return "the same test on host memory (perftest without --use_cuda)";
     return paste.topology.empty() ? "nvidia-smi topo -m" : paste.pci.acs_ports == 0 ? kAcs : "";
   }
   if (answer.has(Cause::relaxed_ordering) && (question.runs.collapse || answer.has(Cause::below_ceiling)))

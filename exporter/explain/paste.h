@@ -146,6 +146,7 @@ struct NcclLog {
   bool staged = false;            // some channel goes through host memory
   bool cannot_register = false;
   bool too_far = false;
+  std::string event;  // the first that a card sent it
 };
 
 // `nvidia-smi topo -m`: by GPU number and card.

@@ -38,10 +38,10 @@ bool take_completion(const Line& line, Complaints& complaints) {
   if (!status) return false;
   CompletionError& error = complaints.completions[*status];
   if (error.count++ > 0) return true;
-  error.tool = line.has("failed status") ? "perftest"
-               : line.has("ucx")         ? "UCX"
-               : line.has("net/")        ? "NCCL"
-                                         : "The application";
+  error.tool = line.has("failed status")                     ? "perftest"
+               : mentions(line.text, {"ucx", "ib_mlx5_log"}) ? "UCX"
+               : line.has("net/")                            ? "NCCL"
+                                                             : "The application";
   if (const auto device = kDevice.groups_in(line.text); !device.empty()) error.device = name_from(device[1]);
   const std::string_view peer = first_word(line.after("from peer"));
   error.peer = name_from(peer.substr(0, peer.find('<')));

@@ -23,12 +23,14 @@ void take_devices(const Line& line, NcclLog& log) {
 
 void take_channel(const Line& line, NcclLog& log) {
   log.spans_nodes = true;
-  if (line.has("via net/socket")) {
+  if (mentions(line.text, {"via net/socket", "via net/fastsocket"})) {
     log.uses_sockets = log.chose_sockets = true;
     return;
   }
   log.uses_rdma = true;
-  (line.has("gdrdma") ? log.gpudirect : log.staged) = true;
+  log.gpudirect |= line.has("gdrdma");
+  // What other plugins print is not known.
+  log.staged |= !line.has("gdrdma") && line.has("via net/ib");
 }
 
 // Returns whether the line tells of one.
@@ -50,16 +52,20 @@ bool take_reason(const Line& line, NcclLog& log) {
 Result<void> read_nccl_log(std::span<const Line> lines, Paste& paste) {
   NcclLog& log = paste.nccl;
   for (const Line& line : lines) {
+    log.seen |= line.has("nccl warn");
     if (!mentions(line.text, {"nccl info", "net/", "using network", "libibverbs.so"})) continue;
     if (line.has("via net/")) {
       take_channel(line, log);
     } else if (line.has("using network")) {
-      (line.has("using network socket") ? log.uses_sockets : log.uses_rdma) = true;
-      log.chose_sockets |= line.has("using network socket");
+      const bool sockets = mentions(line.text, {"network socket", "network fastsocket"});
+      (sockets ? log.uses_sockets : log.uses_rdma) = true;
+      log.chose_sockets |= sockets;
     } else if (line.has("net/socket") && line.has("using [")) {
       log.uses_sockets = true;
     } else if (line.has("net/") && line.has("using [")) {
       take_devices(line, log);
+    } else if (line.has("async") && line.has("event") && line.has("nccl warn")) {
+      if (log.event.empty()) log.event = quote(line.after("nccl warn"));
     } else if (line.has("gpu direct rdma")) {
       log.gpudirect |= line.has("enabled for gpu");
       log.too_far |= line.has("disabled") && line.has("distance");

@@ -86,6 +86,11 @@ void add_lookalikes(const Question& question, Finding& finding) {
 void remark_on_slowness(const Question& question, const Paste& paste, const CeilingAnswer& answer,
                         Finding& finding) {
   const auto warns = [](const Finding& other) { return other.severity > Severity::info; };
+  if (question.collective())
+    finding.summary = fmt::format("A card's share of the bus bandwidth is {}, {} of the expected {}.",
+                                  format_bandwidth(*question.measured),
+                                  format_percent(*question.measured / answer.ceiling->overall.expected),
+                                  format_bandwidth(answer.ceiling->overall.expected));
   // A perftest run is known to be on host memory, or it would have another finding.
   const bool far_gpu =
       has_a_far_gpu(paste.topology) && (question.runs.run == nullptr || question.collective());

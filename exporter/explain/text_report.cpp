@@ -195,8 +195,8 @@ std::string text_report(const Question& question, const Paste& paste, const Ceil
     page.line(fmt::format("  {:<60}{:>13}  +{}", change.what, format_rate(question, change.gives),
                           format_percent(change.gives / answer.ceiling->overall.expected - 1)));
   }
-  std::vector<std::string> missing;
-  for (const Missing& each : question.missing) missing.push_back(each.text);
+  std::vector<std::string> missing(question.missing.size());
+  std::ranges::transform(question.missing, missing.begin(), &Missing::text);
   if (asks_about_a_rate(question, answer)) add_list(page, "Missing or ambiguous", missing);
   add_list(page, "Notes", answer.notes);
   add_list(page, "Not understood", paste.unused);

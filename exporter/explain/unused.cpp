@@ -15,7 +15,9 @@ bool looks_like_evidence(const Line& line) {
       R"(|\b(?:lnksta|lnkcap|acsctl|active_(?:mtu|speed|width)|mtu|state|rate|link type|link.layer|gid index) ?: ?\S)"
       R"(|(?:bw|latency) test|#bytes|maxreadreq)");
   // A tool's own words for what is in order.
-  static const Pattern kHarmless = shape(R"(: (?:0|0x0+|off|none|n/a)$|^(?:nv#|sys|node|phb|pxb|pix) = )");
+  static const Pattern kHarmless =
+      shape(R"(: (?:0|0x0+|off|none|n/a)$|^(?:nv#|sys|node|phb|pxb|pix) = )"
+            R"(|first error pointer|^(?:headerlog|capabilities|rootctl|errorsrc):)");
   return !line.used && !line.is_command && kEvidence.matches(line.text) && !kHarmless.matches(line.text);
 }
 

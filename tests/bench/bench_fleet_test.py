@@ -33,7 +33,8 @@ def in_simulation() -> None:
                 for seed in range(SEEDS)]
             rounds, seconds, own, named, others, untested = zip(*trials)
             print(f"{nodes} nodes, {slow + lossy} faults: {statistics.median(rounds):g} rounds "
-                  f"(at most {max(rounds):g}) in {statistics.median(seconds):.0f} s, and {statistics.median(own):.1f} s to plan and judge; "
+                  f"(at most {max(rounds):g}) in {statistics.median(seconds):.0f} s, "
+                  f"and {statistics.median(own):.1f} s to plan and judge; "
                   f"over {SEEDS} runs {sum(named):g} named, {sum(others):g} other suspects, {sum(untested):g} untested")
 
 

@@ -46,6 +46,17 @@ def test_a_format_gives_its_answer_and_its_healthy_twin_none(name):
         assert explain(flags, pasted(name).replace(*cure)).causes == set()
 
 
+@pytest.mark.parametrize("line, causes, words", [
+    ("INFO Channel 00/0 : 7[7] -> 8[0] [send] via NET/FastSocket/0", {"rdma_unused"}, "TCP"),
+    ("INFO Channel 00/0 : 7[7] -> 8[0] [send] via NET/Libfabric/0", set(), ""),
+    ("WARN Call to ibv_reg_mr failed with error Bad address", {"gpudirect_blocked"}, "nvidia_peermem"),
+    ("WARN NET/IB : Got async event : port error", set(), "a link that went down"),
+])
+def test_single_lines_of_nccl(line, causes, words):
+    report = explain(paste=f"gpu7:311:340 [2] NCCL {line}")
+    assert report.causes == causes and report.says(words)
+
+
 PREFIXES = ["", "^@", "> ", "gpu12: ", "3: ", "[1,0]<stdout>:", "[rank4]: ", "2026-03-01T10:15:00.123Z ", "10:15:00 ",
             "\x1b[0m", "[pod/train-0/main] ", "(worker pid=77) "]
 PROSE = ["Thanks, here is what I see.", "We tried 3 times on 2 racks.", "Any ideas?", "```", "EDIT: same on node 4"]

@@ -49,7 +49,7 @@ def test_public_perftest_samples(shared, pattern, flags, gbps, verdict, words):
 def test_public_lspci_samples(shared, pattern, flags, link, mrrs):
     report = explain(flags, sample(shared, f"lspci/{pattern}"))
     assert {"PCIe link": link, "max payload": "256 B", "max read request": mrrs}.items() <= report.inputs.items()
-    assert report.causes == set()
+    assert report.causes == set() and report["not_understood"] == []
 
 
 @pytest.mark.parametrize("pattern, counter, causes", [
