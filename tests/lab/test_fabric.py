@@ -72,11 +72,15 @@ def test_the_leaf_is_named_when_a_nodes_link_fails(fabric):
 
 
 def test_without_the_right_to_listen_the_hosts_own_lldpd_is_asked(fabric):
-    check = (f"setpriv --bounding-set=-net_raw {RDMAWATCH} check --no-probes --window=100ms --json "
-             "'--device.include=^node5$'")
-    assert "lldp" in json.loads(fabric.guest.run(check))["lacking"]
+    def check():
+        # Its exit code depends on whether the lossy link has just dropped a packet.
+        return json.loads(fabric.guest.attempt(f"setpriv --bounding-set=-net_raw {RDMAWATCH} check --no-probes "
+                                               "--window=100ms --json '--device.include=^node5$'")[1])
+
+    assert "lldp" in check()["lacking"]
     fabric.start_lldpd("own", "-r", on_a_switch=False)
-    [neighbor] = wait_for(lambda: json.loads(fabric.guest.run(check))["ports"][0].get("neighbors"), "lldpd to know")
+    [neighbor] = wait_for(lambda: [each for each in check()["ports"][0].get("neighbors", []) if "switch" in each],
+                          "lldpd to know")
     assert (neighbor["switch"], neighbor["switch_port"]) == ("leaf3", "port1")
 
 

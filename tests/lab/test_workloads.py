@@ -82,8 +82,8 @@ def test_five_thousand_queue_pairs_are_counted_within_the_budget_and_then_left_a
 
     def counted():
         queried = guest.metrics().total("queue_pairs_queried_total")
-        # The kernel answers some 400 at a time.
-        assert queried <= 4000 + 400 + 100 * (time.monotonic() - start)
+        # The kernel answers as many at a time as fit 32 KiB.
+        assert queried <= 4000 + 512 + 100 * (time.monotonic() - start)
         return users(guest) == {("process", "", "hold_pairs"): 5000}
 
     wait_for(counted, "the count", every=0.5)
