@@ -77,7 +77,7 @@ std::string way_to_lossless(const host::Netdev& netdev) {
       dscp, dscp * kClassesInADscp);
 }
 
-std::string name_of(const PastedQos& qos) {
+std::string netdev_of(const PastedQos& qos) {
   return (qos.netdev.name.empty() ? "the port" : qos.netdev.name) +
          (qos.host.empty() ? "" : " of " + qos.host);
 }
@@ -87,11 +87,11 @@ void judge_qos(const PastedQos& qos, std::optional<int> traffic_class, CeilingAn
   if (!netdev.pfc_priorities) return;
   if (*netdev.pfc_priorities == 0) {
     answer.observations.push_back(fmt::format(
-        "mlnx_qos shows PFC off on {}, so only ECN or global pause can prevent loss.", name_of(qos)));
+        "mlnx_qos shows PFC off on {}, so only ECN or global pause can prevent loss.", netdev_of(qos)));
     return;
   }
   const std::string lossless =
-      fmt::format("On {} PFC is on for priority {}.{}", name_of(qos),
+      fmt::format("On {} PFC is on for priority {}.{}", netdev_of(qos),
                   host::describe_priorities(*netdev.pfc_priorities), way_to_lossless(netdev));
   const int priority =
       traffic_class && netdev.dscp_priority ? netdev.dscp_priority->at(*traffic_class / kClassesInADscp) : -1;
@@ -111,7 +111,7 @@ void judge_qos(const PastedQos& qos, std::optional<int> traffic_class, CeilingAn
 
 void compare_qos(std::span<const PastedQos> all, CeilingAnswer& answer) {
   const auto device_for = [](const PastedQos& qos) {
-    return device_with({.netdev = qos.netdev}, name_of(qos), "");
+    return device_with({.netdev = qos.netdev}, netdev_of(qos), "");
   };
   diagnosis::PastedDevice device = device_for(all.front());
   for (const PastedQos& other : all) {
