@@ -3,59 +3,50 @@
 #include <algorithm>
 
 #include "exporter/cli/commands.h"
+#include "exporter/cli/remote_exporter.h"
 #include "exporter/config/keys.h"
+#include "exporter/gate/gate.h"
 #include "exporter/report/report.h"
 #include "exporter/service/observer.h"
 #include "probes/base/bounded.h"
 #include "probes/base/text.h"
-#include "probes/http/client.h"
 
 namespace rdmawatch::cli {
 namespace {
 
 using namespace std::chrono_literals;
 
-Result<std::string> fetch_status(const std::string& url) {
-  std::string_view rest = url;
-  if (rest.starts_with("http://")) rest.remove_prefix(7);
-  if (rest.find("://") != std::string_view::npos)
-    return error(
-        "--url: " + quote(url) +
-        " does not start with http://; for an exporter behind TLS, run `check` on its node without --url");
-  const auto address = http::parse_address(rest.substr(0, rest.find('/')), config::Config().web_address.port);
-  if (!address) return error("--url: " + address.error());
-  const auto ips = http::resolve(address->host);
-  RDMAWATCH_TRY(ips);
-  auto response = http::exchange(*address, *ips, {"GET", "/api/v1/status"}, {10s, 16U << 20U});
-  RDMAWATCH_TRY(response);
-  if (response->status == 401) {
-    return error(address->text() +
-                 " wants a password, which --url cannot give; run `check` on that node without it");
-  }
-  if (response->status != 200) {
-    return error(
-        fmt::format("{} answered HTTP {}; is it rdmawatch's web port?", address->text(), response->status));
-  }
-  return std::move(response->body);
-}
+struct CheckedStatus {
+  std::string json;
+  GatePolicy gate;  // this command's own
+};
 
 // The exporter's verdict, and what this command's own expectations add to it.
-Result<std::string> judge_remote(const config::Origin& origin, const std::string& url) {
+Result<CheckedStatus> judge_remote(const config::Origin& origin, const CheckOptions& options) {
   config::Origin own{.file = origin.file};
   for (const auto& key : config::keys()) {
     const auto given = origin.flags.find(key.name);
     if (given == origin.flags.end()) continue;
-    if (key.name.starts_with("expect.")) {
+    if (key.name.starts_with("expect.") || key.name.starts_with("gate.")) {
       own.flags.insert(*given);
     } else if (key.name != "probe.enabled") {
       complain(key.flag + " has no effect with --url: the exporter reads and probes by its own settings");
     }
   }
+  RDMAWATCH_TRY(config::load(own));
+  const auto text =
+      RemoteExporter::at(options.url, options.http_config_file).and_then(&RemoteExporter::status);
+  const auto status = text.and_then(report::read_status);
+  RDMAWATCH_TRY(status);
+  // The file's entries are chosen by that node's name, not by this one's.
+  own.flags["node.name"] = {(*status)["node"].text()};
   const auto config = config::load(own);
   RDMAWATCH_TRY(config);
-  return fetch_status(url).and_then([&config](const std::string& status) {
-    return report::with_expectations(status, config->probing.expectations, config->thresholds);
-  });
+  const Expectations& expectations = config->probing.expectations;
+  auto json = report::with_expectations(*text, expectations, config->thresholds,
+                                        gate::ports_down_in(options.last_line));
+  RDMAWATCH_TRY(json);
+  return CheckedStatus{std::move(*json), expectations.gate};
 }
 
 // Whether the device, or a source that it needs, may only be late.
@@ -86,9 +77,9 @@ service::Observation watch_counters(service::Observer& observer, Duration window
   }
 }
 
-Result<std::string> measure_status(const config::Origin& origin, const std::string& window_text,
-                                   verbs::Library& library) {
-  const auto window = bounded::duration(100ms, 1h)(window_text);
+Result<CheckedStatus> measure_status(const config::Origin& origin, const CheckOptions& options,
+                                     verbs::Library& library) {
+  const auto window = bounded::duration(100ms, 1h)(options.window);
   if (!window) return error("--window: " + window.error());
   auto config = config::load(origin);
   RDMAWATCH_TRY(config);
@@ -99,6 +90,7 @@ Result<std::string> measure_status(const config::Origin& origin, const std::stri
   // Twice in the window, so that a rise shows.
   config->reading.switch_interval = std::max<Duration>(*window / 2, 1s);
   config->probing.budget = 1;
+  config->probing.expectations.expect_back(gate::ports_down_in(options.last_line));
   config->probing.on_demand = true;
   // Nothing seen in this one round may have aged out of the report by its end.
   config->thresholds.hold = config->thresholds.probe_age = 24h;
@@ -119,19 +111,36 @@ Result<std::string> measure_status(const config::Origin& origin, const std::stri
     });
     seen = observer.observe();
   }
-  return report::status_json(seen.snapshot, seen.diagnosis);
+  return CheckedStatus{report::status_json(seen.snapshot, seen.diagnosis)};
+}
+
+int pass_the_gate(const gate::Verdict& verdict) {
+  fmt::print("{}\n", verdict.line);
+  return static_cast<int>(verdict.decision);
 }
 
 }  // namespace
 
+int complain_at_the_gate(std::string_view message) {
+  complain(message);
+  return pass_the_gate(gate::unknown_because(message));
+}
+
 int check(const config::Origin& origin, const CheckOptions& options, verbs::Library& library) {
-  const auto status = options.url.empty() ? measure_status(origin, options.window, library)
-                                          : judge_remote(origin, options.url);
+  const auto status =
+      options.url.empty() ? measure_status(origin, options, library) : judge_remote(origin, options);
   show_progress("");
-  const auto verdict = status.and_then(
-      [&](const std::string& json) { return report::check_report(json, wants_colour(), options.detail); });
+  if (options.gate) {
+    const auto document =
+        status.and_then([](const CheckedStatus& seen) { return report::read_status(seen.json); });
+    return document ? pass_the_gate(gate::judge(*document, status->gate))
+                    : complain_at_the_gate(document.error());
+  }
+  const auto verdict = status.and_then([&](const CheckedStatus& seen) {
+    return report::check_report(seen.json, wants_colour(), options.detail);
+  });
   if (!verdict) return complain(verdict.error(), static_cast<int>(diagnosis::Status::unknown));
-  fmt::print("{}\n", trim(options.json ? *status : verdict->text));
+  fmt::print("{}\n", trim(options.json ? status->json : verdict->text));
   return static_cast<int>(verdict->status);
 }
 

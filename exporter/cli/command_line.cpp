@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <system_error>
 
 #include "exporter/cli/commands.h"
@@ -54,6 +55,47 @@ void add_settings(CLI::App& command, config::Origin& origin,
   }
 }
 
+CLI::Option* add_http_config(CLI::App& command, std::string& file) {
+  return command
+      .add_option("--http.config.file", file, "TLS and credentials for the exporter, in promtool's format")
+      ->type_name("FILE");
+}
+
+const CLI::App* add_check(CLI::App& app, CheckOptions& options, config::Origin& origin) {
+  CLI::App* command =
+      app.add_subcommand("check", "One round and a report; exits 0 ok, 1 warning, 2 critical, 3 unknown");
+  command->add_option("--window", options.window, "How long to watch the counters [2s]");
+  command->add_option("--url", options.url, "Report a running exporter's state, like http://node7:14791");
+  add_http_config(*command, options.http_config_file)->needs("--url");
+  command->add_flag("--json", options.json, "Print JSON");
+  command->add_flag("--detail", options.detail,
+                    "Also list each peer's probes, the GIDs, the transceivers and the GPUs");
+  command
+      ->add_flag("--gate", options.gate,
+                 "One line for a scheduler; exits 0 keep, 1 take out of service, 2 unknown")
+      ->excludes("--json", "--detail");
+  command
+      ->add_option("--gate.last-line", options.last_line,
+                   "The line that took the node out; the ports that it names as down must be up again")
+      ->type_name("TEXT")
+      ->needs("--gate");
+  add_settings(*command, origin);
+  return command;
+}
+
+const CLI::App* add_node_condition(CLI::App& app, ConditionOptions& options) {
+  CLI::App* command = app.add_subcommand(
+      "node-condition", "In a pod, keep the gate's verdict as a condition of a Kubernetes Node");
+  command->add_option("NODE", options.node, "The Node's name")->required();
+  command->add_option("--url", options.url, "Its exporter [localhost:14791]");
+  add_http_config(*command, options.http_config_file);
+  command->add_option("--type", options.type, "The condition's type [RDMAFault]");
+  command->add_option("--interval", options.interval, "How often to ask the exporter [30s]");
+  command->add_option("--service-account", options.account, "The folder with `token` and `ca.crt` [a pod's]")
+      ->type_name("DIR");
+  return command;
+}
+
 CLI::App* add_fleet_command(CLI::App& fleet, const char* name, const char* help, FleetOptions& options) {
   CLI::App* command = fleet.add_subcommand(name, help);
   command->add_option("TARGET", options.targets, "host[:port], or a list like 'gpu[01-32]'");
@@ -73,6 +115,7 @@ const CLI::App* add_fleet_status(CLI::App& fleet, FleetStatusOptions& options) {
                    "Only the ports of this Slurm job, pod or command, the worst first")
       ->type_name("NAME");
   status->add_option("--timeout", options.timeout, "How long to wait for each node [10s]");
+  add_http_config(*status, options.http_config_file);
   return status;
 }
 
@@ -128,15 +171,9 @@ int run(int count, const char* const* arguments, verbs::Library& library) {
   }
 
   CheckOptions check_options;
-  CLI::App* check_command =
-      app.add_subcommand("check", "One round and a report; exits 0 ok, 1 warning, 2 critical, 3 unknown");
-  check_command->add_option("--window", check_options.window, "How long to watch the counters [2s]");
-  check_command->add_option("--url", check_options.url,
-                            "Report a running exporter's state, like http://node7:14791");
-  check_command->add_flag("--json", check_options.json, "Print JSON");
-  check_command->add_flag("--detail", check_options.detail,
-                          "Also list each peer's probes, the GIDs, the transceivers and the GPUs");
-  add_settings(*check_command, origin);
+  const CLI::App* check_command = add_check(app, check_options, origin);
+  ConditionOptions condition_options;
+  const CLI::App* keeping = add_node_condition(app, condition_options);
 
   CLI::App* fleet =
       app.add_subcommand("fleet", "Look at many nodes at once, or test them")->require_subcommand(1);
@@ -167,17 +204,22 @@ int run(int count, const char* const* arguments, verbs::Library& library) {
   saving->add_option("FILE", file, "Where to write them")->required();
   add_settings(*saving, origin, {"path.sysfs"});
 
+  const auto give_up = [&](std::string_view message, int code) {
+    if (!*check_command) return complain(message, *fleet ? kUnknown : code);
+    // A mistake in the flags must not read as a verdict, and may come before --gate has been parsed.
+    const bool at_the_gate = std::count(arguments, arguments + count, std::string_view("--gate")) > 0;
+    return at_the_gate ? complain_at_the_gate(message) : complain(message, kUnknown);
+  };
   try {
     app.parse(count, arguments);
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& failure) {
-    return complain(fmt::format("{}; see --help", failure.what()),
-                    *check_command || *fleet ? kUnknown : kUsageError);
+    return give_up(fmt::format("{}; see --help", failure.what()), kUsageError);
   }
   host::raise_open_file_limit();
-  const int failed = *check_command || *fleet ? kUnknown : 1;
   try {
+    if (*keeping) return keep_condition(condition_options);
     if (*check_command) return check(origin, check_options, library);
     if (*fleet) return *surveying ? fleet_status(status_options) : fleet_test(test_options);
     if (*explaining) return explain_command(explain_options);
@@ -186,13 +228,13 @@ int run(int count, const char* const* arguments, verbs::Library& library) {
     if (*saving) return save_pcie(origin, file);
     return only_check ? check_configuration(origin) : serve(origin, library);
   } catch (const std::bad_alloc&) {
-    return complain("out of memory; raise the limit on address space (ulimit -v) or on memory", failed);
+    return give_up("out of memory; raise the limit on address space (ulimit -v) or on memory", 1);
   } catch (const std::system_error& failure) {
-    if (failure.code() != std::errc::resource_unavailable_try_again) return complain(failure.what(), failed);
-    return complain(
+    if (failure.code() != std::errc::resource_unavailable_try_again) return give_up(failure.what(), 1);
+    return give_up(
         "cannot start enough threads; raise the limit on tasks (ulimit -u, TasksMax or pids.max) or on "
         "address space (ulimit -v)",
-        failed);
+        1);
   }
 }
 

@@ -14,8 +14,20 @@ namespace rdmawatch::cli {
 struct CheckOptions {
   std::string window = "2s";
   std::string url;
+  std::string http_config_file;
+  std::string last_line;
   bool json = false;
   bool detail = false;
+  bool gate = false;
+};
+
+struct ConditionOptions {
+  std::string node;
+  std::string url = "localhost";
+  std::string http_config_file;
+  std::string type = "RDMAFault";
+  std::string interval = "30s";
+  std::string account = "/var/run/secrets/kubernetes.io/serviceaccount";
 };
 
 struct FleetOptions {
@@ -28,6 +40,7 @@ struct FleetOptions {
 struct FleetStatusOptions : FleetOptions {
   std::string timeout = "10s";
   std::string workload;
+  std::string http_config_file;
 };
 
 // What is empty stays as the plan has it.
@@ -51,6 +64,7 @@ struct FleetTestOptions : FleetOptions {
 int serve(const config::Origin& origin, verbs::Library& library);
 int check_configuration(const config::Origin& origin);
 int check(const config::Origin& origin, const CheckOptions& options, verbs::Library& library);
+int keep_condition(const ConditionOptions& options);
 int fleet_status(const FleetStatusOptions& options);
 int fleet_test(const FleetTestOptions& options);
 int capture(const config::Origin& origin, const std::string& folder);
@@ -62,6 +76,8 @@ int run(int count, const char* const* arguments, verbs::Library& library);
 
 // Prints the message on standard error, and returns `code`.
 int complain(std::string_view message, int code = 1);
+// The same for `check --gate`, which also prints its line.
+int complain_at_the_gate(std::string_view message);
 // Writes the page, and returns the exit code of a fleet's command that has come to this status.
 int save_page(const std::string& file, const std::string& page, int status);
 // One line that each step overwrites, on a terminal only.

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "exporter/cli/commands.h"
+#include "exporter/config/http_config.h"
 #include "exporter/fleet/fleet_report.h"
 #include "exporter/fleet/targets.h"
 #include "probes/base/bounded.h"
@@ -21,14 +22,28 @@ int fleet_status(const FleetStatusOptions& options) {
   const int port = config::Config().web_address.port;
   const auto timeout = bounded::duration(100ms, 5min)(options.timeout);
   if (!timeout) return complain("--timeout: " + timeout.error(), kFailed);
-  const auto targets = fleet::read_targets(options.targets, options.targets_file, port);
+  auto access = config::read_http_config(options.http_config_file);
+  if (!access) return complain(access.error(), kFailed);
+  std::vector<std::string> lists;
+  std::set<bool> with_tls;
+  for (const std::string& target : options.targets) {
+    auto list = config::take_scheme(target, *access);
+    if (!list) return complain(list.error(), kFailed);
+    if (target.find("://") != std::string::npos) with_tls.insert(access->tls.has_value());
+    lists.push_back(std::move(*list));
+  }
+  if (with_tls.size() > 1)
+    return complain("some targets are http:// and some https://; ask them apart", kFailed);
+  const auto targets = fleet::read_targets(lists, options.targets_file, port);
   if (!targets) return complain(targets.error(), kFailed);
 
   const auto progress = [](std::string_view step, std::size_t done, std::size_t of) {
     show_progress(fmt::format("{}: {} of {} nodes", step, done, of));
   };
-  fleet::Survey survey =
-      fleet::survey(*targets, fleet::fetch_over_http(*timeout), {port, !options.html_file.empty(), progress});
+  const auto fetch = [&](const http::Address& target, const std::string& path) {
+    return http::fetch(target, path, *access, *timeout);
+  };
+  fleet::Survey survey = fleet::survey(*targets, fetch, {port, !options.html_file.empty(), progress});
   if (!options.workload.empty()) {
     show_progress("");
     if (const auto kept = fleet::keep_only_workload(survey, options.workload); !kept)

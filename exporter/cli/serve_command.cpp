@@ -74,7 +74,12 @@ int serve(const config::Origin& origin, verbs::Library& library) {
   log::info(fmt::format("rdmawatch {} is listening on {}{}", RDMAWATCH_VERSION, listener->address().text(),
                         (*guard)->tls() != nullptr ? " with TLS" : ""));
 
-  for (int number = 0; sigwait(&signals, &number) == 0 && number == SIGHUP;) (*service)->reload(origin);
+  const timespec pause{.tv_sec = 5};
+  for (int number = 0; number != SIGTERM && number != SIGINT;
+       number = sigtimedwait(&signals, nullptr, &pause)) {
+    if (number == SIGHUP) (*service)->reload(origin);
+    (*service)->refresh_silences();
+  }
   log::info("stopping");
   (*service)->stop(system_clock().now() + std::chrono::milliseconds(1500));
   return 0;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <set>
@@ -20,7 +21,7 @@ constexpr YamlLimits kConfigLimits{.bytes = 1U << 20U, .values = 20'000};
 template <typename Target>
 std::set<std::string_view> names_under(std::span<const Key<Target>> known, const std::string& prefix) {
   std::set<std::string_view> names;
-  if (std::is_same_v<Target, Config> && prefix.empty()) names.insert("ports");
+  if (std::is_same_v<Target, Config> && prefix.empty()) names.insert({"ports", "silences"});
   for (const Key<Target>& key : known) {
     if (key.name.starts_with(prefix))
       names.insert(split(std::string_view(key.name).substr(prefix.size()), '.').front());
@@ -40,11 +41,50 @@ Result<void> apply_node(const Key<Target>& key, const YAML::Node& value, Target&
   return {};
 }
 
+const char* lacking_key(const SilenceEntry& entry) {
+  const Silence& silence = entry.silence;
+  if (!entry.here) return "node";
+  if (silence.cause.empty()) return "cause";
+  if (silence.reason.empty()) return "reason";
+  if (silence.until == WallTime()) return "until";
+  return silence.port && silence.device.empty() ? "device" : nullptr;
+}
+
 class FileReader {
  public:
   FileReader(const Origin& origin, Config& config) : origin_(origin), config_(config) {}
 
   Result<void> read(const YAML::Node& root) { return read_section(keys(), root, "", config_); }
+
+  // These two need the node's name, so they come last.
+  Result<void> read_ports(const YAML::Node& list) {
+    if (!list || list.IsNull()) return {};
+    if (!list.IsSequence())
+      return error(at_line(list, "ports is a list; start each entry with `- device: NAME`"));
+    for (const YAML::Node& item : list) {
+      PortEntry entry{{config_.probing.node}};
+      RDMAWATCH_TRY(read_section(port_keys(), item, "", entry));
+      if (entry.settings.device.empty()) return error(at_line(item, "this entry of ports needs a `device`"));
+      if (item["nodes"] && !entry.here)
+        return error(at_line(item, "nodes is empty; list some, or remove the key"));
+      if (entry.here != false) add_port(std::move(entry));
+    }
+    return {};
+  }
+
+  Result<void> read_silences(const YAML::Node& list, std::vector<Silence>& silences) {
+    if (!list || list.IsNull()) return {};
+    if (!list.IsSequence())
+      return error(at_line(list, "silences is a list; start each entry with `- node: NAME`"));
+    for (const YAML::Node& item : list) {
+      SilenceEntry entry{{config_.probing.node}};
+      RDMAWATCH_TRY(read_section(silence_keys(), item, "", entry));
+      if (const char* key = lacking_key(entry))
+        return error(at_line(item, fmt::format("this entry of silences needs `{}`", key)));
+      if (*entry.here) silences.push_back(std::move(entry.silence));
+    }
+    return {};
+  }
 
  private:
   template <typename Target>
@@ -59,8 +99,8 @@ class FileReader {
       const auto key = std::ranges::find(known, name, &Key<Target>::name);
       if (key != known.end()) {
         RDMAWATCH_TRY(read_value(*key, entry.first, entry.second, target));
-      } else if (std::is_same_v<Target, Config> && name == "ports") {
-        RDMAWATCH_TRY(read_ports(entry.second));
+      } else if (std::is_same_v<Target, Config> && (name == "ports" || name == "silences")) {
+        continue;
       } else if (!names_under(known, name + '.').empty()) {
         RDMAWATCH_TRY(read_section(known, entry.second, name + '.', target));
       } else {
@@ -83,24 +123,15 @@ class FileReader {
     return apply_node(key, value, origin_.flags.contains(key.name) ? unused : target);
   }
 
-  Result<void> read_ports(const YAML::Node& list) {
-    if (list.IsNull()) return {};
-    if (!list.IsSequence())
-      return error(at_line(list, "ports is a list; start each entry with `- device: NAME`"));
-    for (const YAML::Node& item : list) {
-      PortEntry entry;
-      RDMAWATCH_TRY(read_section(port_keys(), item, "", entry));
-      if (entry.settings.device.empty()) return error(at_line(item, "this entry of ports needs a `device`"));
-      entry.expectation.device = entry.settings.device;
-      entry.expectation.port = entry.settings.port;
-      if (entry.settings.fabric || entry.settings.rail) entry.expectation.in_fabric = true;
-      entry.expectation.fabric = entry.settings.fabric;
-      entry.expectation.traffic_class = entry.settings.traffic_class;
-      entry.expectation.service_level = entry.settings.service_level;
-      config_.probing.ports.push_back(entry.settings);
-      config_.probing.expectations.by_port.push_back(entry.expectation);
-    }
-    return {};
+  void add_port(PortEntry entry) {
+    entry.expectation.device = entry.settings.device;
+    entry.expectation.port = entry.settings.port;
+    if (entry.settings.fabric || entry.settings.rail) entry.expectation.in_fabric = true;
+    entry.expectation.fabric = entry.settings.fabric;
+    entry.expectation.traffic_class = entry.settings.traffic_class;
+    entry.expectation.service_level = entry.settings.service_level;
+    config_.probing.ports.push_back(entry.settings);
+    config_.probing.expectations.by_port.push_back(entry.expectation);
   }
 
   const Origin& origin_;
@@ -126,7 +157,6 @@ Result<void> check_posting(std::string_view key, const traffic::Workload& worklo
 // What no single key can say.
 Result<void> finish(Config& config) {
   schedule::Settings& probing = config.probing;
-  if (utsname host{}; probing.node.empty() && uname(&host) == 0) probing.node = printable(host.nodename);
   probing.expectations.traffic_class = probing.path.traffic_class;
   probing.expectations.service_level = probing.path.service_level;
   probing.peer_share = config.thresholds.peer_share;
@@ -149,14 +179,28 @@ Result<void> finish(Config& config) {
 
 }  // namespace
 
+Result<std::vector<Silence>> current_silences(const Config& config) {
+  std::vector<Silence> silences = config.own_silences;
+  const std::string& file = config.silences_file.empty() ? config.usual_silences_file : config.silences_file;
+  if (config.silences_file.empty() && access(file.c_str(), F_OK) != 0) return silences;
+  const auto root = load_yaml(file, kConfigLimits);
+  RDMAWATCH_TRY(root);
+  const Origin origin;
+  Config named{.probing = {.node = config.probing.node}};
+  // The list may stand alone, or under its key as in the configuration.
+  const bool keyed = root->IsMap() && root->size() == 1 && (*root)["silences"];
+  const auto read = FileReader(origin, named).read_silences(keyed ? (*root)["silences"] : *root, silences);
+  if (!read) return error(quote(file) + ' ' + read.error());
+  return silences;
+}
+
 Result<Config> load(const Origin& origin) {
   Config config;
-  if (!origin.file.empty()) {
-    const auto root = load_yaml(origin.file, kConfigLimits);
-    RDMAWATCH_TRY(root);
-    if (auto read = FileReader(origin, config).read(*root); !read)
-      return error(quote(origin.file) + ' ' + read.error());
-  }
+  FileReader reader(origin, config);
+  const auto in_the_file = [&origin](const std::string& why) { return quote(origin.file) + ' ' + why; };
+  const auto root = origin.file.empty() ? YAML::Node() : load_yaml(origin.file, kConfigLimits);
+  RDMAWATCH_TRY(root);
+  RDMAWATCH_TRY(reader.read(*root).map_error(in_the_file));
   for (const Key<Config>& key : keys()) {
     const auto given = origin.flags.find(key.name);
     if (given == origin.flags.end()) continue;
@@ -165,6 +209,16 @@ Result<Config> load(const Origin& origin) {
         return error(fmt::format("{}: {}", key.flag, applied.error()));
     }
   }
+  if (utsname host{}; config.probing.node.empty() && uname(&host) == 0)
+    config.probing.node = printable(host.nodename);
+  RDMAWATCH_TRY(reader.read_ports((*root)["ports"]).map_error(in_the_file));
+  RDMAWATCH_TRY(reader.read_silences((*root)["silences"], config.own_silences).map_error(in_the_file));
+  if (const std::string beside = origin.file.substr(0, origin.file.rfind('/') + 1) + "silences.yml";
+      !origin.file.empty() && beside != origin.file)
+    config.usual_silences_file = beside;
+  auto silences = current_silences(config);
+  RDMAWATCH_TRY(silences);
+  config.probing.expectations.silences = std::move(*silences);
   RDMAWATCH_TRY(finish(config));
   return config;
 }

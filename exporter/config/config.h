@@ -24,6 +24,9 @@ struct Config {
   schedule::Settings probing;
   diagnosis::Thresholds thresholds;
   metrics::Options metrics;
+  std::vector<Silence> own_silences;  // those of the configuration file itself
+  std::string silences_file;
+  std::string usual_silences_file;  // read if no other is named, and need not be there
 };
 
 // Where a configuration comes from. A reload reads the file again under the same flags.
@@ -34,5 +37,8 @@ struct Origin {
 
 // An error names the key or flag, and for a file the line.
 Result<Config> load(const Origin& origin);
+
+// This node's: the configuration's own, and those that its file of silences has now.
+Result<std::vector<Silence>> current_silences(const Config& config);
 
 }  // namespace rdmawatch::config

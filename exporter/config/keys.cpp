@@ -49,6 +49,20 @@ auto reading(const Parse& parse, Member member) {
   return into(parse, &Config::reading, member);
 }
 
+Result<void> match_nodes(NodeEntry& entry, std::string_view text) {
+  return lists_node(text, entry.node).map([&entry](bool listed) {
+    entry.here = listed || entry.here == true;
+  });
+}
+
+template <typename Entry>
+std::string entry_table(std::string_view heading, std::span<const Key<Entry>> known) {
+  std::string text = fmt::format("\n{}\n\n| Key | Default | Meaning |\n|---|---|---|\n", heading);
+  for (const Key<Entry>& key : known)
+    text += fmt::format("| `{}` | {} | {} |\n", key.name, key.fallback, key.help);
+  return text;
+}
+
 std::vector<Key<Config>> service_keys() {
   return {
       {"web.listen_address", "--web.listen-address", ":14791", "Where metrics and the status page are served",
@@ -246,6 +260,28 @@ std::vector<Key<Config>> peer_keys() {
   };
 }
 
+std::vector<Key<Config>> verdict_keys() {
+  const auto causes = [](std::vector<std::string> GatePolicy::* list) {
+    return [list](Config& config, std::string_view text) -> Result<void> {
+      for (const std::string_view word : split(text, ','))
+        RDMAWATCH_TRY(probing(cause_name, &Probing::expectations, &Expect::gate, list)(config, word));
+      return {};
+    };
+  };
+  return {
+      {"gate.severity", "--gate.severity", "critical",
+       "From which severity a fault of the host or its link takes the node out: warning or critical",
+       probing(gate_severity, &Probing::expectations, &Expect::gate, &GatePolicy::severity)},
+      {"gate.also", "--gate.also", "",
+       "A cause that takes the node out even as a warning, unless it is blamed on the fabric or a peer",
+       causes(&GatePolicy::also), Shape::list},
+      {"gate.ignore", "--gate.ignore", "", "A cause that never takes the node out",
+       causes(&GatePolicy::ignore), Shape::list},
+      {"path.silences", "--path.silences", "silences.yml beside the configuration",
+       "A file with further `silences`, which is read every 5s", into(any_text, &Config::silences_file)},
+  };
+}
+
 std::vector<Key<Config>> threshold_section() {
   const diagnosis::Thresholds defaults;
   std::vector<Key<Config>> section;
@@ -272,7 +308,7 @@ std::span<const Key<Config>> keys() {
     for (const auto& section :
          {service_keys(), reading_keys(), source_switches(), probe_keys(),
           posting_keys("probe.message_rate.", &Probing::message_rate),
-          posting_keys("probe.large.", &Probing::large), peer_keys(), threshold_section()}) {
+          posting_keys("probe.large.", &Probing::large), peer_keys(), verdict_keys(), threshold_section()}) {
       joined.insert(joined.end(), section.begin(), section.end());
     }
     return joined;
@@ -285,6 +321,8 @@ std::span<const Key<PortEntry>> port_keys() {
   static const std::vector<Key<PortEntry>> all{
       {"device", "", "", "The device's name; required", own(label_text, &PortSettings::device)},
       {"port", "", "every port", "The port's number", own(integer(1, 255), &PortSettings::port)},
+      {"nodes", "", "every node", "The nodes that it is for, like `gpu[01-16]` or `storage-*`", match_nodes,
+       Shape::list},
       {"rate", "", "expect.rate", "The rate that it must have",
        into(ceiling::parse_link_rate, &PortEntry::expectation, &PortExpectation::rate)},
       {"firmware", "", "expect.firmware", "For this card",
@@ -314,6 +352,20 @@ std::span<const Key<PortEntry>> port_keys() {
   return all;
 }
 
+std::span<const Key<SilenceEntry>> silence_keys() {
+  const auto own = [](const auto& parse, auto member) { return into(parse, &SilenceEntry::silence, member); };
+  static const std::vector<Key<SilenceEntry>> all{
+      {"node", "", "", "The node's name, or several as in `ports`; required", match_nodes, Shape::list},
+      {"device", "", "the whole node", "The device's name", own(label_text, &Silence::device)},
+      {"port", "", "every port", "The port's number", own(integer(1, 255), &Silence::port)},
+      {"cause", "", "", "The finding's cause; required", own(cause_name, &Silence::cause)},
+      {"reason", "", "", "Why, for those who see it; required", own(label_text, &Silence::reason)},
+      {"until", "", "", "When it ends, like `2027-01-05` or `2027-01-05T14:00:00Z`; required",
+       own(point_in_time, &Silence::until)},
+  };
+  return all;
+}
+
 std::string reference() {
   std::string text = "| Key | Flag | Default | Meaning |\n|---|---|---|---|\n";
   for (const Key<Config>& key : keys()) {
@@ -321,12 +373,8 @@ std::string reference() {
                         key.flag.empty() ? "" : fmt::format("`{}`", key.flag), key.fallback, key.help,
                         key.shape == Shape::list ? "; a list" : "");
   }
-  text +=
-      "\nEach entry of `ports` takes these, and a later entry wins:\n\n| Key | Default | Meaning "
-      "|\n|---|---|---|\n";
-  for (const Key<PortEntry>& key : port_keys())
-    text += fmt::format("| `{}` | {} | {} |\n", key.name, key.fallback, key.help);
-  return text;
+  return text + entry_table("Each entry of `ports` takes these, and a later entry wins:", port_keys()) +
+         entry_table("Each entry of `silences` takes these:", silence_keys());
 }
 
 }  // namespace rdmawatch::config

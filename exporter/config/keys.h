@@ -27,14 +27,24 @@ struct Key {
   Shape shape = Shape::single;
 };
 
-// One entry of `ports`.
-struct PortEntry {
+// An entry of a list in a file that many nodes share.
+struct NodeEntry {
+  std::string node;          // this one's name
+  std::optional<bool> here;  // absent if the entry names no nodes
+};
+
+struct SilenceEntry : NodeEntry {
+  Silence silence;
+};
+
+struct PortEntry : NodeEntry {
   schedule::PortSettings settings;
   PortExpectation expectation;
 };
 
 std::span<const Key<Config>> keys();
 std::span<const Key<PortEntry>> port_keys();
+std::span<const Key<SilenceEntry>> silence_keys();
 
 // The tables of docs/configuration.md.
 std::string reference();

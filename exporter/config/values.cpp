@@ -1,9 +1,12 @@
 #include "exporter/config/values.h"
 
 #include <fmt/format.h>
+#include <fnmatch.h>
 
+#include <algorithm>
 #include <bit>
 
+#include "exporter/diagnosis/causes.h"
 #include "probes/base/bounded.h"
 #include "probes/base/pattern.h"
 #include "probes/base/text.h"
@@ -79,6 +82,47 @@ Result<log::Format> log_format(std::string_view text) {
 
 Result<std::vector<http::Address>> peer_addresses(std::string_view text) {
   return http::parse_host_list(text, peer::kDefaultPort);
+}
+
+Result<std::string> cause_name(std::string_view text) {
+  std::vector<std::string_view> names;
+  for (const diagnosis::CauseSpec& spec : diagnosis::all_causes()) names.push_back(spec.name);
+  if (std::string name = lower(trim(text)); std::ranges::count(names, name) > 0) return name;
+  return error(fmt::format("{} is not a cause; they are: {}", quote(text), fmt::join(names, ", ")));
+}
+
+Result<std::string> gate_severity(std::string_view text) {
+  return one_of<std::string>(text, {{"warning", "warning"}, {"critical", "critical"}}, "warning or critical");
+}
+
+Result<WallTime> point_in_time(std::string_view text) {
+  using namespace std::chrono;
+  static const Pattern form = *Pattern::parse(
+      R"((?i)^(2[01]\d\d)-(\d\d)-(\d\d)(?:[T ]([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d)(?:[.,]\d+)?)?)"
+      R"( ?(?:Z|UTC|([+-])([01]\d):?([0-5]\d)?)?)?$)");
+  const auto parts = form.groups_in(trim(text));
+  const auto part = [&parts](std::size_t index) {
+    return index < parts.size() ? parse_integer<int>(parts[index]).value_or(0) : 0;
+  };
+  const year_month_day date = year(part(1)) / part(2) / part(3);
+  if (!date.ok())
+    return error(quote(text) + " is not a date and time; write it like 2027-01-05 or 2027-01-05T14:00:00Z");
+  const minutes east = (hours(part(8)) + minutes(part(9))) * (parts[7] == "-" ? -1 : 1);
+  return sys_days(date) + hours(part(4)) + minutes(part(5)) + seconds(part(6)) - east;
+}
+
+Result<bool> lists_node(std::string_view text, const std::string& node) {
+  // A regular expression would quietly match nothing.
+  if (trim(text).empty() || text.find_first_of("^$|()+\\{") != std::string_view::npos ||
+      text.find(".*") != std::string_view::npos)
+    return error(quote(text) + " is not a list of nodes; write it like gpu07, gpu[01-16,20] or 'storage-*'");
+  const std::string without_domain = node.substr(0, node.find('.'));
+  return http::expand_host_list(text).map([&](const std::vector<std::string>& names) {
+    return std::ranges::any_of(names, [&](const std::string& name) {
+      return fnmatch(name.c_str(), node.c_str(), FNM_CASEFOLD) == 0 ||
+             fnmatch(name.c_str(), without_domain.c_str(), FNM_CASEFOLD) == 0;
+    });
+  });
 }
 
 }  // namespace rdmawatch::config

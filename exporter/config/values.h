@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "probes/base/clock.h"
 #include "probes/base/log.h"
 #include "probes/http/address.h"
 
@@ -21,5 +22,11 @@ Result<void> add_priorities(std::string_view text, std::optional<std::uint8_t>& 
 Result<log::Level> log_level(std::string_view text);
 Result<log::Format> log_format(std::string_view text);
 Result<std::vector<http::Address>> peer_addresses(std::string_view text);
+Result<std::string> cause_name(std::string_view text);
+Result<std::string> gate_severity(std::string_view text);
+// "2027-01-05", "2027-01-05 14:00" or RFC 3339. Without a zone it is UTC.
+Result<WallTime> point_in_time(std::string_view text);
+// Whether a host list, in which * stands for any text, has this node. The node's domain may be left out.
+Result<bool> lists_node(std::string_view text, const std::string& node);
 
 }  // namespace rdmawatch::config

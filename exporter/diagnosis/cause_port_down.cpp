@@ -117,6 +117,24 @@ void missing_devices(const RuleInput& input, Findings& findings) {
   }
 }
 
+// After a restart no rule may name them, and they would pass for further ports that are down.
+long silenced_and_unnamed(const RuleInput& input, const Findings& findings,
+                          const std::vector<std::string>& up) {
+  std::set<PortId> ports;
+  for (const Silence& silence : input.expectations.silences) {
+    if (silence.cause == name_of(Cause::port_down) && !silence.device.empty() &&
+        input.snapshot.wall < silence.until)
+      ports.insert({silence.device, silence.port.value_or(1)});
+  }
+  return std::ranges::count_if(ports, [&](const PortId& id) {
+    return !input.unused(id) && std::ranges::count(up, id.name()) == 0 &&
+           std::ranges::none_of(findings, [&id](const Finding& finding) {
+             return finding.cause == Cause::port_down && finding.device == id.device &&
+                    finding.port == id.port;
+           });
+  });
+}
+
 // Runs after the rules that name single ports, and speaks only if they leave some unaccounted for.
 void too_few_ports(const RuleInput& input, Findings& findings) {
   if (!input.expectations.ports) return;
@@ -138,8 +156,9 @@ void too_few_ports(const RuleInput& input, Findings& findings) {
     }
   }
   const int wanted = *input.expectations.ports;
-  if (std::ssize(up) + unknown + std::ranges::count(findings, Cause::port_down, &Finding::cause) >= wanted)
-    return;
+  const long accounted_for = std::ranges::count(findings, Cause::port_down, &Finding::cause) +
+                             silenced_and_unnamed(input, findings, up);
+  if (std::ssize(up) + unknown + accounted_for >= wanted) return;
   Finding& finding = findings.emplace_back(Finding{Cause::port_down, Severity::critical});
   finding.summary = fmt::format("{} {} up, where {} should be.", up.size(),
                                 up.size() == 1 ? "port is" : "ports are", wanted);

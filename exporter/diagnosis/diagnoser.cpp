@@ -6,6 +6,7 @@
 #include <set>
 
 #include "exporter/diagnosis/causes.h"
+#include "exporter/diagnosis/silencing.h"
 #include "probes/base/log.h"
 
 namespace rdmawatch::diagnosis {
@@ -106,6 +107,9 @@ Diagnosis Diagnoser::update(const Snapshot& snapshot, const Expectations& expect
     remark_on_age(finding, was_seen_again(finding, raised, snapshot.host), thresholds.hold);
   }
   fold_explained(input, diagnosis);
+  diagnosis.silences = silences_in_force(expectations.silences, snapshot.wall, diagnosis.findings);
+  apply_silences(diagnosis.silences, diagnosis.findings);
+  diagnosis.gate = expectations.gate;
   std::ranges::sort(diagnosis.findings, [](const Finding& a, const Finding& b) {
     return a.severity != b.severity ? a.severity > b.severity : key_of(a) < key_of(b);
   });

@@ -8,6 +8,7 @@
 
 #include "exporter/diagnosis/finding.h"
 #include "exporter/localise/localise.h"
+#include "exporter/snapshot/expectations.h"
 #include "exporter/snapshot/probe_results.h"
 #include "probes/ceiling/capacity.h"
 #include "probes/host/settings.h"
@@ -81,7 +82,9 @@ struct Diagnosis {
   std::vector<Finding> findings;  // the most severe first
   std::vector<PortAssessment> ports;
   std::vector<CardAssessment> cards;
-  std::set<PortId> unused;  // marked `up: false`, whether or not they are there
+  std::set<PortId> unused;        // marked `up: false`, whether or not they are there
+  std::vector<Silence> silences;  // those in force, with what follows from the findings that they cover
+  GatePolicy gate;
 
   const PortAssessment* port(const PortId& id) const;
   const CardAssessment* card_of(std::string_view device) const;

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "exporter/snapshot/silence.h"
 #include "probes/host/readings.h"
 
 namespace rdmawatch {
@@ -70,6 +71,11 @@ struct CableName {
   std::string module_serial;
 };
 
+struct Silenced {
+  Silence by;
+  Severity severity = Severity::info;  // what the finding would be otherwise
+};
+
 struct Finding {
   Cause cause = Cause::port_down;
   Severity severity = Severity::info;
@@ -85,6 +91,7 @@ struct Finding {
   Duration age{};                           // since a rule last raised it
   std::vector<host::WorkloadId> workloads;  // those that used its port or card then
   std::vector<CableName> cables;            // if it is about a link
+  std::optional<Silenced> silenced;
 
   Blame blame() const;
 };

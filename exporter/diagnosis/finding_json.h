@@ -19,6 +19,10 @@ inline void put_parties(nlohmann::ordered_json& finding, const std::vector<host:
                                  {"module_serial", cable.module_serial}});
 }
 
+inline auto unix_seconds(WallTime time) {
+  return std::chrono::floor<std::chrono::seconds>(time.time_since_epoch()).count();
+}
+
 // The one form of a finding in `check`, the status API and `explain`.
 inline nlohmann::ordered_json finding_json(const Finding& finding) {
   using Json = nlohmann::ordered_json;
@@ -32,6 +36,11 @@ inline nlohmann::ordered_json finding_json(const Finding& finding) {
                               {"advice", finding.advice},
                               {"blame", name_of(finding.blame())}};
   if (!finding.settings.empty()) json["settings"] = finding.settings;
+  if (finding.blind) json["blind"] = true;
+  if (const auto& silenced = finding.silenced)
+    json["silenced"] = {{"severity", name_of(silenced->severity)},
+                        {"reason", silenced->by.reason},
+                        {"until_seconds", unix_seconds(silenced->by.until)}};
   put_parties(json, finding.workloads, finding.cables);
   return json;
 }

@@ -9,7 +9,6 @@
 #include "exporter/report/document.h"
 #include "exporter/report/paths_json.h"
 #include "probes/base/worker.h"
-#include "probes/http/client.h"
 
 namespace rdmawatch::fleet {
 namespace {
@@ -150,19 +149,6 @@ class Surveyor {
 };
 
 }  // namespace
-
-Fetch fetch_over_http(Duration timeout) {
-  return [timeout](const http::Address& target, const std::string& path) -> Result<std::string> {
-    const auto ips = http::resolve(target.host);
-    if (!ips) return error("the name cannot be resolved");
-    auto response = http::exchange(target, *ips, {"GET", path}, {timeout, 16U << 20U});
-    RDMAWATCH_TRY(response);
-    if (response->status == 401) return error("it wants a password, which `fleet status` cannot give");
-    if (response->status != 200)
-      return error(fmt::format("it answered HTTP {}; is that rdmawatch's web port?", response->status));
-    return std::move(response->body);
-  };
-}
 
 Survey survey(std::span<const http::Address> targets, const Fetch& fetch, const SurveyOptions& options) {
   return Surveyor(targets, fetch, options).run();

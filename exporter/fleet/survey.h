@@ -64,7 +64,6 @@ inline constexpr std::size_t kAskedAtOnce = 256;
 
 // Gives the body of a route. It is called on many threads at once.
 using Fetch = std::function<Result<std::string>(const http::Address&, const std::string& path)>;
-Fetch fetch_over_http(Duration timeout);
 
 struct SurveyOptions {
   int default_port = 0;       // it is left out of names

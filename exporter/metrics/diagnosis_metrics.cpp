@@ -12,6 +12,8 @@ constexpr Metric kDiagnosis[] = {
    "1 while a finding holds. It has no port if it concerns a card, and no device if it concerns the host or a peer."},
   {"rdmawatch_finding_blame", gauge, "device? port? cause severity peer blame",
    "1 for each finding. `blame` is host, link, fabric, peer or unknown."},
+  {"rdmawatch_silence_end_timestamp_seconds", gauge, "device? port? cause reason",
+   "When each silence that is in force ends. What follows from a silenced finding has one too."},
   {"rdmawatch_ceiling_bytes_per_second", gauge, "device port limit",
    "Expected one-way payload rate of this port alone, as limited by the wire or by pcie."},
   {"rdmawatch_port_configured_rate_bytes_per_second", gauge, "device port", "The rate that the port is expected to have."},
@@ -78,6 +80,11 @@ void write_diagnosis(const diagnosis::Diagnosis& diagnosis, Samples& out) {
     out.add(metric("finding_blame"),
             {finding.device, port, cause, severity, finding.peer, name_of(finding.blame())}, 1);
   }
+  for (const Silence& silence : diagnosis.silences)
+    out.add(
+        metric("silence_end_timestamp_seconds"),
+        {silence.device, silence.port ? std::to_string(*silence.port) : "", silence.cause, silence.reason},
+        to_seconds(silence.until.time_since_epoch()));
   for (const diagnosis::PortAssessment& port : diagnosis.ports) write_port(port, out);
   for (const PortId& id : diagnosis.unused)
     out.add(metric("port_unused"), {id.device, std::to_string(id.port)}, 1);

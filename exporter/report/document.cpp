@@ -115,15 +115,24 @@ std::string share_text(const Node& probe) {
   return probe["peer"].text() == kLoopback && share.number() > 1.1 ? ">100%" : share.percent();
 }
 
+bool is_silenced(const Node& finding) { return finding["silenced"]["until_seconds"].number().has_value(); }
+
+long count_silenced(const Node& status) {
+  return std::ranges::count_if(status["findings"].items(), is_silenced);
+}
+
 std::string count_findings(const Node& status) {
   const std::vector<Node> findings = status["findings"].items();
   if (findings.empty()) return "no findings";
   std::vector<std::string> parts;
   for (const std::string_view severity : {"critical", "warning", "info"}) {
-    const auto count = std::ranges::count_if(
-        findings, [&](const Node& each) { return each["severity"].text() == severity; });
+    const auto count = std::ranges::count_if(findings, [&](const Node& each) {
+      return each["severity"].text() == severity && !is_silenced(each);
+    });
     if (count > 0) parts.push_back(fmt::format("{} {}", count, severity));
   }
+  if (const auto count = count_silenced(status); count > 0)
+    parts.push_back(fmt::format("{} silenced", count));
   return fmt::format("{} finding{} ({})", findings.size(), findings.size() == 1 ? "" : "s",
                      fmt::join(parts, ", "));
 }

@@ -42,6 +42,9 @@ class Node {
 // Refuses what is not a status, or is too large. It may be hostile, or from another version.
 Result<Node> read_status(std::string_view json);
 
+bool is_silenced(const Node& finding);
+long count_silenced(const Node& status);
+
 // Wording that the page and the `check` report share.
 
 std::string port_name(const Node& port_or_finding);  // "mlx5_0:1", "mlx5_0" or ""

@@ -5,6 +5,7 @@
 
 #include "exporter/diagnosis/causes.h"
 #include "exporter/diagnosis/finding_json.h"
+#include "exporter/diagnosis/silencing.h"
 #include "exporter/report/document.h"
 #include "exporter/report/report.h"
 #include "probes/base/text.h"
@@ -55,17 +56,34 @@ Snapshot snapshot_of(const Node& status) {
   return snapshot;
 }
 
+std::vector<Silence> silences_of(const Node& status) {
+  constexpr double kFarFuture = 9e9;  // within what a WallTime holds
+  std::vector<Silence> silences;
+  for (const Node& one : status["silences"].items())
+    silences.push_back(
+        {one["cause"].text(), one["device"].text(),
+         one["port"].number() ? std::optional(number_of(one)) : std::nullopt, one["reason"].text(),
+         WallTime(from_seconds(std::min(one["until_seconds"].number().value_or(0), kFarFuture)))});
+  return silences;
+}
+
 // Only what the expectations decide. The exporter has judged the rest, and knows more.
-Findings unmet(const Node& status, Expectations expectations, const diagnosis::Thresholds& thresholds) {
-  for (const Node& port : status["ports"].items()) {
-    if (port["unused"].flag() == true)
-      expectations.by_port.insert(expectations.by_port.begin(),
-                                  {.device = port["device"].text(), .port = number_of(port), .up = false});
-  }
+Findings unmet(const Node& status, Expectations expectations, const diagnosis::Thresholds& thresholds,
+               std::span<const PortId> were_down) {
+  // Version 0.1.0 lists only the unused ports that are there.
+  std::vector<Node> unused = status["unused_ports"].items();
+  std::ranges::copy_if(status["ports"].items(), std::back_inserter(unused),
+                       [](const Node& port) { return port["unused"].flag() == true; });
+  for (const Node& port : unused)
+    expectations.by_port.insert(expectations.by_port.begin(),
+                                {.device = port["device"].text(), .port = number_of(port), .up = false});
+  expectations.expect_back(were_down);
+  expectations.silences = silences_of(status);
   const Snapshot snapshot = snapshot_of(status);
   diagnosis::History history;
   history.record(snapshot, thresholds);
   Findings findings = diagnosis::run_rules({snapshot, history, expectations, thresholds});
+  diagnosis::apply_silences(expectations.silences, findings);
   const std::vector<Node> known = status["findings"].items();
   std::erase_if(findings, [&](const Finding& finding) {
     const bool expected = finding.cause == Cause::port_down || finding.cause == Cause::settings_differ ||
@@ -83,19 +101,20 @@ Findings unmet(const Node& status, Expectations expectations, const diagnosis::T
 }  // namespace
 
 Result<std::string> with_expectations(const std::string& status_json, const Expectations& expectations,
-                                      const diagnosis::Thresholds& thresholds) {
+                                      const diagnosis::Thresholds& thresholds,
+                                      std::span<const PortId> were_down) {
   // The rules compare every port with every other.
   constexpr std::size_t kMostEntries = 1024;
   const auto status = read_status(status_json);
   RDMAWATCH_TRY(status);
   Findings added;
   if (expectations.ports || expectations.rate || !expectations.settings.empty() ||
-      !expectations.by_port.empty()) {
-    for (const char* list : {"ports", "findings", "silent_devices"}) {
+      !expectations.by_port.empty() || !were_down.empty()) {
+    for (const char* list : {"ports", "findings", "silent_devices", "unused_ports", "silences"}) {
       if ((*status)[list].items().size() > kMostEntries)
         return error("the status has too many entries to judge");
     }
-    added = unmet(*status, expectations, thresholds);
+    added = unmet(*status, expectations, thresholds, were_down);
   }
   std::string word = (*status)["status"].text();
   // Version 0.1.0 says ok while a device does not answer.
@@ -107,6 +126,10 @@ Result<std::string> with_expectations(const std::string& status_json, const Expe
   auto json = nlohmann::ordered_json::parse(status_json);
   auto& findings = json["findings"];
   for (const Finding& finding : added) {
+    if (finding.severity == Severity::info) {
+      findings.push_back(finding_json(finding));
+      continue;
+    }
     if (word != "critical") word = name_of(finding.severity);
     const auto is_worse = [&finding](const auto& other) {
       return finding.severity < Severity::critical && other.is_object() &&

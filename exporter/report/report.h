@@ -17,9 +17,11 @@ std::string status_json(const Snapshot& snapshot, const diagnosis::Diagnosis& di
 // Has no script and no outside assets. Its styles are inline: `style-src 'unsafe-inline'` is all it needs.
 std::string status_page(const Snapshot& snapshot, const diagnosis::Diagnosis& diagnosis);
 
-// Another process's status, with the findings that these expectations of its ports add.
+// Another process's status, with the findings that these expectations of its ports add. Its own silences
+// hold for those too. `were_down` must be up again, unless it has them as unused.
 Result<std::string> with_expectations(const std::string& status_json, const Expectations& expectations,
-                                      const diagnosis::Thresholds& thresholds);
+                                      const diagnosis::Thresholds& thresholds,
+                                      std::span<const PortId> were_down = {});
 
 struct CheckReport {
   std::string text;

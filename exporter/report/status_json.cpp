@@ -283,18 +283,31 @@ Json peers_json(const PeerOverview& peers) {
   return json;
 }
 
+// What a caller needs to judge as this node would.
+void put_policy(Json& json, const Diagnosis& diagnosis) {
+  for (const PortId& id : diagnosis.unused)
+    json["unused_ports"].push_back({{"device", id.device}, {"port", id.port}});
+  for (const Silence& silence : diagnosis.silences)
+    json["silences"].push_back({{"cause", silence.cause},
+                                {"device", silence.device},
+                                {"port", silence.port ? Json(*silence.port) : Json()},
+                                {"reason", silence.reason},
+                                {"until_seconds", unix_seconds(silence.until)}});
+  if (const GatePolicy& gate = diagnosis.gate; !gate.empty())
+    json["gate"] = {{"severity", gate.severity}, {"also", gate.also}, {"ignore", gate.ignore}};
+}
+
 }  // namespace
 
 std::string status_json(const Snapshot& snapshot, const Diagnosis& diagnosis) {
-  Json json{
-      {"status", name_of(diagnosis.status)},
-      {"node", snapshot.node},
-      {"time_seconds", std::chrono::floor<std::chrono::seconds>(snapshot.wall.time_since_epoch()).count()},
-      {"findings", Json::array()},
-      {"ports", Json::array()},
-      {"cards", Json::array()},
-      {"silent_devices", Json::array()},
-      {"peers", peers_json(snapshot.peers)}};
+  Json json{{"status", name_of(diagnosis.status)},
+            {"node", snapshot.node},
+            {"time_seconds", unix_seconds(snapshot.wall)},
+            {"findings", Json::array()},
+            {"ports", Json::array()},
+            {"cards", Json::array()},
+            {"silent_devices", Json::array()},
+            {"peers", peers_json(snapshot.peers)}};
   for (const Finding& finding : diagnosis.findings)
     json["findings"].emplace_back(finding_json(finding))["age_seconds"] = std::round(to_seconds(finding.age));
   for (const host::HiddenFunction& function : snapshot.host.whole.hidden)
@@ -308,6 +321,7 @@ std::string status_json(const Snapshot& snapshot, const Diagnosis& diagnosis) {
       json["ports"].push_back(port_json(snapshot, diagnosis, device, port));
   }
   for (const diagnosis::CardAssessment& card : diagnosis.cards) json["cards"].push_back(card_json(card));
+  put_policy(json, diagnosis);
   // Pure ASCII is safe on a terminal too, and a device's name need not be valid UTF-8.
   return json.dump(2, ' ', true, Json::error_handler_t::replace) + '\n';
 }

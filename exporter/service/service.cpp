@@ -135,6 +135,21 @@ void Service::reload(const config::Origin& origin) {
   }
 }
 
+void Service::refresh_silences() {
+  const auto current = config();
+  auto silences = config::current_silences(*current);
+  silences_read_ = silences.has_value();
+  if (!silences)
+    return problems_.report("silences", silences.error(), "keeping the old silences: " + silences.error());
+  problems_.resolve("silences", "the file of silences can be read again");
+  if (*silences == current->probing.expectations.silences) return;
+  config::Config next = *current;
+  next.probing.expectations.silences = std::move(*silences);
+  observer_.reconfigure(next);
+  watcher_.observe_again();
+  log::info("this node's silences have changed");
+}
+
 void Service::stop(TimePoint deadline) {
   for (Worker& thread : threads_) thread.request_stop();
   observer_.scheduler().stop(deadline);

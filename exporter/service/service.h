@@ -22,10 +22,12 @@ class Service {
   std::shared_ptr<const config::Config> config() const { return observer_.config(); }
   bool ready() const { return watcher_.last() != nullptr; }
   bool healthy() const;
-  bool reload_succeeded() const { return reload_succeeded_; }
+  bool reload_succeeded() const { return reload_succeeded_ && silences_read_; }
 
   // Keeps the old configuration if the new one is bad.
   void reload(const config::Origin& origin);
+  // Follows the file of silences, and keeps the old ones if it is bad. Call it on the thread that reloads.
+  void refresh_silences();
   // Ends the probes, giving them until `deadline`.
   void stop(TimePoint deadline);
 
@@ -44,6 +46,7 @@ class Service {
   std::unique_ptr<http::Server> peer_server_;
   std::deque<Worker> threads_;
   std::atomic<bool> reload_succeeded_ = true;
+  std::atomic<bool> silences_read_ = true;
   log::Problems problems_;
 };
 

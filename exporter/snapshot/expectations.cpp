@@ -18,6 +18,11 @@ std::optional<T> last_stated(const std::vector<PortExpectation>& entries, const 
 
 }  // namespace
 
+void Expectations::expect_back(std::span<const PortId> ids) {
+  for (const PortId& id : ids)
+    by_port.insert(by_port.begin(), {.device = id.device, .port = id.port, .up = true});
+}
+
 std::optional<Bandwidth> Expectations::rate_of(const PortId& id) const {
   return last_stated(by_port, id, &PortExpectation::rate, rate);
 }

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
+#include "exporter/snapshot/silence.h"
 #include "probes/base/port_id.h"
 #include "probes/base/units.h"
 
@@ -29,6 +31,15 @@ struct PortExpectation {
   ExpectedSettings settings;
 };
 
+// Which findings take a node out of service. Causes are by name.
+struct GatePolicy {
+  std::string severity;  // the least that does; empty for critical
+  std::vector<std::string> also;
+  std::vector<std::string> ignore;
+
+  bool empty() const { return severity.empty() && also.empty() && ignore.empty(); }
+};
+
 // What the operator says that this host should have.
 struct Expectations {
   std::optional<int> ports;  // how many must be up
@@ -37,6 +48,11 @@ struct Expectations {
   int traffic_class = 0;                 // with the service level, gives the priority that probes use
   int service_level = 0;
   ExpectedSettings settings;
+  std::vector<Silence> silences;  // this node's, ended or not
+  GatePolicy gate;
+
+  // For ports that an earlier verdict found down. Whatever is already stated of them wins.
+  void expect_back(std::span<const PortId> ids);
 
   std::optional<Bandwidth> rate_of(const PortId& id) const;
   std::optional<bool> up_of(const PortId& id) const;

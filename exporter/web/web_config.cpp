@@ -3,87 +3,15 @@
 #include <fmt/format.h>
 #include <openssl/ssl.h>
 
-#include <algorithm>
-#include <functional>
-
 #include "exporter/config/values.h"
+#include "exporter/config/yaml_keys.h"
 #include "exporter/web/passwords.h"
-#include "probes/base/file.h"
 #include "probes/base/text.h"
-#include "probes/base/yaml.h"
 
 namespace rdmawatch::web {
 namespace {
 
-constexpr YamlLimits kWebLimits{.bytes = 1U << 20U, .values = 5'000};
-constexpr std::size_t kLargestPem = 1U << 20U;
-
-using Read = std::function<Result<void>(const std::string& key, const YAML::Node& value)>;
-using ReadText = std::function<Result<void>(const std::string& key, const std::string& text)>;
-using Keys = std::vector<std::pair<std::string_view, Read>>;
-
-template <typename Pairs>
-std::string names_in(const Pairs& pairs) {
-  std::string names;
-  for (const auto& pair : pairs) names += fmt::format("{}{}", names.empty() ? "" : ", ", pair.first);
-  return names;
-}
-
-Result<void> each_entry(const YAML::Node& map,
-                        const std::function<Result<void>(const YAML::Node&, const YAML::Node&)>& read) {
-  if (map.IsNull()) return {};
-  if (!map.IsMap()) return error(at_line(map, "expected `key: value` lines here"));
-  for (const auto& entry : map) RDMAWATCH_TRY(read(entry.first, entry.second));
-  return {};
-}
-
-Result<void> read_keys(const YAML::Node& map, const Keys& keys) {
-  return each_entry(map, [&keys](const YAML::Node& name, const YAML::Node& value) -> Result<void> {
-    const auto key = std::ranges::find(keys, name.Scalar(), &Keys::value_type::first);
-    if (key == keys.end()) {
-      return error(at_line(name, fmt::format("{} is not supported; the keys here are: {}",
-                                             quote(name.Scalar()), names_in(keys))));
-    }
-    return value.IsNull() ? Result<void>() : key->second(name.Scalar(), value);
-  });
-}
-
-Read single(ReadText read) {
-  return [read = std::move(read)](const std::string& key, const YAML::Node& value) {
-    const auto done = value.IsScalar() ? read(key, value.Scalar()) : error("it takes a single value");
-    return done.map_error([&](const std::string& why) { return at_line(value, key + ": " + why); });
-  };
-}
-
-Read list_of(ReadText read) {
-  return [item = single(std::move(read))](const std::string& key, const YAML::Node& list) -> Result<void> {
-    if (!list.IsSequence()) return error(at_line(list, key + " is a list; write it like [a, b]"));
-    for (const YAML::Node& value : list) RDMAWATCH_TRY(item(key, value));
-    return {};
-  };
-}
-
-template <typename T>
-Result<T> choose(const std::string& text, std::initializer_list<std::pair<std::string_view, T>> choices) {
-  for (const auto& [name, value] : choices) {
-    if (name == text) return value;
-  }
-  return error(fmt::format("{} is not supported; use one of: {}", quote(text), names_in(choices)));
-}
-
-template <typename T, typename Parse>
-Read stored_in(T& field, Parse parse) {
-  return single([&field, parse](const std::string& /*key*/, const std::string& text) {
-    return parse(text).map([&field](const T& value) { field = value; });
-  });
-}
-
-template <typename Parse>
-Read appended_to(std::vector<std::string>& list, Parse parse) {
-  return list_of([&list, parse](const std::string& /*key*/, const std::string& text) {
-    return parse(text).map([&list](const std::string& value) { list.push_back(value); });
-  });
-}
+using namespace config::yaml;
 
 Result<int> tls_version(const std::string& text) {
   return choose<int>(text, {{"TLS12", TLS1_2_VERSION}, {"TLS13", TLS1_3_VERSION}});
@@ -110,23 +38,6 @@ Result<std::string> cipher(const std::string& text) {
   return error(quote(text) + " is not supported; name it like TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256");
 }
 
-// For `cert` and `cert_file` alike. A relative path starts at the web configuration's folder.
-Read pem_in(Pem& pem, const std::string& folder) {
-  return single([&pem, &folder](const std::string& key, const std::string& text) -> Result<void> {
-    if (text.empty()) return {};
-    if (!pem.origin.empty()) return error(pem.origin + " is given too; keep one");
-    if (!key.ends_with("_file")) {
-      pem = {key, text};
-      return {};
-    }
-    if (text.find("-----BEGIN") != std::string::npos) return error("it takes a path, not the PEM text");
-    auto content = read_user_file(text.starts_with('/') ? text : folder + text, kLargestPem);
-    RDMAWATCH_TRY(content);
-    pem = {key, std::move(*content)};
-    return {};
-  });
-}
-
 // What no single key can say.
 const char* contradiction(const TlsSettings& tls) {
   const bool authorities = !tls.client_authorities.origin.empty();
@@ -145,12 +56,12 @@ Result<void> read_tls(const YAML::Node& section, const std::string& folder, WebC
   if (section.IsMap() && section.size() == 0) return {};
   TlsSettings& tls = config.tls.emplace();
   RDMAWATCH_TRY(read_keys(
-      section, {{"cert_file", pem_in(tls.certificate, folder)},
-                {"key_file", pem_in(tls.key, folder)},
-                {"client_ca_file", pem_in(tls.client_authorities, folder)},
-                {"cert", pem_in(tls.certificate, folder)},
-                {"key", pem_in(tls.key, folder)},
-                {"client_ca", pem_in(tls.client_authorities, folder)},
+      section, {{"cert_file", text_or_file(tls.certificate, folder)},
+                {"key_file", text_or_file(tls.key, folder)},
+                {"client_ca_file", text_or_file(tls.client_authorities, folder)},
+                {"cert", text_or_file(tls.certificate, folder)},
+                {"key", text_or_file(tls.key, folder)},
+                {"client_ca", text_or_file(tls.client_authorities, folder)},
                 {"client_auth_type", stored_in(tls.client_check, client_check)},
                 {"client_allowed_sans", appended_to(tls.allowed_names, config::any_text)},
                 {"min_version", stored_in(tls.least_version, tls_version)},
@@ -214,7 +125,7 @@ Result<void> read_users(const YAML::Node& section, WebConfig& config) {
 }  // namespace
 
 Result<WebConfig> read_web_config(const std::string& path) {
-  const auto root = load_yaml(path, kWebLimits);
+  const auto root = load_yaml(path, kLimits);
   RDMAWATCH_TRY(root);
   const std::string folder = path.substr(0, path.rfind('/') + 1);
   WebConfig config;

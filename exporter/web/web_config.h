@@ -5,17 +5,12 @@
 #include <string>
 #include <vector>
 
+#include "exporter/config/file_text.h"
 #include "probes/base/result.h"
 
 namespace rdmawatch::web {
 
-// PEM text, and the key that it came from, for messages.
-struct Pem {
-  std::string origin;
-  std::string text;
-
-  bool operator==(const Pem&) const = default;
-};
+using Pem = config::FileText;
 
 enum class ClientCheck { none, if_given, required };
 

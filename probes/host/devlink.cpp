@@ -20,10 +20,11 @@ void parse_health_reporter(const nlmsghdr* message, KernelAnswer& reporters) {
   const std::uint64_t errors = count(DEVLINK_ATTR_HEALTH_REPORTER_ERR_COUNT);
   if (healthy && errors == 0) return;
   reporters[fmt::format("reporter {}", reporters.size())] =
-      fmt::format("{}/{} {} {} {} {}", netlink::text_of(find(device, DEVLINK_ATTR_BUS_NAME)),
+      fmt::format("{}/{} {} {} {} {}{}", netlink::text_of(find(device, DEVLINK_ATTR_BUS_NAME)),
                   netlink::text_of(find(device, DEVLINK_ATTR_DEV_NAME)),
                   netlink::text_of(find(reporter, DEVLINK_ATTR_HEALTH_REPORTER_NAME)),
-                  healthy ? "healthy" : "error", errors, count(DEVLINK_ATTR_HEALTH_REPORTER_RECOVER_COUNT));
+                  healthy ? "healthy" : "error", errors, count(DEVLINK_ATTR_HEALTH_REPORTER_RECOVER_COUNT),
+                  find(reporter, DEVLINK_ATTR_HEALTH_REPORTER_AUTO_RECOVER) != nullptr ? " recoverable" : "");
 }
 
 std::optional<KernelAnswer> health_reporters() {

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include <algorithm>
 #include <array>
@@ -173,7 +174,8 @@ std::vector<Folder::Entry> Folder::entries(std::string_view prefix) const {
   if (folder < 0) return found;
   ::lseek(folder, 0, SEEK_SET);
   alignas(dirent64) std::array<char, 2 * kPage> buffer;
-  for (ssize_t size = 0; (size = ::getdents64(folder, buffer.data(), buffer.size())) > 0;) {
+  // glibc has a function for it only from 2.30.
+  for (ssize_t size = 0; (size = ::syscall(SYS_getdents64, folder, buffer.data(), buffer.size())) > 0;) {
     for (ssize_t at = 0; at < size;) {
       const auto* entry = reinterpret_cast<const dirent64*>(&buffer[at]);
       at += entry->d_reclen;

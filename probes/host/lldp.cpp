@@ -49,6 +49,12 @@ std::pair<std::string, bool> id_in(std::string_view value, char mac_subtype) {
   if (value.empty()) return {};
   const std::span bytes(reinterpret_cast<const unsigned char*>(value.data()) + 1, value.size() - 1);
   if (value[0] != mac_subtype && value[0] != mac_subtype + 1) return {std::string(value.substr(1)), false};
+  // As lldpctl spells it, or one switch would pass for two. IANA's families 1 and 2 are IPv4 and IPv6.
+  if (value[0] != mac_subtype &&
+      ((bytes.size() == 5 && bytes[0] == 1) || (bytes.size() == 17 && bytes[0] == 2))) {
+    std::array<char, INET6_ADDRSTRLEN> text{};
+    return {inet_ntop(bytes[0] == 1 ? AF_INET : AF_INET6, &bytes[1], text.data(), text.size()), true};
+  }
   return {fmt::format("{:02x}", fmt::join(bytes, ":")), true};
 }
 

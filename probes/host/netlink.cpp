@@ -3,6 +3,8 @@
 #include <linux/genetlink.h>
 
 #include <algorithm>
+#include <array>
+#include <cstring>
 #include <memory>
 
 #include "probes/base/text.h"
@@ -13,6 +15,17 @@ namespace {
 int collect(const nlattr* attribute, void* into) {
   static_cast<Attributes*>(into)->push_back(attribute);
   return MNL_CB_OK;
+}
+
+// An error, an acknowledgement and the end of a dump all start with the kernel's errno. libmnl would take
+// every dump that ends for a success.
+int conclude(const nlmsghdr* message, void* /*callback*/) {
+  int number = 0;
+  if (mnl_nlmsg_get_payload_len(message) >= sizeof number)
+    std::memcpy(&number, mnl_nlmsg_get_payload(message), sizeof number);
+  if (number >= 0) return MNL_CB_STOP;
+  errno = -number;
+  return MNL_CB_ERROR;
 }
 
 }  // namespace
@@ -36,9 +49,12 @@ int Request::send(std::function<void(const nlmsghdr*)> on_answer, const std::sto
     (*static_cast<decltype(on_answer)*>(callback))(answer);
     return MNL_CB_OK;
   };
+  std::array<mnl_cb_t, NLMSG_DONE + 1> control{};
+  control[NLMSG_ERROR] = control[NLMSG_DONE] = conclude;
   std::vector<char> answers(32768);
   for (ssize_t size = 0; (size = mnl_socket_recvfrom(socket.get(), answers.data(), answers.size())) > 0;) {
-    const int outcome = mnl_cb_run(answers.data(), size, 0, 0, forward, &on_answer);
+    const int outcome =
+        mnl_cb_run2(answers.data(), size, 0, 0, forward, &on_answer, control.data(), control.size());
     if (outcome <= MNL_CB_STOP) return outcome == MNL_CB_STOP ? 0 : errno;
     if (stop.stop_requested()) return ECANCELED;
   }

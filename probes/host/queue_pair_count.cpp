@@ -69,7 +69,9 @@ void QueuePairCount::await_dump(TimePoint deadline) {
   std::unique_lock lock(dump->mutex);
   if (!dump->ended.wait_until(lock, deadline, [&dump] { return dump->outcome.has_value(); })) return;
   failed_ = !*dump->outcome;
-  if (!failed_) tallies_ = std::move(dump->tallies);
+  lock.unlock();
+  // mlx5 ends every dump at a queue pair that it cannot query, so what came before that must count.
+  tallies_ = failed_ ? tallies() : std::move(dump->tallies);
   dump_.reset();
 }
 

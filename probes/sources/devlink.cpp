@@ -32,11 +32,13 @@ class DevlinkReader final : public SourceReader {
     for (const auto& [name, value] : answer) {
       const std::string line = printable(value);
       const auto words = split(line, ' ');
-      if (words.size() != 5 || !parse_integer<std::uint64_t>(words[3])) continue;
+      if (words.size() < 5 || !parse_integer<std::uint64_t>(words[3])) continue;
       DriverEvent& event = events[fmt::format("{} {}", words[0], words[1])];
       event.subject = function_of(host, words[0]);
       // mlx5's `fw` has no way to recover, and stays in error for good over a passing warning.
-      event.gravity = words[1] == "fw_fatal" ? Gravity::fatal : Gravity::serious;
+      // Broadcom's has one, and is its fatal reporter.
+      const bool fatal = words[1] == "fw_fatal" || (words[1] == "fw" && words.back() == "recoverable");
+      event.gravity = fatal ? Gravity::fatal : Gravity::serious;
       event.count += *parse_integer<std::uint64_t>(words[3]);
       event.standing |= words[2] == "error";
       event.text = fmt::format("reporter {} is {}, after {} errors and {} recoveries", words[1],

@@ -1,1 +1,3 @@
-rdmawatch_library(verbs host ${CMAKE_DL_LIBS} PkgConfig::ibverbs PkgConfig::numa)
+rdmawatch_library(verbs host ${CMAKE_DL_LIBS} PkgConfig::numa)
+# Only its header: loader.cpp opens the library.
+target_include_directories(verbs SYSTEM PUBLIC ${ibverbs_INCLUDE_DIRS})

@@ -14,6 +14,7 @@
 #include "probes/base/log.h"
 #include "probes/base/text.h"
 #include "probes/base/units.h"
+#include "probes/verbs/loader.h"
 
 namespace rdmawatch::verbs {
 namespace {
@@ -43,7 +44,7 @@ class SystemLibrary final : public Library {
   // Only the file's name tells: libibverbs.so.1.14.44.0.
   std::optional<int> release_number() const override {
     Dl_info library{};
-    if (dladdr(dlsym(RTLD_DEFAULT, "ibv_open_device"), &library) == 0) return std::nullopt;
+    if (dladdr(dlsym(RTLD_NEXT, "ibv_open_device"), &library) == 0) return std::nullopt;
     std::error_code ignored;
     const std::string name = std::filesystem::canonical(library.dli_fname, ignored).filename();
     const auto parts = split(name, '.');
@@ -59,7 +60,11 @@ class SystemLibrary final : public Library {
     return trace_with_udp(request);
   }
 
-  ibv_device** get_device_list(int* count) override { return ibv_get_device_list(count); }
+  ibv_device** get_device_list(int* count) override {
+    if (load_libibverbs()) return ibv_get_device_list(count);
+    errno = ELIBACC;
+    return nullptr;
+  }
   ibv_context* open_device(ibv_device* device) override { return ibv_open_device(device); }
   int query_device(ibv_context* context, ibv_device_attr* attributes) override {
     return ibv_query_device(context, attributes);
@@ -183,6 +188,11 @@ tl::unexpected<Failure> verb_failed(std::string_view where, std::string_view ver
                   what + "; this user needs to read and write /dev/infiniband/uverbs*");
     case ENOSYS:
       return fail(Reason::no_driver, what + "; load the ib_uverbs kernel module");
+    case ELIBACC:
+      return fail(Reason::no_driver,
+                  fmt::format("{}: libibverbs.so.1 is missing or too old; install rdma-core 34 or "
+                              "later, or your vendor's",
+                              where));
     case EOPNOTSUPP:
       return fail(Reason::unsupported, what);
     case ETIMEDOUT:

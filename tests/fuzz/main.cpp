@@ -24,11 +24,22 @@ namespace {
 using Target = void (*)(std::string_view);
 
 Target chosen_target() {
-  const std::map<std::string_view, Target> targets{
-      {"sysfs", sysfs},           {"pci", pci},           {"interrupts", interrupts},   {"ethtool", ethtool},
-      {"perftest", perftest},     {"peer", peer},         {"transceiver", transceiver}, {"mlxlink", mlxlink},
-      {"kernel_log", kernel_log}, {"gathered", gathered}, {"paths", paths_of_nodes},    {"lldp", lldp},
-      {"subnet", subnet},         {"cgroups", cgroups}};
+  const std::map<std::string_view, Target> targets{{"sysfs", sysfs},
+                                                   {"pci", pci},
+                                                   {"interrupts", interrupts},
+                                                   {"ethtool", ethtool},
+                                                   {"perftest", perftest},
+                                                   {"peer", peer},
+                                                   {"transceiver", transceiver},
+                                                   {"mlxlink", mlxlink},
+                                                   {"kernel_log", kernel_log},
+                                                   {"gathered", gathered},
+                                                   {"paths", paths_of_nodes},
+                                                   {"lldp", lldp},
+                                                   {"subnet", subnet},
+                                                   {"cgroups", cgroups},
+                                                   {"gate", gate_on_status},
+                                                   {"silence", silence_values}};
   const char* name = std::getenv("FUZZ_TARGET");
   if (name != nullptr && targets.contains(name)) return targets.at(name);
   fmt::print(stderr, "set FUZZ_TARGET to the name of a folder in tests/fuzz/seeds\n");

@@ -37,5 +37,9 @@ void perftest(std::string_view input);
 void peer(std::string_view input);
 // What nodes answer at /api/v1/paths, one a line.
 void paths_of_nodes(std::string_view input);
+// An earlier line of the gate's, and then what a node answers at /api/v1/status.
+void gate_on_status(std::string_view input);
+// A silence's `until` or `node`.
+void silence_values(std::string_view input);
 
 }  // namespace rdmawatch::fuzz

@@ -28,6 +28,54 @@ TEST(Config, AnEmptyFileGivesTheDefaults) {
   }
 }
 
+TEST(Config, EntriesOfPortsAndSilencesAreOnlyForTheirNodes) {
+  const auto is_for = [](const std::string& nodes, const std::string& node) {
+    const Config config =
+        from("ports: [{device: a, up: false, nodes: " + nodes + "}]\nsilences: [{node: " + nodes +
+                 ", cause: port_down, reason: why, until: 2027-01-05}]",
+             {{"node.name", {node}}})
+            .value();
+    EXPECT_EQ(config.probing.expectations.silences.size(), config.probing.ports.size());
+    return !config.probing.ports.empty();
+  };
+  for (const char* nodes : {"gpu07", "GPU07", "'gpu[01-16]'", "'gpu*'", "[a, gpu07, b]", "'a, gpu07'"}) {
+    EXPECT_TRUE(is_for(nodes, "gpu07")) << nodes;
+    EXPECT_TRUE(is_for(nodes, "gpu07.cluster.test")) << nodes;
+  }
+  for (const char* nodes : {"gpu0", "gpu070", "'gpu[08-16]'", "'*-gpu07'"})
+    EXPECT_FALSE(is_for(nodes, "gpu07")) << nodes;
+}
+
+TEST(Config, ASilenceEndsAtATimeAsPeopleWriteIt) {
+  const auto end_of = [](const std::string& until) {
+    return from("silences: [{node: '*', cause: port_down, reason: why, until: '" + until + "'}]")
+        .map([](const Config& config) {
+          return config.probing.expectations.silences.at(0).until.time_since_epoch() / 1s;
+        });
+  };
+  EXPECT_EQ(end_of("2027-01-05"), 1799107200);
+  for (const char* until :
+       {"2027-01-05T14:00:00Z", "2027-01-05 14:00", "2027-01-05 14:00 UTC", "2027-01-05T15:30:00.25+01:30",
+        "2027-01-05 09:00:00-05", "2027-01-05 9:00 -0500"})
+    EXPECT_EQ(end_of(until), 1799157600) << until;
+  for (const char* until :
+       {"2027-02-30", "tomorrow", "7d", "05/01/2027", "2027-01-05 25:00", "2027-01-05 14:00 CET", ""})
+    EXPECT_THAT(end_of(until).error(), HasSubstr("write it like 2027-01-05")) << until;
+}
+
+TEST(Config, AnIncompleteSilenceIsRefusedOnEveryNode) {
+  for (const auto& [entry, message] : std::map<std::string, std::string>{
+           {"cause: port_down, reason: a, until: 2027-01-05", "line 1: this entry of silences needs `node`"},
+           {"node: other, reason: a, until: 2027-01-05", "needs `cause`"},
+           {"node: other, cause: port_down, until: 2027-01-05", "needs `reason`"},
+           {"node: other, cause: port_down, reason: a", "needs `until`"},
+           {"node: other, cause: port_down, reason: a, until: 2027-01-05, port: 1", "needs `device`"},
+           {"node: other, cause: RdmaPortDown", "is not a cause; they are: port_down, "},
+           {"node: 'gpu.*'", "write it like gpu07"}})
+    EXPECT_THAT(from("silences: [{" + entry + "}]").error(), HasSubstr(message));
+  EXPECT_THAT(from("ports: [{device: a, nodes: []}]").error(), HasSubstr("nodes is empty"));
+}
+
 TEST(Config, TakesLinkNamesAndHostLists) {
   const schedule::Settings probing = from(R"(
 expect: {rate: FDR}

@@ -5,10 +5,13 @@
 #include <linux/ethtool.h>
 #include <linux/ethtool_netlink.h>
 #include <linux/genetlink.h>
+#include <linux/inet_diag.h>
+#include <linux/sock_diag.h>
 
 #include "probes/host/devlink.h"
 #include "probes/host/kernel_log.h"
 #include "probes/host/kernel_net.h"
+#include "probes/host/netlink.h"
 #include "tests/probes/sources/made_up_host.h"
 
 namespace rdmawatch::host {
@@ -138,6 +141,20 @@ TEST(Devlink, OnlyARiseIsNewsAndANetdevsReporterIsItsFunctions) {
   const DriverEvent event = host.read_whole().reported.at(0);
   EXPECT_TRUE(event.seen && event.standing);
   EXPECT_EQ(event.subject, "0000:01:00.0");
+}
+
+TEST(Devlink, AReporterNamedFwIsFatalOnlyIfItCanRecover) {
+  MadeUpHost host;
+  host.tree.write("ethtool/devlink.health", "reporter 0: pci/0000:01:00.0 fw error 1 0\n");
+  EXPECT_EQ(host.read_whole().reported.at(0).gravity, Gravity::serious);
+  host.tree.write("ethtool/devlink.health", "reporter 0: pci/0000:01:00.0 fw error 1 0 recoverable\n");
+  EXPECT_EQ(host.read_whole().reported.at(0).gravity, Gravity::fatal);
+}
+
+TEST(Netlink, ADumpThatTheKernelCannotMakeIsAFailure) {
+  const inet_diag_req_v2 no_such_protocol{.sdiag_family = AF_INET, .sdiag_protocol = 253};
+  netlink::Request request(NETLINK_SOCK_DIAG, SOCK_DIAG_BY_FAMILY, NLM_F_DUMP, no_such_protocol);
+  EXPECT_NE(request.send([](const nlmsghdr* /*answer*/) {}), 0);
 }
 
 TEST(Gathered, GoesStaleAndIsThenAFailureThatNamesTheGatherer) {

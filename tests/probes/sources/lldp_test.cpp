@@ -47,6 +47,7 @@ TEST(Lldp, ASwitchWithNoNameOfItsOwnIsToldApartByItsChassis) {
   const std::string start = kChassis + field(2, "\5swp1") + kTwoMinutes;
   EXPECT_EQ(said(start), "02:00:00:aa:bb:01|swp1");
   EXPECT_EQ(said(start + field(5, "cumulus")), "cumulus 02:00:00:aa:bb:01|swp1");
+  EXPECT_EQ(said(field(1, "\5\1\xc0\0\2\7"s) + field(2, "\5swp1") + kTwoMinutes), "192.0.2.7|swp1");
 }
 
 TEST(Lldp, AGoodbyeOrABrokenFrameSaysNothingAndAnyTextIsShortAndPrintable) {

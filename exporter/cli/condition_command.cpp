@@ -1,0 +1,47 @@
+#include "exporter/cli/commands.h"
+#include "exporter/cli/remote_exporter.h"
+#include "exporter/gate/kubernetes.h"
+#include "exporter/report/report.h"
+#include "probes/base/bounded.h"
+#include "probes/base/interrupt.h"
+
+namespace rdmawatch::cli {
+
+int keep_condition(const ConditionOptions& options) {
+  using namespace std::chrono_literals;
+  const std::stop_token stop = stop_on_interrupt(0);
+  const auto interval = bounded::duration(100ms, gate::ConditionKeeper::kHeartbeat)(options.interval);
+  if (!interval) return complain("--interval: " + interval.error());
+  // Read anew each time, since certificates are renewed.
+  const auto exporter = [&options] { return RemoteExporter::at(options.url, options.http_config_file); };
+  if (const auto first = exporter(); !first) return complain(first.error());
+  auto node = gate::KubernetesNode::find(options.node, options.account, options.type);
+  if (!node) return complain(node.error());
+
+  log::Problems problems;
+  const auto ask = [&](std::span<const PortId> were_down) {
+    const auto status = exporter()
+                            .and_then(&RemoteExporter::status)
+                            .and_then([&](const std::string& text) {
+                              return report::with_expectations(text, {}, {}, were_down);
+                            })
+                            .and_then(report::read_status);
+    if (!status) {
+      problems.report("exporter", status.error(), status.error());
+      return gate::unknown_because(status.error());
+    }
+    problems.resolve("exporter", "the exporter answers");
+    return gate::judge(*status, {});
+  };
+  gate::ConditionKeeper keeper(*node, ask, system_clock());
+  for (; !stop.stop_requested(); system_clock().sleep_for(*interval, stop)) {
+    if (const auto kept = keeper.step(); kept) {
+      problems.resolve("node", "the condition is kept again");
+    } else {
+      problems.report("node", kept.error(), "cannot keep the condition: " + kept.error());
+    }
+  }
+  return 0;
+}
+
+}  // namespace rdmawatch::cli

@@ -1,0 +1,22 @@
+#include "exporter/cli/remote_exporter.h"
+
+#include "exporter/config/config.h"
+#include "exporter/config/http_config.h"
+
+namespace rdmawatch::cli {
+
+Result<RemoteExporter> RemoteExporter::at(const std::string& url, const std::string& http_config_file) {
+  auto access = config::read_http_config(http_config_file);
+  RDMAWATCH_TRY(access);
+  const auto address = config::take_scheme(url, *access).and_then([](const std::string& rest) {
+    return http::parse_address(rest, config::Config().web_address.port);
+  });
+  if (!address) return error("--url: " + address.error());
+  return RemoteExporter{*address, std::move(*access)};
+}
+
+Result<std::string> RemoteExporter::status() const {
+  return http::fetch(address, "/api/v1/status", access, std::chrono::seconds(10));
+}
+
+}  // namespace rdmawatch::cli

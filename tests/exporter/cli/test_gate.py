@@ -1,0 +1,85 @@
+"""`check --gate` and silences, with the real program on a made-up host."""
+import html
+import json
+import subprocess
+
+import pytest
+
+from harness import RDMAWATCH, wait_for
+from harness.exporter import get
+
+SILENCE = {"node": "gpu07", "device": "mlx4_0", "port": 2, "cause": "port_down", "reason": "<b>cable</b> \"on order\"",
+           "until": "2100-01-05"}
+
+
+def gate(*flags):
+    done = subprocess.run([RDMAWATCH, "check", "--gate", *flags], capture_output=True, text=True, timeout=60)
+    assert done.stdout.count("\n") == 1 and len(done.stdout.encode()) <= 80, done.stdout
+    return done.returncode, done.stdout.strip()
+
+
+@pytest.fixture
+def second_port(host, tmp_path):
+    return tmp_path / "host/sys/class/infiniband/mlx4_0/ports/2/state"
+
+
+def test_it_answers_as_node_problem_detector_expects(start_exporter, host, second_port):
+    exporter = start_exporter("--no-probes", *host)
+    assert gate("--url", exporter.address) == (0, "keep: 2 of 2 ports up")
+    second_port.write_text("1: DOWN\n")
+    wait_for(exporter.findings, "the finding")
+    assert gate("--url", exporter.address) == (1, "port_down on mlx4_0:2")
+    assert gate("--url", exporter.address, "--gate.ignore=pause_storm,port_down")[0] == 0
+    exporter.stop()
+    code, line = gate("--url", exporter.address)
+    assert code == 2 and line.startswith("unknown: cannot connect to")
+
+    direct = ("--no-probes", "--window=100ms", *host)
+    assert gate(*direct)[0] == 0, "a port that was never seen up may be unused"
+    assert gate(*direct, "--gate.last-line=rdmawatch: port_down on mlx4_0:2 [root]") == (1, "port_down on mlx4_0:2")
+    assert gate(*direct, "--expect-ports=2") == (1, "port_down: 1 port is up, where 2 should be.")
+
+
+@pytest.mark.parametrize("flag", ["--no-such-flag", "--gate.also=PortDown", "--gate.severity=info", "--json",
+                                  "--config.file=/no/such/file", "--url=ftp://127.0.0.1"])
+def test_a_mistake_is_unknown_and_takes_no_node_out(flag):
+    code, line = gate(flag)
+    assert code == 2 and line.startswith("unknown: ")
+
+
+def test_a_host_without_a_device_is_unknown(tmp_path):
+    assert gate("--no-probes", f"--path.sysfs={tmp_path}") == (2, "unknown: no RDMA port is seen")
+
+
+def test_a_shared_file_is_read_by_the_name_of_the_node_that_is_asked(start_exporter, host, tmp_path):
+    (tmp_path / "fleet.yml").write_text(json.dumps({"ports": [{"device": "mlx5_9", "up": True, "nodes": "gpu[01-08]"}]}))
+    assert [gate("--url", start_exporter("--no-probes", *host, f"--node.name={name}").address,
+                 f"--config.file={tmp_path}/fleet.yml")[0] for name in ("gpu07", "gpu09")] == [1, 0]
+
+
+def test_the_file_of_silences_is_followed_without_a_signal(start_exporter, host, second_port, tmp_path):
+    def write(*silences):
+        (tmp_path / "new").write_text(json.dumps({"silences": silences}))
+        (tmp_path / "new").replace(tmp_path / "silences.yml")
+
+    (tmp_path / "config.yml").write_text("")
+    exporter, other = (start_exporter("--no-probes", *host, f"--config.file={tmp_path}/config.yml", f"--node.name={name}")
+                       for name in ("gpu07", "gpu08"))
+    second_port.write_text("1: DOWN\n")
+    wait_for(exporter.findings, "the finding")
+    write(SILENCE)
+    wait_for(lambda: exporter.status()["status"] == "ok", "the silence")
+    assert gate("--url", exporter.address, "--expect-ports=2") == (0, "keep: 1 of 2 ports up, 1 silenced")
+    assert gate("--url", other.address)[0] == 1
+    [finding] = [each for each in exporter.status()["findings"] if each["cause"] == "port_down"]
+    assert finding["silenced"] == {"severity": "critical", "reason": SILENCE["reason"], "until_seconds": 4102790400}
+    assert exporter.metrics().value("silence_end_timestamp_seconds", cause="port_down", port="2") == 4102790400
+    page = get(exporter.url)
+    assert "<b>cable" not in page and "Silenced until 2100-01-05 00:00 UTC: <b>cable" in html.unescape(page)
+
+    write(SILENCE | {"until": "soon"})
+    wait_for(lambda: exporter.metrics().value("config_last_reload_successful") == 0, "the refusal")
+    assert exporter.status()["status"] == "ok" and "is not a date and time" in exporter.log()
+    write(SILENCE | {"until": "2020-01-05"})
+    wait_for(lambda: exporter.status()["status"] == "critical", "the silence to be over")
+    assert exporter.metrics().value("config_last_reload_successful") == 1

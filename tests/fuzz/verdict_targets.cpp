@@ -1,0 +1,30 @@
+#include "exporter/config/values.h"
+#include "exporter/gate/gate.h"
+#include "exporter/report/report.h"
+#include "probes/base/text.h"
+#include "tests/fuzz/targets.h"
+
+namespace rdmawatch::fuzz {
+
+void gate_on_status(std::string_view input) {
+  const std::string_view last_line = input.substr(0, input.find('\n'));
+  const auto judged = report::with_expectations(std::string(input.substr(last_line.size())), {.ports = 2}, {},
+                                                gate::ports_down_in(last_line));
+  const auto status = judged.and_then(report::read_status);
+  const gate::Verdict verdict = status ? gate::judge(*status, {}) : gate::unknown_because(status.error());
+  require(!verdict.line.empty() && verdict.line.size() <= gate::kLongestLine);
+  require_printable(verdict.line);
+}
+
+void silence_values(std::string_view input) {
+  using namespace std::chrono;
+  if (const auto time = config::point_in_time(input); time) {
+    require(*time > sys_days(1999y / 12 / 30) && *time < sys_days(2200y / 1 / 3));
+  } else {
+    require_printable(time.error());
+  }
+  if (const auto listed = config::lists_node(input, "gpu07.cluster.test"); !listed)
+    require_printable(listed.error());
+}
+
+}  // namespace rdmawatch::fuzz
