@@ -36,6 +36,9 @@ if(RDMAWATCH_SANITIZE)
   add_link_options(${sanitizers})
   # Most of the time goes on headers, so each folder is compiled as one file.
   set(CMAKE_UNITY_BUILD ON)
+endif()
+
+if(CMAKE_UNITY_BUILD)
   set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
   # GCC takes the parts of that file for headers.
   add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)

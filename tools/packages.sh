@@ -11,7 +11,8 @@ FULL_TEST_PACKAGES=(prometheus-node-exporter perftest chromium prometheus-alertm
   libumad2sim0 opensm infiniband-diags)
 BENCH_PACKAGES=(time perftest prometheus-node-exporter)
 FUZZ_PACKAGES=(python3 clang-19 libclang-rt-19-dev llvm-19)
-RELEASE_TEST_PACKAGES=(git buildah mmdebstrap lintian openssh-client dropbear-bin)
+RELEASE_TEST_PACKAGES=(git buildah mmdebstrap lintian openssh-client dropbear-bin python3-grpcio slurmctld slurmd
+  slurm-client munge)
 LINT_PACKAGES=(git python3 clang-format-19 clang-tidy-19 shellcheck flake8 mypy python3-typeshed python3-pytest)
 
 as_root() {
@@ -42,12 +43,12 @@ install_node() {
   if ! command -v node >/dev/null || ! command -v npm >/dev/null; then install_packages nodejs npm; fi
 }
 
-# Debian has no Helm or Kubernetes server, so micromamba gets them into the user's cache.
-install_kubernetes_tools() {
-  local program prefix=${XDG_CACHE_HOME:-$HOME/.cache}/rdmawatch/kubernetes missing=()
+# install_from_conda FOLDER PROGRAM... -- PACKAGE...: into the user's cache, for what Debian does not have.
+install_from_conda() {
+  local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/rdmawatch/$1 missing=()
   export PATH=$PATH:$prefix/bin
-  for program in helm kubectl kube-apiserver kube-controller-manager etcd actionlint; do
-    command -v "$program" >/dev/null || missing+=("$program")
+  while shift && [ "$1" != -- ]; do
+    command -v "$1" >/dev/null || missing+=("$1")
   done
   [ ${#missing[@]} -gt 0 ] || return 0
   if ! command -v micromamba >/dev/null; then
@@ -55,8 +56,12 @@ install_kubernetes_tools() {
     return
   fi
   echo "Installing into $prefix: ${missing[*]}"
-  micromamba create --yes --prefix "$prefix" --override-channels --channel conda-forge \
-    kubernetes-helm=4 kubernetes-client=1.34 kubernetes-server=1.34 etcd actionlint >/dev/null
+  micromamba create --yes --prefix "$prefix" --override-channels --channel conda-forge "${@:2}" >/dev/null
+}
+
+install_kubernetes_tools() {
+  install_from_conda kubernetes helm kubectl kube-apiserver kube-controller-manager kube-scheduler etcd actionlint -- \
+    kubernetes-helm=4 kubernetes-client=1.34 kubernetes-server=1.34 etcd actionlint
 }
 
 # Docker's own packages bring a runc, and Debian's would remove them.

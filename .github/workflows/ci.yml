@@ -20,6 +20,10 @@ jobs:
       # Something must reap the processes that the tests end.
       options: --init
     timeout-minutes: 90
+    strategy:
+      fail-fast: false
+      matrix:
+        command: [.ci/run, ./run sanitize address]
     steps:
       - name: Install what the checkout and micromamba's action need
         run: apt-get update -qq && apt-get install -y -qq --no-install-recommends bzip2 ca-certificates git
@@ -33,4 +37,4 @@ jobs:
           init-shell: none
       - name: Let git read a checkout that the runner's user owns
         run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
-      - run: .ci/run
+      - run: ${{ matrix.command }}

@@ -7,15 +7,21 @@ groups:
         expr: |-
           group by (job, instance) (max_over_time(up{job=~".*rdmawatch.*"}[15m]) == 1)
           unless on (job, instance) rdmawatch_build_info{job=~".*rdmawatch.*"}
+      - record: cause:rdmawatch_silenced:info
+        expr: |-
+          group by (job, instance, device, port, cause) (
+            rdmawatch_silence_end_timestamp_seconds{job=~".*rdmawatch.*"}
+            or last_over_time(rdmawatch_silence_end_timestamp_seconds{job=~".*rdmawatch.*"}[15m]) > time() and on (job, instance) instance:rdmawatch_unseen:info
+          )
       - record: port:rdmawatch_untested:info
         expr: |-
           group by (job, instance, device, port) (
             (rdmawatch_port_up{job=~".*rdmawatch.*"} == 1 and on (job, instance) rdmawatch_probes_enabled{job=~".*rdmawatch.*"} == 1)
-            unless on (job, instance, device, port) rdmawatch_probe_last_run_timestamp_seconds{job=~".*rdmawatch.*", probe="read"} > time() - 1200
+            unless on (job, instance, device, port) rdmawatch_probe_last_run_timestamp_seconds{job=~".*rdmawatch.*", probe="read"} > time() - (3 + 1) * 300
             or
             (rdmawatch_probe_last_attempt_timestamp_seconds{job=~".*rdmawatch.*"}
-            and on (job, instance) process_start_time_seconds{job=~".*rdmawatch.*"} > time() - 1200)
-            unless on (job, instance, device, port, peer) rdmawatch_probe_last_run_timestamp_seconds{job=~".*rdmawatch.*", probe="read"} > time() - 1200
+            and on (job, instance) process_start_time_seconds{job=~".*rdmawatch.*"} > time() - (3 + 1) * 300)
+            unless on (job, instance, device, port, peer) rdmawatch_probe_last_run_timestamp_seconds{job=~".*rdmawatch.*", probe="read"} > time() - (3 + 1) * 300
           )
       - record: port:rdmawatch_switch:info
         expr: |-
@@ -27,20 +33,25 @@ groups:
           unless on (job, instance, device) rdmawatch_device_info{job=~".*rdmawatch.*", function="virtual"}
       - record: port:rdmawatch_down:info
         expr: |-
-          group by (job, instance, device, port) (
-            (
-              rdmawatch_finding{job=~".*rdmawatch.*", cause="port_down", severity="critical"}
-              or rdmawatch_port_up{job=~".*rdmawatch.*"} == 0 and on (job, instance, device, port) (last_over_time(port:rdmawatch_rate:usual[6h]) or group by (job, instance, device, port) (ALERTS{alertname="RdmaPortDown", alertstate="firing"}))
-              or (
-                last_over_time(port:rdmawatch_rate:usual[6h]) unless on (job, instance, device, port) rdmawatch_port_up{job=~".*rdmawatch.*"}
-                unless on (job, instance, device) rdmawatch_device_blocked_seconds{job=~".*rdmawatch.*"}
-              ) and on (job, instance) (
-                rdmawatch_build_info{job=~".*rdmawatch.*"} unless on (job, instance) count by (job, instance) (port:rdmawatch_rate:now) >= last_over_time(instance:rdmawatch_ports_up:usual[6h])
-                unless on (job, instance) rdmawatch_hidden_functions{job=~".*rdmawatch.*", function="physical"}
-              )
-            ) unless on (job, instance, device, port) rdmawatch_port_unused{job=~".*rdmawatch.*"}
-          )
-          or group by (job, instance, device, port) (ALERTS{alertname="RdmaPortDown", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+          (
+            group by (job, instance, device, port) (
+              (
+                rdmawatch_finding{job=~".*rdmawatch.*", cause="port_down", severity="critical"}
+                or rdmawatch_port_up{job=~".*rdmawatch.*"} == 0 and on (job, instance, device, port) (last_over_time(port:rdmawatch_rate:usual[6h]) or group by (job, instance, device, port) (ALERTS{alertname="RdmaPortDown", alertstate="firing"}))
+                or (
+                  last_over_time(port:rdmawatch_rate:usual[6h]) unless on (job, instance, device, port) rdmawatch_port_up{job=~".*rdmawatch.*"}
+                  unless on (job, instance, device) rdmawatch_device_blocked_seconds{job=~".*rdmawatch.*"}
+                ) and on (job, instance) (
+                  rdmawatch_build_info{job=~".*rdmawatch.*"} unless on (job, instance) count by (job, instance) (port:rdmawatch_rate:now) >= last_over_time(instance:rdmawatch_ports_up:usual[6h])
+                  unless on (job, instance) rdmawatch_hidden_functions{job=~".*rdmawatch.*", function="physical"}
+                )
+              ) unless on (job, instance, device, port) rdmawatch_port_unused{job=~".*rdmawatch.*"}
+            )
+            or group by (job, instance, device, port) (ALERTS{alertname="RdmaPortDown", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="port_down"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="port_down"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="port_down", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="port_down", device=""}
       - alert: RdmaPortDown
         expr: |-
           port:rdmawatch_down:info * on (job, instance, device, port) group_left (switch) port:rdmawatch_switch:info
@@ -50,37 +61,47 @@ groups:
           severity: critical
         annotations:
           summary: '{{ if $labels.device }}{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} is down or missing{{ else }}{{ $labels.instance }} has too few ports up{{ end }}. Ports up on the node: {{ with printf `sum(rdmawatch_port_up{job=%[1]q,instance=%[2]q}) or vector(0)` $labels.job $labels.instance | query }}{{ . | first | value | printf "%.0f" }}{{ else }}?{{ end }}.{{ with $labels.switch }} Its cable leads to {{ . }}.{{ end }}'
-          runbook_url: https://example.com/rdmawatch/docs/alerts.md#port-down
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#port-down
       - alert: RdmaLinkSlow
         expr: |-
-          group by (job, instance, device, port) (
-            rdmawatch_finding{job=~".*rdmawatch.*", cause="link_below_expected", severity="warning"}
-            or port:rdmawatch_rate:now < 0.95 * last_over_time(port:rdmawatch_rate:usual[6h])
-            unless on (job, instance, device, port) rdmawatch_port_configured_rate_bytes_per_second{job=~".*rdmawatch.*"}
-            unless on (job, instance, device, port) rdmawatch_port_unused{job=~".*rdmawatch.*"}
-          )
-          or group by (job, instance, device, port) (ALERTS{alertname="RdmaLinkSlow", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+          (
+            group by (job, instance, device, port) (
+              rdmawatch_finding{job=~".*rdmawatch.*", cause="link_below_expected", severity="warning"}
+              or port:rdmawatch_rate:now < 0.95 * last_over_time(port:rdmawatch_rate:usual[6h])
+              unless on (job, instance, device, port) rdmawatch_port_configured_rate_bytes_per_second{job=~".*rdmawatch.*"}
+              unless on (job, instance, device, port) rdmawatch_port_unused{job=~".*rdmawatch.*"}
+            )
+            or group by (job, instance, device, port) (ALERTS{alertname="RdmaLinkSlow", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="link_below_expected"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="link_below_expected"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="link_below_expected", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="link_below_expected", device=""}
         for: 5m
         labels:
           severity: warning
         annotations:
           summary: The link of {{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} came up at {{ with printf `8 * last_over_time(rdmawatch_port_rate_bytes_per_second{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q}[1h])` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | humanize }}b/s{{ else }}?{{ end }}, below {{ with printf `8 * (max(last_over_time(rdmawatch_port_configured_rate_bytes_per_second{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q}[1h])) or max(last_over_time(port:rdmawatch_rate:usual{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q}[6h]) > port:rdmawatch_rate:now{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q}))` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | humanize }}b/s{{ else }}what it or like ports of the node had{{ end }}.
-          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#link_below_expected
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#link_below_expected
       - record: port:rdmawatch_link_downs:count
         expr: |-
           (
             (
-              max by (job, instance, device, port) (floor(increase(rdmawatch_port_link_downs_total{job=~".*rdmawatch.*"}[120m]))) >= 4
-              or max by (job, instance, device, port) (resets(rdmawatch_port_up{job=~".*rdmawatch.*"}[120m])) >= 4
-            ) and (
-              max by (job, instance, device, port) (floor(increase(rdmawatch_port_link_downs_total{job=~".*rdmawatch.*"}[30m]))) >= 1
-              or max by (job, instance, device, port) (resets(rdmawatch_port_up{job=~".*rdmawatch.*"}[30m])) >= 1
-            )
-            or (
-              max by (job, instance, device, port) (floor(increase(rdmawatch_port_link_downs_total{job=~".*rdmawatch.*"}[10m]))) >= 2
-              or max by (job, instance, device, port) (resets(rdmawatch_port_up{job=~".*rdmawatch.*"}[10m])) >= 2
-            )
-          ) unless on (job, instance, device, port) rdmawatch_port_unused{job=~".*rdmawatch.*"}
+              (
+                max by (job, instance, device, port) (floor(increase(rdmawatch_port_link_downs_total{job=~".*rdmawatch.*"}[120m]))) >= 4.0
+                or max by (job, instance, device, port) (resets(rdmawatch_port_up{job=~".*rdmawatch.*"}[120m])) >= 4.0
+              ) and (
+                max by (job, instance, device, port) (floor(increase(rdmawatch_port_link_downs_total{job=~".*rdmawatch.*"}[30m]))) >= 1
+                or max by (job, instance, device, port) (resets(rdmawatch_port_up{job=~".*rdmawatch.*"}[30m])) >= 1
+              )
+              or (
+                max by (job, instance, device, port) (floor(increase(rdmawatch_port_link_downs_total{job=~".*rdmawatch.*"}[10m]))) >= 2
+                or max by (job, instance, device, port) (resets(rdmawatch_port_up{job=~".*rdmawatch.*"}[10m])) >= 2
+              )
+            ) unless on (job, instance, device, port) rdmawatch_port_unused{job=~".*rdmawatch.*"}
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="link_flapping"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="link_flapping"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="link_flapping", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="link_flapping", device=""}
       - alert: RdmaLinkFlapping
         expr: |-
           port:rdmawatch_link_downs:count * on (job, instance, device, port) group_left (switch) port:rdmawatch_switch:info
@@ -90,43 +111,60 @@ groups:
           severity: warning
         annotations:
           summary: The link of {{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} went down {{ $value | printf "%.0f" }} times in {{ if ge $value 4.0 }}120m{{ else }}10m{{ end }}.{{ with $labels.switch }} Its cable leads to {{ . }}.{{ end }}
-          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#link_flapping
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#link_flapping
       - alert: RdmaDeviceStalled
         expr: |-
-          group by (job, instance, device) (
-            rdmawatch_finding{job=~".*rdmawatch.*", cause="device_stalled", severity="critical"}
-          )
-          or group by (job, instance, device) (ALERTS{alertname="RdmaDeviceStalled", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+          (
+            group by (job, instance, device) (
+              rdmawatch_finding{job=~".*rdmawatch.*", cause="device_stalled", severity="critical"}
+            )
+            or group by (job, instance, device) (ALERTS{alertname="RdmaDeviceStalled", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="device_stalled"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="device_stalled"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="device_stalled", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="device_stalled", device=""}
         for: 2m
         labels:
           severity: critical
         annotations:
           summary: "{{ $labels.instance }} {{ $labels.device }} has not answered for {{ with printf `max(rdmawatch_device_blocked_seconds{job=%[1]q,instance=%[2]q,device=%[3]q} or rdmawatch_probe_blocked_seconds{job=%[1]q,instance=%[2]q,device=%[3]q})` $labels.job $labels.instance $labels.device | query }}{{ . | first | value | humanizeDuration }}{{ else }}?{{ end }}."
-          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#device_stalled
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#device_stalled
       - alert: RdmaNotWatched
-        expr: group by (job, instance, device, port) (rdmawatch_finding{job=~".*rdmawatch.*", cause="not_watched"})
+        expr: |-
+          (
+            group by (job, instance, device, port) (rdmawatch_finding{job=~".*rdmawatch.*", cause="not_watched"})
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="not_watched"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="not_watched"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="not_watched", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="not_watched", device=""}
         for: 10m
         labels:
           severity: warning
         annotations:
           summary: "{{ $labels.instance }}{{ with $labels.device }} {{ . }}{{ end }}{{ with $labels.port }}:{{ . }}{{ end }} cannot be read in full, so a fault there would go unseen."
-          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#not_watched
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#not_watched
       - alert: RdmaCriticalFinding
-        expr: group by (job, instance, device, port, cause) (rdmawatch_finding{job=~".*rdmawatch.*", severity="critical", cause!~"port_down|pcie_errors|pause_storm|peer_unreachable|probe_failed|device_stalled|driver_fault"})
+        expr: |-
+          (
+            group by (job, instance, device, port, cause) (rdmawatch_finding{job=~".*rdmawatch.*", severity="critical", cause!~"port_down|pcie_errors|pause_storm|peer_unreachable|probe_failed|device_stalled|driver_fault"})
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
         for: 5m
         labels:
           severity: critical
         annotations:
           summary: "{{ $labels.instance }}{{ with $labels.device }} {{ . }}{{ end }}{{ with $labels.port }}:{{ . }}{{ end }} has the critical finding {{ $labels.cause }}."
-          runbook_url: https://example.com/rdmawatch/docs/alerts.md#another-critical-finding
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#another-critical-finding
       - alert: RdmaExporterDown
-        expr: max by (job, instance) (up{job=~".*rdmawatch.*"}) == 0
+        expr: |-
+          (
+            max by (job, instance) (up{job=~".*rdmawatch.*"}) == 0
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
         for: 3m
         labels:
           severity: critical
         annotations:
           summary: rdmawatch on {{ $labels.instance }} has not answered a scrape for 3m or more.
-          runbook_url: https://example.com/rdmawatch/docs/alerts.md#exporter-down
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#exporter-down
       - alert: RdmaExporterAbsent
         expr: absent(up{job=~".*rdmawatch.*"})
         for: 10m
@@ -134,90 +172,122 @@ groups:
           severity: warning
         annotations:
           summary: No scrape target matches job=~".*rdmawatch.*", so no other RDMA alert can fire.
-          runbook_url: https://example.com/rdmawatch/docs/alerts.md#exporter-down
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#exporter-down
       - alert: RdmaConfigRefused
-        expr: min by (job, instance) (rdmawatch_config_last_reload_successful{job=~".*rdmawatch.*"}) == 0
+        expr: |-
+          (
+            min by (job, instance) (rdmawatch_config_last_reload_successful{job=~".*rdmawatch.*"}) == 0
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
         for: 10m
         labels:
           severity: warning
         annotations:
           summary: rdmawatch on {{ $labels.instance }} refused its new configuration and runs with the old one.
-          runbook_url: https://example.com/rdmawatch/docs/alerts.md#configuration-refused
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#configuration-refused
       - alert: RdmaProbeFailing
         expr: |-
-          group by (job, instance, device, port) (
-            rdmawatch_finding{job=~".*rdmawatch.*", cause="probe_failed", severity="warning"}
-          )
-          or group by (job, instance, device, port) (ALERTS{alertname="RdmaProbeFailing", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+          (
+            group by (job, instance, device, port) (
+              rdmawatch_finding{job=~".*rdmawatch.*", cause="probe_failed", severity="warning"}
+            )
+            or group by (job, instance, device, port) (ALERTS{alertname="RdmaProbeFailing", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="probe_failed"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="probe_failed"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="probe_failed", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="probe_failed", device=""}
         for: 10m
         labels:
           severity: warning
         annotations:
           summary: 'Probes of {{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} fail with {{ range $i, $s := printf `group by (reason) (rdmawatch_probe_problem_info{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,result="failed"})` $labels.job $labels.instance $labels.device $labels.port | query | sortByLabel "reason" }}{{ if $i }}, {{ end }}{{ $s | label "reason" }}{{ else }}?{{ end }}: {{ with printf `count(rdmawatch_probe_success{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q} == 0)` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | printf "%.0f" }}{{ else }}?{{ end }} of {{ with printf `count(rdmawatch_probe_success{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q})` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | printf "%.0f" }}{{ else }}?{{ end }}.'
-          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#probe_failed
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#probe_failed
       - alert: RdmaDataCorruption
         expr: |-
-          group by (job, instance, device, port) (
-            rdmawatch_finding{job=~".*rdmawatch.*", cause="probe_failed", severity="critical"}
-          )
-          or group by (job, instance, device, port) (ALERTS{alertname="RdmaDataCorruption", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
-          or group by (job, instance, device, port) (ALERTS{alertname="RdmaDataCorruption", alertstate="firing"}) and on (job, instance, device, port) port:rdmawatch_untested:info
+          (
+            group by (job, instance, device, port) (
+              rdmawatch_finding{job=~".*rdmawatch.*", cause="probe_failed", severity="critical"}
+            )
+            or group by (job, instance, device, port) (ALERTS{alertname="RdmaDataCorruption", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+            or group by (job, instance, device, port) (ALERTS{alertname="RdmaDataCorruption", alertstate="firing"}) and on (job, instance, device, port) port:rdmawatch_untested:info
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="probe_failed"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="probe_failed"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="probe_failed", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="probe_failed", device=""}
         for: 1m
         labels:
           severity: critical
         annotations:
           summary: A probe of {{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} delivered wrong data.
-          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#probe_failed
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#probe_failed
       - alert: RdmaProbesCannotRun
         expr: |-
-          count by (job, instance, reason) (group by (job, instance, device, port, reason) (
-            rdmawatch_probe_problem_info{job=~".*rdmawatch.*", reason=~"no_permission|memlock_limit|no_address|no_driver|no_resources"}
-            or rdmawatch_probe_problem_info{job=~".*rdmawatch.*", reason="not_granted"} and on (job, instance, device, port) rdmawatch_finding{job=~".*rdmawatch.*", cause="not_probed"}
-            or label_replace(rdmawatch_finding{job=~".*rdmawatch.*", cause="not_probed"}, "reason", "no_matching_port", "", "")
-            and on (job, instance) max by (job, instance) (rdmawatch_peer_matched_ports{job=~".*rdmawatch.*"}) == 0
-            and on (job, instance) min by (job, instance) (rdmawatch_peer_unmatched_ports{job=~".*rdmawatch.*"}) > 0
-          ))
+          (
+            count by (job, instance, reason) (group by (job, instance, device, port, reason) (
+              rdmawatch_probe_problem_info{job=~".*rdmawatch.*", reason=~"no_permission|memlock_limit|no_address|no_driver|no_resources"}
+              or rdmawatch_probe_problem_info{job=~".*rdmawatch.*", reason="not_granted"} and on (job, instance, device, port) rdmawatch_finding{job=~".*rdmawatch.*", cause="not_probed"}
+              or label_replace(rdmawatch_finding{job=~".*rdmawatch.*", cause="not_probed"}, "reason", "no_matching_port", "", "")
+              and on (job, instance) max by (job, instance) (rdmawatch_peer_matched_ports{job=~".*rdmawatch.*"}) == 0
+              and on (job, instance) min by (job, instance) (rdmawatch_peer_unmatched_ports{job=~".*rdmawatch.*"}) > 0
+            ))
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="not_probed"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="not_probed"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="not_probed", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="not_probed", device=""}
         for: 30m
         labels:
           severity: warning
         annotations:
           summary: '{{ $labels.instance }} cannot probe {{ $value | printf "%.0f" }} of its ports: {{ $labels.reason }}.'
-          runbook_url: https://example.com/rdmawatch/docs/alerts.md#probes-that-do-not-run
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#probes-that-do-not-run
       - alert: RdmaPortUnprobed
-        expr: group by (job, instance, device, port) (rdmawatch_finding{job=~".*rdmawatch.*", cause="not_probed"}) and on (job, instance, device, port) rdmawatch_probe_problem_info{job=~".*rdmawatch.*", reason=~"port_busy|inhibited|disturbed|cpu_busy"}
+        expr: |-
+          (
+            group by (job, instance, device, port) (rdmawatch_finding{job=~".*rdmawatch.*", cause="not_probed"}) and on (job, instance, device, port) rdmawatch_probe_problem_info{job=~".*rdmawatch.*", reason=~"port_busy|inhibited|disturbed|cpu_busy"}
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="not_probed"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="not_probed"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="not_probed", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="not_probed", device=""}
         for: 1h
         labels:
           severity: info
         annotations:
           summary: '{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} goes untested, since its probes are skipped: {{ range $i, $s := printf `group by (reason) (rdmawatch_probe_problem_info{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,result="skipped"})` $labels.job $labels.instance $labels.device $labels.port | query | sortByLabel "reason" }}{{ if $i }}, {{ end }}{{ $s | label "reason" }}{{ else }}?{{ end }}.'
-          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#not_probed
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#not_probed
       - alert: RdmaProbesStale
         expr: |-
           (
-            time() - max by (job, instance, device, port) (rdmawatch_probe_last_attempt_timestamp_seconds{job=~".*rdmawatch.*"}) > 1800
-            or time() - (
-              max by (job, instance, device, port) (rdmawatch_probe_last_run_timestamp_seconds{job=~".*rdmawatch.*", probe="write", peer="loopback"})
-              or group by (job, instance, device, port) (rdmawatch_probe_problem_info{job=~".*rdmawatch.*", probe="write", peer="loopback"})
-              * on (job, instance) group_left () max by (job, instance) (process_start_time_seconds{job=~".*rdmawatch.*"})
-            ) > 7200
-            unless on (job, instance, device, port) rdmawatch_probe_problem_info{job=~".*rdmawatch.*", probe="write", peer="loopback", reason=~"port_busy|inhibited|disturbed|cpu_busy|unsupported|not_granted|no_permission|memlock_limit|no_address|no_driver|no_resources"}
-          ) and on (job, instance, device, port) rdmawatch_port_up{job=~".*rdmawatch.*"} == 1
-          and on (job, instance) rdmawatch_probes_enabled{job=~".*rdmawatch.*"} == 1
-          unless on (job, instance, device, port) rdmawatch_port_unused{job=~".*rdmawatch.*"}
+            (
+              time() - max by (job, instance, device, port) (rdmawatch_probe_last_attempt_timestamp_seconds{job=~".*rdmawatch.*"}) > 6 * 300
+              or time() - (
+                max by (job, instance, device, port) (rdmawatch_probe_last_run_timestamp_seconds{job=~".*rdmawatch.*", probe="write", peer="loopback"})
+                or group by (job, instance, device, port) (rdmawatch_probe_problem_info{job=~".*rdmawatch.*", probe="write", peer="loopback"})
+                * on (job, instance) group_left () max by (job, instance) (process_start_time_seconds{job=~".*rdmawatch.*"})
+              ) > 24 * 300
+              unless on (job, instance, device, port) rdmawatch_probe_problem_info{job=~".*rdmawatch.*", probe="write", peer="loopback", reason=~"port_busy|inhibited|disturbed|cpu_busy|unsupported|not_granted|no_permission|memlock_limit|no_address|no_driver|no_resources"}
+            ) and on (job, instance, device, port) rdmawatch_port_up{job=~".*rdmawatch.*"} == 1
+            and on (job, instance) rdmawatch_probes_enabled{job=~".*rdmawatch.*"} == 1
+            unless on (job, instance, device, port) rdmawatch_port_unused{job=~".*rdmawatch.*"}
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="probe_failed"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="probe_failed"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="probe_failed", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="probe_failed", device=""}
         for: 30m
         labels:
           severity: warning
         annotations:
           summary: "{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} has had no bandwidth probe for {{ $value | humanizeDuration }}, and no job is the reason."
-          runbook_url: https://example.com/rdmawatch/docs/alerts.md#probes-that-do-not-run
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#probes-that-do-not-run
       - alert: RdmaPeerDiscoveryFailing
-        expr: min by (job, instance) (rdmawatch_peer_discovery_success{job=~".*rdmawatch.*"}) == 0
+        expr: |-
+          (
+            min by (job, instance) (rdmawatch_peer_discovery_success{job=~".*rdmawatch.*"}) == 0
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
         for: 30m
         labels:
           severity: warning
         annotations:
           summary: '{{ $labels.instance }} cannot refresh its list of peers, and keeps the last {{ with printf `last_over_time(rdmawatch_peers_listed{job=%[1]q,instance=%[2]q}[1h])` $labels.job $labels.instance | query }}{{ . | first | value | printf "%.0f" }}{{ else }}?{{ end }}.'
-          runbook_url: https://example.com/rdmawatch/docs/alerts.md#probes-that-do-not-run
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#probes-that-do-not-run
       - alert: RdmaSwitchDown
         expr: |-
           count by (job, switch) (port:rdmawatch_switch:info and on (job, instance, device, port) (port:rdmawatch_down:info)) >= 0.5 * count by (job, switch) (port:rdmawatch_switch:info)
@@ -227,7 +297,7 @@ groups:
           severity: critical
         annotations:
           summary: '{{ $value | printf "%.0f" }} ports on the switch {{ $labels.switch }} are down.'
-          runbook_url: https://example.com/rdmawatch/docs/alerts.md#a-failing-switch
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#a-failing-switch
       - alert: RdmaSwitchErrors
         expr: |-
           count by (job, switch) (port:rdmawatch_switch:info and on (job, instance, device, port) (port:rdmawatch_link_downs:count or port:rdmawatch_physical_errors:per_minute or port:rdmawatch_far_errors:per_minute)) >= 0.5 * count by (job, switch) (port:rdmawatch_switch:info)
@@ -237,13 +307,17 @@ groups:
           severity: warning
         annotations:
           summary: '{{ $value | printf "%.0f" }} links of the switch {{ $labels.switch }} flap or carry damaged data.'
-          runbook_url: https://example.com/rdmawatch/docs/alerts.md#a-failing-switch
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#a-failing-switch
       - record: instance:rdmawatch_peer_name:info
         expr: |-
           group by (job, instance, peer) (topk by (job, peer) (1, max by (job, instance, peer) (
             label_replace(timestamp(rdmawatch_node_info{job=~".*rdmawatch.*"}), "peer", "$1", "name", "(.+)")
             or last_over_time(instance:rdmawatch_peer_name:info[1h]) and on (job, instance) last_over_time(up{job=~".*rdmawatch.*"}[15m])
           )))
+      - record: instance:rdmawatch_rebooting:info
+        expr: |-
+          group by (job, instance) (instance:rdmawatch_peer_name:info and on (peer) label_replace(kube_node_spec_unschedulable == 1, "peer", "$1", "node", "(.+)"))
+          unless on (job, instance) process_start_time_seconds{job=~".*rdmawatch.*"} < time() - 900
       - record: peer:rdmawatch_reporters:count
         expr: |-
           label_replace(count by (job, peer) (
@@ -268,99 +342,129 @@ groups:
           > 0.5
       - alert: RdmaNodeUnreachable
         expr: |-
-          group by (job, instance, peer) (
-            peer:rdmawatch_blamed:ratio{symptom="unreachable"} * on (job, peer) group_left (instance) instance:rdmawatch_peer_name:info
-            or label_replace(peer:rdmawatch_blamed:ratio{symptom="unreachable"} unless on (job, peer) instance:rdmawatch_peer_name:info, "instance", "$1", "peer", "(.+)")
-          )
+          (
+            group by (job, instance, peer) (
+              peer:rdmawatch_blamed:ratio{symptom="unreachable"} * on (job, peer) group_left (instance) instance:rdmawatch_peer_name:info
+              or label_replace(peer:rdmawatch_blamed:ratio{symptom="unreachable"} unless on (job, peer) instance:rdmawatch_peer_name:info, "instance", "$1", "peer", "(.+)")
+            )
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="peer_unreachable"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="peer_unreachable"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="peer_unreachable", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="peer_unreachable", device=""}
         for: 5m
         labels:
           severity: critical
         annotations:
           summary: '{{ $labels.instance }} cannot be reached by {{ with printf `last_over_time(peer:rdmawatch_reporters:count{job=%[1]q,peer=%[2]q,symptom="unreachable"}[1h])` $labels.job $labels.peer | query }}{{ . | first | value | printf "%.0f" }}{{ else }}?{{ end }} of the {{ with printf `count(group by (instance) (last_over_time(rdmawatch_peer_reachable{job=%[1]q,peer=%[2]q}[1h])))` $labels.job $labels.peer | query }}{{ . | first | value | printf "%.0f" }}{{ else }}?{{ end }} nodes that probe it.'
-          runbook_url: https://example.com/rdmawatch/docs/alerts.md#where-the-fault-is
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#where-the-fault-is
       - alert: RdmaRailUnreachable
         expr: |-
-          group by (job, instance, device, port) (
-            rdmawatch_finding{job=~".*rdmawatch.*", cause=~"peer_unreachable", severity!="info", severity="critical"}
-            unless on (job, peer) peer:rdmawatch_blamed:ratio
-            unless on (job, peer) (instance:rdmawatch_peer_name:info and on (job, instance) ALERTS{alertname=~"RdmaPortDown|RdmaDeviceStalled|RdmaExporterDown"})
-          )
-          or group by (job, instance, device, port) (ALERTS{alertname="RdmaRailUnreachable", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+          (
+            group by (job, instance, device, port) (
+              rdmawatch_finding{job=~".*rdmawatch.*", cause=~"peer_unreachable", severity!="info", severity="critical"}
+              unless on (job, peer) peer:rdmawatch_blamed:ratio
+              unless on (job, peer) (instance:rdmawatch_peer_name:info and on (job, instance) (ALERTS{alertname=~"RdmaPortDown|RdmaDeviceStalled|RdmaExporterDown"} or instance:rdmawatch_rebooting:info))
+            )
+            or group by (job, instance, device, port) (ALERTS{alertname="RdmaRailUnreachable", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="peer_unreachable"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="peer_unreachable"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="peer_unreachable", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="peer_unreachable", device=""}
         for: 6m
         labels:
           severity: critical
         annotations:
           summary: '{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} is up, and reaches none of its peers: {{ range $i, $s := printf `group by (peer) (rdmawatch_finding{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,cause="peer_unreachable"})` $labels.job $labels.instance $labels.device $labels.port | query | sortByLabel "peer" }}{{ if $i }}, {{ end }}{{ $s | label "peer" }}{{ else }}?{{ end }}.'
-          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#peer_unreachable
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#peer_unreachable
       - alert: RdmaNodeSlow
         expr: |-
-          group by (job, instance, peer) (
-            peer:rdmawatch_blamed:ratio{symptom="slow"} * on (job, peer) group_left (instance) instance:rdmawatch_peer_name:info
-            or label_replace(peer:rdmawatch_blamed:ratio{symptom="slow"} unless on (job, peer) instance:rdmawatch_peer_name:info, "instance", "$1", "peer", "(.+)")
-          )
-          or group by (job, instance, peer) (ALERTS{alertname="RdmaNodeSlow", alertstate="firing"}) and on (job, peer) instance:rdmawatch_peer_name:info unless on (job, peer) (
-            rdmawatch_probe_last_run_timestamp_seconds{job=~".*rdmawatch.*", probe="read", peer!="loopback"} > time() - 1200
-            unless on (job, instance) rdmawatch_finding{job=~".*rdmawatch.*", cause=~"below_ceiling|large_transfer_collapse", severity!="info"}
-          )
+          (
+            group by (job, instance, peer) (
+              peer:rdmawatch_blamed:ratio{symptom="slow"} * on (job, peer) group_left (instance) instance:rdmawatch_peer_name:info
+              or label_replace(peer:rdmawatch_blamed:ratio{symptom="slow"} unless on (job, peer) instance:rdmawatch_peer_name:info, "instance", "$1", "peer", "(.+)")
+            )
+            or group by (job, instance, peer) (ALERTS{alertname="RdmaNodeSlow", alertstate="firing"}) and on (job, peer) instance:rdmawatch_peer_name:info unless on (job, peer) (
+              rdmawatch_probe_last_run_timestamp_seconds{job=~".*rdmawatch.*", probe="read", peer!="loopback"} > time() - (3 + 1) * 300
+              unless on (job, instance) rdmawatch_finding{job=~".*rdmawatch.*", cause=~"below_ceiling|large_transfer_collapse", severity!="info"}
+            )
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="below_ceiling"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="below_ceiling"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="below_ceiling", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="below_ceiling", device=""}
         for: 15m
         labels:
           severity: warning
         annotations:
           summary: '{{ $labels.instance }} is slow for {{ with printf `last_over_time(peer:rdmawatch_reporters:count{job=%[1]q,peer=%[2]q,symptom="slow"}[1h])` $labels.job $labels.peer | query }}{{ . | first | value | printf "%.0f" }}{{ else }}?{{ end }} of the {{ with printf `count(group by (instance) (last_over_time(rdmawatch_peer_reachable{job=%[1]q,peer=%[2]q}[1h])))` $labels.job $labels.peer | query }}{{ . | first | value | printf "%.0f" }}{{ else }}?{{ end }} nodes that probe it.'
-          runbook_url: https://example.com/rdmawatch/docs/alerts.md#where-the-fault-is
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#where-the-fault-is
       - alert: RdmaPeerUnreachable
         expr: |-
-          group by (job, instance, device, port) (
-            rdmawatch_finding{job=~".*rdmawatch.*", cause=~"peer_unreachable", severity!="info"}
-            unless on (job, peer) peer:rdmawatch_blamed:ratio
-            unless on (job, peer) (instance:rdmawatch_peer_name:info and on (job, instance) ALERTS{alertname=~"RdmaPortDown|RdmaDeviceStalled|RdmaExporterDown"})
-            unless (
-              rdmawatch_finding{job=~".*rdmawatch.*", cause=~"peer_unreachable", severity!="info", severity="warning"} and on (job, peer, device) (
-                group by (job, instance, device) (rdmawatch_finding{job=~".*rdmawatch.*", cause=~"peer_unreachable", severity!="info", severity="critical"})
-                * on (job, instance) group_left (peer) topk by (job, instance) (1, instance:rdmawatch_peer_name:info)
+          (
+            group by (job, instance, device, port) (
+              rdmawatch_finding{job=~".*rdmawatch.*", cause=~"peer_unreachable", severity!="info"}
+              unless on (job, peer) peer:rdmawatch_blamed:ratio
+              unless on (job, peer) (instance:rdmawatch_peer_name:info and on (job, instance) (ALERTS{alertname=~"RdmaPortDown|RdmaDeviceStalled|RdmaExporterDown"} or instance:rdmawatch_rebooting:info))
+              unless (
+                rdmawatch_finding{job=~".*rdmawatch.*", cause=~"peer_unreachable", severity!="info", severity="warning"} and on (job, peer, device) (
+                  group by (job, instance, device) (rdmawatch_finding{job=~".*rdmawatch.*", cause=~"peer_unreachable", severity!="info", severity="critical"})
+                  * on (job, instance) group_left (peer) topk by (job, instance) (1, instance:rdmawatch_peer_name:info)
+                )
               )
+              unless on (job, instance, device) group by (job, instance) (ALERTS{alertname="RdmaPortDown"})
             )
-            unless on (job, instance, device) group by (job, instance) (ALERTS{alertname="RdmaPortDown"})
-          )
-          or group by (job, instance, device, port) (ALERTS{alertname="RdmaPeerUnreachable", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+            or group by (job, instance, device, port) (ALERTS{alertname="RdmaPeerUnreachable", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="peer_unreachable"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="peer_unreachable"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="peer_unreachable", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="peer_unreachable", device=""}
         for: 10m
         labels:
           severity: warning
         annotations:
           summary: '{{ if $labels.device }}{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} has no RDMA path{{ else }}{{ $labels.instance }} has no control channel{{ end }} to {{ range $i, $s := printf `group by (peer) (rdmawatch_finding{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,cause="peer_unreachable"})` $labels.job $labels.instance $labels.device $labels.port | query | sortByLabel "peer" }}{{ if $i }}, {{ end }}{{ $s | label "peer" }}{{ else }}?{{ end }}, of {{ with printf `last_over_time(rdmawatch_peers_chosen{job=%[1]q,instance=%[2]q}[1h])` $labels.job $labels.instance | query }}{{ . | first | value | printf "%.0f" }}{{ else }}?{{ end }} peers.'
-          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#peer_unreachable
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#peer_unreachable
       - alert: RdmaLargeTransferCollapse
         expr: |-
-          group by (job, instance, device, port) (
-            rdmawatch_finding{job=~".*rdmawatch.*", cause=~"large_transfer_collapse", severity!="info"}
-            unless on (job, peer) peer:rdmawatch_blamed:ratio
-          )
-          or group by (job, instance, device, port) (ALERTS{alertname="RdmaLargeTransferCollapse", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
-          or group by (job, instance, device, port) (ALERTS{alertname="RdmaLargeTransferCollapse", alertstate="firing"}) and on (job, instance, device, port) port:rdmawatch_untested:info
+          (
+            group by (job, instance, device, port) (
+              rdmawatch_finding{job=~".*rdmawatch.*", cause=~"large_transfer_collapse", severity!="info"}
+              unless on (job, peer) peer:rdmawatch_blamed:ratio
+            )
+            or group by (job, instance, device, port) (ALERTS{alertname="RdmaLargeTransferCollapse", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+            or group by (job, instance, device, port) (ALERTS{alertname="RdmaLargeTransferCollapse", alertstate="firing"}) and on (job, instance, device, port) port:rdmawatch_untested:info
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="large_transfer_collapse"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="large_transfer_collapse"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="large_transfer_collapse", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="large_transfer_collapse", device=""}
         for: 20m
         labels:
           severity: warning
         annotations:
           summary: '{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }}: large transfers with {{ range $i, $s := printf `group by (peer) (rdmawatch_finding{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,cause="large_transfer_collapse"})` $labels.job $labels.instance $labels.device $labels.port | query | sortByLabel "peer" }}{{ if $i }}, {{ end }}{{ $s | label "peer" }}{{ else }}?{{ end }} collapse. Large reads reach {{ with printf `8 * min(last_over_time(rdmawatch_probe_bandwidth_bytes_per_second{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,probe=~"read",peer!="loopback"}[1h]))` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | humanize }}b/s{{ else }}?{{ end }} and small ones {{ with printf `8 * min(last_over_time(rdmawatch_probe_bandwidth_bytes_per_second{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,probe=~"read_small",peer!="loopback"}[1h]))` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | humanize }}b/s{{ else }}?{{ end }}.'
-          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#large_transfer_collapse
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#large_transfer_collapse
       - alert: RdmaUnexplainedSlowness
         expr: |-
-          group by (job, instance, device, port) (
-            rdmawatch_finding{job=~".*rdmawatch.*", cause=~"below_ceiling", severity!="info"}
-            unless on (job, peer) peer:rdmawatch_blamed:ratio
-            unless on (job, peer, device) (
-              group by (job, instance, device) (rdmawatch_finding{job=~".*rdmawatch.*", cause=~"below_ceiling|port_down|link_flapping|link_below_expected|pcie_link_degraded|pcie_errors|pcie_stalled|physical_errors|receive_discards|packet_loss|congestion|pause_storm|large_transfer_collapse|peer_unreachable|device_stalled|path_loss|path_slow|rdma_unused|rate_unsteady", severity!="info", peer=""})
-              * on (job, instance) group_left (peer) topk by (job, instance) (1, instance:rdmawatch_peer_name:info)
+          (
+            group by (job, instance, device, port) (
+              rdmawatch_finding{job=~".*rdmawatch.*", cause=~"below_ceiling", severity!="info"}
+              unless on (job, peer) peer:rdmawatch_blamed:ratio
+              unless on (job, peer, device) (
+                group by (job, instance, device) (rdmawatch_finding{job=~".*rdmawatch.*", cause=~"below_ceiling|port_down|link_flapping|link_below_expected|pcie_link_degraded|pcie_errors|pcie_stalled|physical_errors|receive_discards|packet_loss|congestion|pause_storm|large_transfer_collapse|peer_unreachable|device_stalled|path_loss|path_slow|rdma_unused|rate_unsteady", severity!="info", peer=""})
+                * on (job, instance) group_left (peer) topk by (job, instance) (1, instance:rdmawatch_peer_name:info)
+              )
             )
-          )
-          or group by (job, instance, device, port) (ALERTS{alertname="RdmaUnexplainedSlowness", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
-          or group by (job, instance, device, port) (ALERTS{alertname="RdmaUnexplainedSlowness", alertstate="firing"}) and on (job, instance, device, port) port:rdmawatch_untested:info
+            or group by (job, instance, device, port) (ALERTS{alertname="RdmaUnexplainedSlowness", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+            or group by (job, instance, device, port) (ALERTS{alertname="RdmaUnexplainedSlowness", alertstate="firing"}) and on (job, instance, device, port) port:rdmawatch_untested:info
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="below_ceiling"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="below_ceiling"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="below_ceiling", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="below_ceiling", device=""}
         for: 20m
         labels:
           severity: warning
         annotations:
           summary: '{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} reaches {{ with printf `min(last_over_time(rdmawatch_probe_expected_ratio{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,probe=~".+"}[1h]))` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | humanizePercentage }}{{ else }}?{{ end }} of its expected bandwidth, and no counter explains it.'
-          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#below_ceiling
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#below_ceiling
   - name: rdmawatch-traffic
     interval: 1m
     rules:
@@ -381,95 +485,125 @@ groups:
           severity: warning
         annotations:
           summary: The link into {{ $labels.link }} is the likeliest cause of {{ $labels.symptom }} for {{ $value | printf "%.0f" }} ports.
-          runbook_url: https://example.com/rdmawatch/docs/alerts.md#a-suspect-link
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#a-suspect-link
       - alert: RdmaPathLoss
         expr: |-
-          group by (job, instance, device, port) (rdmawatch_finding{job=~".*rdmawatch.*", cause="path_loss"})
-          unless on (job, instance, device, port) last_over_time(port:rdmawatch_behind_suspect_link:info[10m])
+          (
+            group by (job, instance, device, port) (rdmawatch_finding{job=~".*rdmawatch.*", cause="path_loss"})
+            unless on (job, instance, device, port) last_over_time(port:rdmawatch_behind_suspect_link:info[10m])
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="path_loss"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="path_loss"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="path_loss", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="path_loss", device=""}
         for: 10m
         labels:
           severity: warning
         annotations:
           summary: '{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} loses path probes to {{ range $i, $s := printf `group by (peer) (rdmawatch_finding{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,cause="path_loss"})` $labels.job $labels.instance $labels.device $labels.port | query | sortByLabel "peer" }}{{ if $i }}, {{ end }}{{ $s | label "peer" }}{{ else }}?{{ end }}, and no link is suspected.'
-          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#path_loss
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#path_loss
       - alert: RdmaPathSlow
         expr: |-
-          group by (job, instance, device, port) (rdmawatch_finding{job=~".*rdmawatch.*", cause="path_slow"})
-          unless on (job, instance, device, port) last_over_time(port:rdmawatch_behind_suspect_link:info[10m])
+          (
+            group by (job, instance, device, port) (rdmawatch_finding{job=~".*rdmawatch.*", cause="path_slow"})
+            unless on (job, instance, device, port) last_over_time(port:rdmawatch_behind_suspect_link:info[10m])
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="path_slow"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="path_slow"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="path_slow", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="path_slow", device=""}
         for: 15m
         labels:
           severity: info
         annotations:
           summary: '{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} has slow paths to {{ range $i, $s := printf `group by (peer) (rdmawatch_finding{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,cause="path_slow"})` $labels.job $labels.instance $labels.device $labels.port | query | sortByLabel "peer" }}{{ if $i }}, {{ end }}{{ $s | label "peer" }}{{ else }}?{{ end }}, and no link is suspected.'
-          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#path_slow
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#path_slow
       - alert: RdmaReceiveDiscards
         expr: |-
           (
-            60 * max by (job, instance, device, port) (rate(rdmawatch_port_receive_discards_total{job=~".*rdmawatch.*"}[10m])) >= 10
-            unless max by (job, instance, device, port) (rate(rdmawatch_port_receive_discards_total{job=~".*rdmawatch.*"}[10m]))
-            < 0.000001 * (max by (job, instance, device, port) (rate(rdmawatch_port_receive_packets_total{job=~".*rdmawatch.*"}[10m])))
-            or 60 * max by (job, instance, device, port) (
-              rate(rdmawatch_port_receive_discards_total{job=~".*rdmawatch.*"}[30m]) and increase(rdmawatch_port_receive_discards_total{job=~".*rdmawatch.*"}[30m]) >= 100000
-              and changes(rdmawatch_port_receive_discards_total{job=~".*rdmawatch.*"}[30m]) >= 3 and resets(rdmawatch_port_receive_discards_total{job=~".*rdmawatch.*"}[30m]) == 0
+            (
+              60 * max by (job, instance, device, port) (rate(rdmawatch_port_receive_discards_total{job=~".*rdmawatch.*"}[10m])) >= 10
+              unless max by (job, instance, device, port) (rate(rdmawatch_port_receive_discards_total{job=~".*rdmawatch.*"}[10m]))
+              < 0.000001 * (max by (job, instance, device, port) (rate(rdmawatch_port_receive_packets_total{job=~".*rdmawatch.*"}[10m])))
+              or 60 * max by (job, instance, device, port) (
+                rate(rdmawatch_port_receive_discards_total{job=~".*rdmawatch.*"}[30m]) and increase(rdmawatch_port_receive_discards_total{job=~".*rdmawatch.*"}[30m]) >= 100000
+                and changes(rdmawatch_port_receive_discards_total{job=~".*rdmawatch.*"}[30m]) >= 3 and resets(rdmawatch_port_receive_discards_total{job=~".*rdmawatch.*"}[30m]) == 0
+              )
+              unless max by (job, instance, device, port) (rate(rdmawatch_port_receive_discards_total{job=~".*rdmawatch.*"}[30m]))
+              < 0.000001 * (max by (job, instance, device, port) (rate(rdmawatch_port_receive_packets_total{job=~".*rdmawatch.*"}[30m])))
             )
-            unless max by (job, instance, device, port) (rate(rdmawatch_port_receive_discards_total{job=~".*rdmawatch.*"}[30m]))
-            < 0.000001 * (max by (job, instance, device, port) (rate(rdmawatch_port_receive_packets_total{job=~".*rdmawatch.*"}[30m])))
-          )
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="receive_discards"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="receive_discards"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="receive_discards", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="receive_discards", device=""}
         for: 15m
         labels:
           severity: warning
         annotations:
           summary: "{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} discards {{ $value | humanize }} arriving packets a minute."
-          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#receive_discards
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#receive_discards
       - alert: RdmaTransmitDiscards
         expr: |-
           (
-            60 * max by (job, instance, device, port) (rate(rdmawatch_port_transmit_discards_total{job=~".*rdmawatch.*"}[10m])) >= 10
-            unless max by (job, instance, device, port) (rate(rdmawatch_port_transmit_discards_total{job=~".*rdmawatch.*"}[10m]))
-            < 0.000001 * (max by (job, instance, device, port) (rate(rdmawatch_port_transmit_packets_total{job=~".*rdmawatch.*"}[10m])))
-            or 60 * max by (job, instance, device, port) (
-              rate(rdmawatch_port_transmit_discards_total{job=~".*rdmawatch.*"}[30m]) and increase(rdmawatch_port_transmit_discards_total{job=~".*rdmawatch.*"}[30m]) >= 100000
-              and changes(rdmawatch_port_transmit_discards_total{job=~".*rdmawatch.*"}[30m]) >= 3 and resets(rdmawatch_port_transmit_discards_total{job=~".*rdmawatch.*"}[30m]) == 0
+            (
+              60 * max by (job, instance, device, port) (rate(rdmawatch_port_transmit_discards_total{job=~".*rdmawatch.*"}[10m])) >= 10
+              unless max by (job, instance, device, port) (rate(rdmawatch_port_transmit_discards_total{job=~".*rdmawatch.*"}[10m]))
+              < 0.000001 * (max by (job, instance, device, port) (rate(rdmawatch_port_transmit_packets_total{job=~".*rdmawatch.*"}[10m])))
+              or 60 * max by (job, instance, device, port) (
+                rate(rdmawatch_port_transmit_discards_total{job=~".*rdmawatch.*"}[30m]) and increase(rdmawatch_port_transmit_discards_total{job=~".*rdmawatch.*"}[30m]) >= 100000
+                and changes(rdmawatch_port_transmit_discards_total{job=~".*rdmawatch.*"}[30m]) >= 3 and resets(rdmawatch_port_transmit_discards_total{job=~".*rdmawatch.*"}[30m]) == 0
+              )
+              unless max by (job, instance, device, port) (rate(rdmawatch_port_transmit_discards_total{job=~".*rdmawatch.*"}[30m]))
+              < 0.000001 * (max by (job, instance, device, port) (rate(rdmawatch_port_transmit_packets_total{job=~".*rdmawatch.*"}[30m])))
             )
-            unless max by (job, instance, device, port) (rate(rdmawatch_port_transmit_discards_total{job=~".*rdmawatch.*"}[30m]))
-            < 0.000001 * (max by (job, instance, device, port) (rate(rdmawatch_port_transmit_packets_total{job=~".*rdmawatch.*"}[30m])))
-          )
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="packet_loss"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="packet_loss"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="packet_loss", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="packet_loss", device=""}
         for: 15m
         labels:
           severity: warning
         annotations:
           summary: "{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} discards {{ $value | humanize }} outgoing packets a minute."
-          runbook_url: https://example.com/rdmawatch/docs/alerts.md#transmit-discards
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#transmit-discards
       - alert: RdmaPacketLoss
         expr: |-
           (
-            60 * max by (job, instance, device, port) (rate(rdmawatch_port_loss_events_total{job=~".*rdmawatch.*"}[10m])) >= 10
-            unless max by (job, instance, device, port) (rate(rdmawatch_port_loss_events_total{job=~".*rdmawatch.*"}[10m]))
-            < 0.000001 * (max by (job, instance, device, port) (rate(rdmawatch_port_receive_packets_total{job=~".*rdmawatch.*"}[10m]))
-            + max by (job, instance, device, port) (rate(rdmawatch_port_transmit_packets_total{job=~".*rdmawatch.*"}[10m])))
-            or 60 * max by (job, instance, device, port) (
-              rate(rdmawatch_port_loss_events_total{job=~".*rdmawatch.*"}[30m]) and increase(rdmawatch_port_loss_events_total{job=~".*rdmawatch.*"}[30m]) >= 100000
-              and changes(rdmawatch_port_loss_events_total{job=~".*rdmawatch.*"}[30m]) >= 3 and resets(rdmawatch_port_loss_events_total{job=~".*rdmawatch.*"}[30m]) == 0
+            (
+              60 * max by (job, instance, device, port) (rate(rdmawatch_port_loss_events_total{job=~".*rdmawatch.*"}[10m])) >= 10
+              unless max by (job, instance, device, port) (rate(rdmawatch_port_loss_events_total{job=~".*rdmawatch.*"}[10m]))
+              < 0.000001 * (max by (job, instance, device, port) (rate(rdmawatch_port_receive_packets_total{job=~".*rdmawatch.*"}[10m]))
+              + max by (job, instance, device, port) (rate(rdmawatch_port_transmit_packets_total{job=~".*rdmawatch.*"}[10m])))
+              or 60 * max by (job, instance, device, port) (
+                rate(rdmawatch_port_loss_events_total{job=~".*rdmawatch.*"}[30m]) and increase(rdmawatch_port_loss_events_total{job=~".*rdmawatch.*"}[30m]) >= 100000
+                and changes(rdmawatch_port_loss_events_total{job=~".*rdmawatch.*"}[30m]) >= 3 and resets(rdmawatch_port_loss_events_total{job=~".*rdmawatch.*"}[30m]) == 0
+              )
+              unless max by (job, instance, device, port) (rate(rdmawatch_port_loss_events_total{job=~".*rdmawatch.*"}[30m]))
+              < 0.000001 * (max by (job, instance, device, port) (rate(rdmawatch_port_receive_packets_total{job=~".*rdmawatch.*"}[30m]))
+              + max by (job, instance, device, port) (rate(rdmawatch_port_transmit_packets_total{job=~".*rdmawatch.*"}[30m])))
             )
-            unless max by (job, instance, device, port) (rate(rdmawatch_port_loss_events_total{job=~".*rdmawatch.*"}[30m]))
-            < 0.000001 * (max by (job, instance, device, port) (rate(rdmawatch_port_receive_packets_total{job=~".*rdmawatch.*"}[30m]))
-            + max by (job, instance, device, port) (rate(rdmawatch_port_transmit_packets_total{job=~".*rdmawatch.*"}[30m])))
-          )
-          unless on (job, instance, device, port) rdmawatch_finding{job=~".*rdmawatch.*", cause="peer_unreachable"}
-          unless on (job, instance, device, port) last_over_time(port:rdmawatch_behind_suspect_link:info[10m])
+            unless on (job, instance, device, port) rdmawatch_finding{job=~".*rdmawatch.*", cause="peer_unreachable"}
+            unless on (job, instance, device, port) last_over_time(port:rdmawatch_behind_suspect_link:info[10m])
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="packet_loss"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="packet_loss"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="packet_loss", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="packet_loss", device=""}
         for: 15m
         labels:
           severity: warning
         annotations:
           summary: "{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} counts {{ $value | humanize }} sequence errors, timeouts and retransmissions a minute."
-          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#packet_loss
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#packet_loss
       - record: port:rdmawatch_physical_errors:per_minute
         expr: |-
-          60 * max by (job, instance, device, port) (rate(rdmawatch_port_physical_errors_total{job=~".*rdmawatch.*"}[10m])) >= 10
-          or 60 * max by (job, instance, device, port) (
-            rate(rdmawatch_port_physical_errors_total{job=~".*rdmawatch.*"}[30m]) and increase(rdmawatch_port_physical_errors_total{job=~".*rdmawatch.*"}[30m]) >= 10000
-            and changes(rdmawatch_port_physical_errors_total{job=~".*rdmawatch.*"}[30m]) >= 3 and resets(rdmawatch_port_physical_errors_total{job=~".*rdmawatch.*"}[30m]) == 0
-          )
+          (
+            60 * max by (job, instance, device, port) (rate(rdmawatch_port_physical_errors_total{job=~".*rdmawatch.*"}[10m])) >= 10
+            or 60 * max by (job, instance, device, port) (
+              rate(rdmawatch_port_physical_errors_total{job=~".*rdmawatch.*"}[30m]) and increase(rdmawatch_port_physical_errors_total{job=~".*rdmawatch.*"}[30m]) >= 10000
+              and changes(rdmawatch_port_physical_errors_total{job=~".*rdmawatch.*"}[30m]) >= 3 and resets(rdmawatch_port_physical_errors_total{job=~".*rdmawatch.*"}[30m]) == 0
+            )
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="physical_errors"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="physical_errors"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="physical_errors", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="physical_errors", device=""}
       - alert: RdmaPhysicalErrors
         expr: |-
           port:rdmawatch_physical_errors:per_minute * on (job, instance, device, port) group_left (switch) port:rdmawatch_switch:info
@@ -479,14 +613,19 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} counts {{ $value | humanize }} symbol, CRC and uncorrected FEC errors a minute.{{ with $labels.switch }} Its cable leads to {{ . }}.{{ end }}"
-          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#physical_errors
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#physical_errors
       - record: port:rdmawatch_far_errors:per_minute
         expr: |-
-          60 * max by (job, instance, device, port) (rate(rdmawatch_port_neighbor_physical_errors_total{job=~".*rdmawatch.*"}[10m])) >= 10
-          or 60 * max by (job, instance, device, port) (
-            rate(rdmawatch_port_neighbor_physical_errors_total{job=~".*rdmawatch.*"}[30m]) and increase(rdmawatch_port_neighbor_physical_errors_total{job=~".*rdmawatch.*"}[30m]) >= 10000
-            and changes(rdmawatch_port_neighbor_physical_errors_total{job=~".*rdmawatch.*"}[30m]) >= 3 and resets(rdmawatch_port_neighbor_physical_errors_total{job=~".*rdmawatch.*"}[30m]) == 0
-          )
+          (
+            60 * max by (job, instance, device, port) (rate(rdmawatch_port_neighbor_physical_errors_total{job=~".*rdmawatch.*"}[10m])) >= 10
+            or 60 * max by (job, instance, device, port) (
+              rate(rdmawatch_port_neighbor_physical_errors_total{job=~".*rdmawatch.*"}[30m]) and increase(rdmawatch_port_neighbor_physical_errors_total{job=~".*rdmawatch.*"}[30m]) >= 10000
+              and changes(rdmawatch_port_neighbor_physical_errors_total{job=~".*rdmawatch.*"}[30m]) >= 3 and resets(rdmawatch_port_neighbor_physical_errors_total{job=~".*rdmawatch.*"}[30m]) == 0
+            )
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="physical_errors"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="physical_errors"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="physical_errors", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="physical_errors", device=""}
       - alert: RdmaSwitchPortErrors
         expr: |-
           port:rdmawatch_far_errors:per_minute * on (job, instance, device, port) group_left (switch) port:rdmawatch_switch:info
@@ -496,154 +635,227 @@ groups:
           severity: warning
         annotations:
           summary: What {{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} sends arrives with {{ $value | humanize }} errors a minute.{{ with $labels.switch }} Its cable leads to {{ . }}.{{ end }}
-          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#physical_errors
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#physical_errors
       - alert: RdmaEcnMarks
         expr: |-
-          (max by (job, instance, device, port) (rate(rdmawatch_port_ecn_marked_packets_total{job=~".*rdmawatch.*"}[5m])) >= 100)
-          / (max by (job, instance, device, port) (rate(rdmawatch_port_receive_packets_total{job=~".*rdmawatch.*"}[5m])) > 0) >= 0.01
+          (
+            (max by (job, instance, device, port) (rate(rdmawatch_port_ecn_marked_packets_total{job=~".*rdmawatch.*"}[5m])) >= 100)
+            / (max by (job, instance, device, port) (rate(rdmawatch_port_receive_packets_total{job=~".*rdmawatch.*"}[5m])) > 0) >= 0.01
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="congestion"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="congestion"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="congestion", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="congestion", device=""}
         for: 15m
         labels:
           severity: info
         annotations:
           summary: "{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }}: {{ $value | humanizePercentage }} of arriving packets carry an ECN mark."
-          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#congestion
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#congestion
       - alert: RdmaCnpThrottling
         expr: |-
-          (max by (job, instance, device, port) (rate(rdmawatch_port_cnp_handled_total{job=~".*rdmawatch.*"}[5m])) >= 100)
-          / (max by (job, instance, device, port) (rate(rdmawatch_port_transmit_packets_total{job=~".*rdmawatch.*"}[5m])) > 0) >= 0.01
+          (
+            (max by (job, instance, device, port) (rate(rdmawatch_port_cnp_handled_total{job=~".*rdmawatch.*"}[5m])) >= 100)
+            / (max by (job, instance, device, port) (rate(rdmawatch_port_transmit_packets_total{job=~".*rdmawatch.*"}[5m])) > 0) >= 0.01
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="congestion"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="congestion"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="congestion", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="congestion", device=""}
         for: 15m
         labels:
           severity: info
         annotations:
           summary: "{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} is slowed by a CNP for {{ $value | humanizePercentage }} of the packets it sends."
-          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#congestion
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#congestion
       - alert: RdmaTransmitWait
         expr: |-
-          (max by (job, instance, device, port) (rate(rdmawatch_port_transmit_wait_ticks_total{job=~".*rdmawatch.*"}[5m])) >= 100000)
-          / (max by (job, instance, device, port) (rate(rdmawatch_port_transmit_packets_total{job=~".*rdmawatch.*"}[5m])) > 0) >= 10
+          (
+            (max by (job, instance, device, port) (rate(rdmawatch_port_transmit_wait_ticks_total{job=~".*rdmawatch.*"}[5m])) >= 100000)
+            / (max by (job, instance, device, port) (rate(rdmawatch_port_transmit_packets_total{job=~".*rdmawatch.*"}[5m])) > 0) >= 10
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="congestion"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="congestion"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="congestion", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="congestion", device=""}
         for: 15m
         labels:
           severity: info
         annotations:
           summary: "{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} waits {{ $value | humanize }} ticks for credit for each packet it sends."
-          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#congestion
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#congestion
       - alert: RdmaPaused
         expr: |-
-          label_replace(max by (job, instance, device, port) (rate(rdmawatch_port_receive_pause_seconds_total{job=~".*rdmawatch.*"}[5m])) >= 0.03, "direction", "receive", "", "")
-          or label_replace(max by (job, instance, device, port) (rate(rdmawatch_port_transmit_pause_seconds_total{job=~".*rdmawatch.*"}[5m])) >= 0.03, "direction", "transmit", "", "")
+          (
+            label_replace(max by (job, instance, device, port) (rate(rdmawatch_port_receive_pause_seconds_total{job=~".*rdmawatch.*"}[5m])) >= 0.03, "direction", "receive", "", "")
+            or label_replace(max by (job, instance, device, port) (rate(rdmawatch_port_transmit_pause_seconds_total{job=~".*rdmawatch.*"}[5m])) >= 0.03, "direction", "transmit", "", "")
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="congestion"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="congestion"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="congestion", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="congestion", device=""}
         for: 10m
         labels:
           severity: warning
         annotations:
           summary: '{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} {{ if eq $labels.direction "receive" }}is paused by{{ else }}pauses{{ end }} the switch {{ $value | humanizePercentage }} of the time.'
-          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#congestion
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#congestion
       - alert: RdmaPauseStorm
         expr: |-
-          group by (job, instance, device, port) (
-            label_replace(max by (job, instance, device, port) (rate(rdmawatch_port_receive_pause_seconds_total{job=~".*rdmawatch.*"}[3m])) >= 0.8, "direction", "receive", "", "")
-            or label_replace(max by (job, instance, device, port) (rate(rdmawatch_port_transmit_pause_seconds_total{job=~".*rdmawatch.*"}[3m])) >= 0.8, "direction", "transmit", "", "")
-            or increase(rdmawatch_port_pause_storms_total{job=~".*rdmawatch.*"}[5m]) > 0
-          )
+          (
+            group by (job, instance, device, port) (
+              label_replace(max by (job, instance, device, port) (rate(rdmawatch_port_receive_pause_seconds_total{job=~".*rdmawatch.*"}[3m])) >= 0.8, "direction", "receive", "", "")
+              or label_replace(max by (job, instance, device, port) (rate(rdmawatch_port_transmit_pause_seconds_total{job=~".*rdmawatch.*"}[3m])) >= 0.8, "direction", "transmit", "", "")
+              or increase(rdmawatch_port_pause_storms_total{job=~".*rdmawatch.*"}[5m]) > 0
+            )
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="pause_storm"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="pause_storm"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="pause_storm", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="pause_storm", device=""}
         for: 3m
         labels:
           severity: critical
         annotations:
           summary: "{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} is in a pause storm: it is paused {{ with printf `max(rate(rdmawatch_port_receive_pause_seconds_total{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q}[3m]))` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | humanizePercentage }}{{ else }}?{{ end }} of the time, and pauses the switch {{ with printf `max(rate(rdmawatch_port_transmit_pause_seconds_total{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q}[3m]))` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | humanizePercentage }}{{ else }}?{{ end }}."
-          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#pause_storm
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#pause_storm
       - alert: RdmaTransportErrors
         expr: |-
-          group by (job, instance, device, port) (rdmawatch_finding{job=~".*rdmawatch.*", cause="transport_errors"})
-          unless on (job, instance, device, port) last_over_time(port:rdmawatch_behind_suspect_link:info[10m])
+          (
+            group by (job, instance, device, port) (rdmawatch_finding{job=~".*rdmawatch.*", cause="transport_errors"})
+            unless on (job, instance, device, port) last_over_time(port:rdmawatch_behind_suspect_link:info[10m])
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="transport_errors"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="transport_errors"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="transport_errors", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="transport_errors", device=""}
         for: 1m
         labels:
           severity: warning
         annotations:
           summary: Queue pairs on {{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} fail or stall. In 10 minutes, {{ with printf `max(increase(rdmawatch_port_retries_exceeded_total{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q}[10m]))` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | printf "%.0f" }}{{ else }}?{{ end }} ran out of retries, and there were {{ with printf `max(increase(rdmawatch_port_timeouts_total{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q}[10m]))` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | printf "%.0f" }}{{ else }}?{{ end }} timeouts.
-          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#transport_errors
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#transport_errors
       - alert: RdmaRailImbalance
-        expr: group by (job, instance, device, port) (rdmawatch_finding{job=~".*rdmawatch.*", cause="rail_imbalance"})
+        expr: |-
+          (
+            group by (job, instance, device, port) (rdmawatch_finding{job=~".*rdmawatch.*", cause="rail_imbalance"})
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="rail_imbalance"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="rail_imbalance"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="rail_imbalance", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="rail_imbalance", device=""}
         for: 30m
         labels:
           severity: info
         annotations:
           summary: "{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} is {{ with printf `avg by (port) (rdmawatch_port_utilization_ratio{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q})` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | humanizePercentage }}{{ else }}?{{ end }} used, far less than the node's like ports."
-          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#rail_imbalance
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#rail_imbalance
       - alert: RdmaJobRailImbalance
-        expr: group by (job, instance, device, port) (rdmawatch_finding{job=~".*rdmawatch.*", cause="rail_imbalance", severity="warning"})
+        expr: |-
+          (
+            group by (job, instance, device, port) (rdmawatch_finding{job=~".*rdmawatch.*", cause="rail_imbalance", severity="warning"})
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="rail_imbalance"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="rail_imbalance"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="rail_imbalance", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="rail_imbalance", device=""}
         for: 15m
         labels:
           severity: warning
         annotations:
           summary: '{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} is {{ with printf `avg by (port) (rdmawatch_port_utilization_ratio{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q})` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | humanizePercentage }}{{ else }}?{{ end }} used, far less than the other rails of {{ range $i, $s := printf `group by (name) (rdmawatch_port_workload_queue_pairs{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q})` $labels.job $labels.instance $labels.device $labels.port | query | sortByLabel "name" }}{{ if $i }}, {{ end }}{{ $s | label "name" }}{{ else }}?{{ end }}.'
-          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#rail_imbalance
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#rail_imbalance
       - alert: RdmaLossyPriority
         expr: |-
-          group by (job, instance, device, port) (
-            rdmawatch_finding{job=~".*rdmawatch.*", cause="lossy_priority"}
-          )
-          or group by (job, instance, device, port) (ALERTS{alertname="RdmaLossyPriority", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+          (
+            group by (job, instance, device, port) (
+              rdmawatch_finding{job=~".*rdmawatch.*", cause="lossy_priority"}
+            )
+            or group by (job, instance, device, port) (ALERTS{alertname="RdmaLossyPriority", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="lossy_priority"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="lossy_priority"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="lossy_priority", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="lossy_priority", device=""}
         for: 10m
         labels:
           severity: warning
         annotations:
           summary: '{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} carries RDMA on a priority without PFC, which is on for {{ range $i, $s := printf `group by (value) (rdmawatch_port_setting_info{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,setting="pfc"})` $labels.job $labels.instance $labels.device $labels.port | query | sortByLabel "value" }}{{ if $i }}, {{ end }}{{ $s | label "value" }}{{ else }}?{{ end }}.'
-          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#lossy_priority
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#lossy_priority
       - alert: RdmaSettingsDiffer
         expr: |-
-          group by (job, instance, device, port) (
-            rdmawatch_finding{job=~".*rdmawatch.*", cause="settings_differ", severity="warning"}
-          )
-          or group by (job, instance, device, port) (ALERTS{alertname="RdmaSettingsDiffer", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+          (
+            group by (job, instance, device, port) (
+              rdmawatch_finding{job=~".*rdmawatch.*", cause="settings_differ", severity="warning"}
+            )
+            or group by (job, instance, device, port) (ALERTS{alertname="RdmaSettingsDiffer", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="settings_differ"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="settings_differ"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="settings_differ", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="settings_differ", device=""}
         for: 15m
         labels:
           severity: warning
         annotations:
           summary: '{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} is set up unlike its like ports, its peers or its configuration: MTU {{ range $i, $s := printf `group by (value) (rdmawatch_port_setting_info{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,setting="mtu"})` $labels.job $labels.instance $labels.device $labels.port | query | sortByLabel "value" }}{{ if $i }}, {{ end }}{{ $s | label "value" }}{{ else }}?{{ end }}, PFC {{ range $i, $s := printf `group by (value) (rdmawatch_port_setting_info{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,setting="pfc"})` $labels.job $labels.instance $labels.device $labels.port | query | sortByLabel "value" }}{{ if $i }}, {{ end }}{{ $s | label "value" }}{{ else }}?{{ end }}, firmware {{ range $i, $s := printf `group by (value) (rdmawatch_port_setting_info{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,setting="firmware"})` $labels.job $labels.instance $labels.device $labels.port | query | sortByLabel "value" }}{{ if $i }}, {{ end }}{{ $s | label "value" }}{{ else }}?{{ end }}.'
-          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#settings_differ
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#settings_differ
       - alert: RdmaGidUnusable
         expr: |-
-          group by (job, instance, device, port) (
-            rdmawatch_finding{job=~".*rdmawatch.*", cause="gid_unusable"}
-          )
-          or group by (job, instance, device, port) (ALERTS{alertname="RdmaGidUnusable", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+          (
+            group by (job, instance, device, port) (
+              rdmawatch_finding{job=~".*rdmawatch.*", cause="gid_unusable"}
+            )
+            or group by (job, instance, device, port) (ALERTS{alertname="RdmaGidUnusable", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="gid_unusable"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="gid_unusable"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="gid_unusable", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="gid_unusable", device=""}
         for: 10m
         labels:
           severity: warning
         annotations:
           summary: "{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} has no GID that works, or shares a subnet with another port that answers ARP for it."
-          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#gid_unusable
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#gid_unusable
       - alert: RdmaSignalDegraded
         expr: |-
-          group by (job, instance, device, port) (
-            rdmawatch_finding{job=~".*rdmawatch.*", cause="signal_degraded"}
-          )
-          or group by (job, instance, device, port) (ALERTS{alertname="RdmaSignalDegraded", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+          (
+            group by (job, instance, device, port) (
+              rdmawatch_finding{job=~".*rdmawatch.*", cause="signal_degraded"}
+            )
+            or group by (job, instance, device, port) (ALERTS{alertname="RdmaSignalDegraded", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="signal_degraded"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="signal_degraded"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="signal_degraded", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="signal_degraded", device=""}
         for: 15m
         labels:
           severity: warning
         annotations:
           summary: '{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} has a poor signal, or its transceiver is outside its limits. Its error rate before FEC is {{ with printf `max(last_over_time(rdmawatch_port_raw_error_ratio{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q}[1h]))` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | printf "%.0e" }}{{ else }}?{{ end }}.'
-          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#signal_degraded
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#signal_degraded
       - alert: RdmaDriverFault
-        expr: group by (job, instance, device) (rdmawatch_finding{job=~".*rdmawatch.*", cause="driver_fault", severity="warning"})
+        expr: |-
+          (
+            group by (job, instance, device) (rdmawatch_finding{job=~".*rdmawatch.*", cause="driver_fault", severity="warning"})
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="driver_fault"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="driver_fault"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="driver_fault", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="driver_fault", device=""}
         for: 1m
         labels:
           severity: warning
         annotations:
           summary: The kernel log, devlink or a temperature shows a fault of {{ $labels.instance }}{{ with $labels.device }} {{ . }}{{ end }}{{ with $labels.port }}:{{ . }}{{ end }}.
-          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#driver_fault
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#driver_fault
       - alert: RdmaDriverFatal
         expr: |-
-          group by (job, instance, device) (
-            rdmawatch_finding{job=~".*rdmawatch.*", cause="driver_fault", severity="critical"}
-          )
-          or group by (job, instance, device) (ALERTS{alertname="RdmaDriverFatal", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+          (
+            group by (job, instance, device) (
+              rdmawatch_finding{job=~".*rdmawatch.*", cause="driver_fault", severity="critical"}
+            )
+            or group by (job, instance, device) (ALERTS{alertname="RdmaDriverFatal", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="driver_fault"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="driver_fault"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="driver_fault", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="driver_fault", device=""}
         for: 1m
         labels:
           severity: critical
         annotations:
           summary: The kernel log or devlink shows a fatal fault of {{ $labels.instance }}{{ with $labels.device }} {{ . }}{{ end }}{{ with $labels.port }}:{{ . }}{{ end }}.
-          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#driver_fault
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#driver_fault
   - name: rdmawatch-pcie
     interval: 1m
     rules:
@@ -655,104 +867,151 @@ groups:
           or rdmawatch_ceiling_bytes_per_second{job=~".*rdmawatch.*", limit="wire"})
       - alert: RdmaTrafficPcieBound
         expr: |-
-          max by (job, instance, device) (avg_over_time(rdmawatch_card_pcie_utilization_ratio{job=~".*rdmawatch.*"}[5m])) >= 0.9
-          and last_over_time(device:rdmawatch_pcie_ceiling:narrow[5m])
+          (
+            max by (job, instance, device) (avg_over_time(rdmawatch_card_pcie_utilization_ratio{job=~".*rdmawatch.*"}[5m])) >= 0.9
+            and last_over_time(device:rdmawatch_pcie_ceiling:narrow[5m])
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="pcie_bound"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="pcie_bound"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="pcie_bound", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="pcie_bound", device=""}
         for: 15m
         labels:
           severity: warning
         annotations:
           summary: Traffic on {{ $labels.instance }} {{ $labels.device }} is at {{ $value | humanizePercentage }} of the PCIe ceiling of {{ with printf `8 * max(last_over_time(rdmawatch_card_ceiling_bytes_per_second{job=%[1]q,instance=%[2]q,device=%[3]q,limit="pcie"}[1h]) or last_over_time(rdmawatch_ceiling_bytes_per_second{job=%[1]q,instance=%[2]q,device=%[3]q,limit="pcie"}[1h]))` $labels.job $labels.instance $labels.device | query }}{{ . | first | value | humanize }}b/s{{ else }}?{{ end }}, while its wires carry {{ with printf `8 * max(last_over_time(rdmawatch_card_ceiling_bytes_per_second{job=%[1]q,instance=%[2]q,device=%[3]q,limit="wire"}[1h]) or last_over_time(rdmawatch_ceiling_bytes_per_second{job=%[1]q,instance=%[2]q,device=%[3]q,limit="wire"}[1h]))` $labels.job $labels.instance $labels.device | query }}{{ . | first | value | humanize }}b/s{{ else }}?{{ end }}.
-          runbook_url: https://example.com/rdmawatch/docs/alerts.md#pcie-bound
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#pcie-bound
       - alert: RdmaProbePcieBound
         expr: |-
-          group by (job, instance, device) (
-            max by (job, instance, device) (rdmawatch_probe_bandwidth_bytes_per_second{job=~".*rdmawatch.*", peer!="loopback"}) >= 0.9 * device:rdmawatch_pcie_ceiling:narrow
-            or rdmawatch_probe_expected_ratio{job=~".*rdmawatch.*", peer="loopback"} >= 0.9 and on (job, instance, device) device:rdmawatch_pcie_ceiling:narrow
-          )
-          or group by (job, instance, device) (ALERTS{alertname="RdmaProbePcieBound", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+          (
+            group by (job, instance, device) (
+              max by (job, instance, device) (rdmawatch_probe_bandwidth_bytes_per_second{job=~".*rdmawatch.*", peer!="loopback"}) >= 0.9 * device:rdmawatch_pcie_ceiling:narrow
+              or rdmawatch_probe_expected_ratio{job=~".*rdmawatch.*", peer="loopback"} >= 0.9 and on (job, instance, device) device:rdmawatch_pcie_ceiling:narrow
+            )
+            or group by (job, instance, device) (ALERTS{alertname="RdmaProbePcieBound", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="pcie_bound"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="pcie_bound"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="pcie_bound", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="pcie_bound", device=""}
         for: 30m
         labels:
           severity: info
         annotations:
           summary: Probes on {{ $labels.instance }} {{ $labels.device }} reach the PCIe ceiling of {{ with printf `8 * max(last_over_time(rdmawatch_card_ceiling_bytes_per_second{job=%[1]q,instance=%[2]q,device=%[3]q,limit="pcie"}[1h]) or last_over_time(rdmawatch_ceiling_bytes_per_second{job=%[1]q,instance=%[2]q,device=%[3]q,limit="pcie"}[1h]))` $labels.job $labels.instance $labels.device | query }}{{ . | first | value | humanize }}b/s{{ else }}?{{ end }}, while its wires carry {{ with printf `8 * max(last_over_time(rdmawatch_card_ceiling_bytes_per_second{job=%[1]q,instance=%[2]q,device=%[3]q,limit="wire"}[1h]) or last_over_time(rdmawatch_ceiling_bytes_per_second{job=%[1]q,instance=%[2]q,device=%[3]q,limit="wire"}[1h]))` $labels.job $labels.instance $labels.device | query }}{{ . | first | value | humanize }}b/s{{ else }}?{{ end }}.
-          runbook_url: https://example.com/rdmawatch/docs/alerts.md#pcie-bound
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#pcie-bound
       - alert: RdmaPcieLinkDegraded
         expr: |-
-          group by (job, instance, device) (
-            rdmawatch_finding{job=~".*rdmawatch.*", cause="pcie_link_degraded", severity="warning"}
-          )
-          or group by (job, instance, device) (ALERTS{alertname="RdmaPcieLinkDegraded", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+          (
+            group by (job, instance, device) (
+              rdmawatch_finding{job=~".*rdmawatch.*", cause="pcie_link_degraded", severity="warning"}
+            )
+            or group by (job, instance, device) (ALERTS{alertname="RdmaPcieLinkDegraded", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="pcie_link_degraded"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="pcie_link_degraded"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="pcie_link_degraded", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="pcie_link_degraded", device=""}
         for: 5m
         labels:
           severity: warning
         annotations:
           summary: "{{ $labels.instance }} {{ $labels.device }}: a PCIe link trained at {{ with printf `min(last_over_time(rdmawatch_pcie_link_transfers_per_second{job=%[1]q,instance=%[2]q,device=%[3]q}[1h]) / last_over_time(rdmawatch_pcie_link_max_transfers_per_second{job=%[1]q,instance=%[2]q,device=%[3]q}[1h]))` $labels.job $labels.instance $labels.device | query }}{{ . | first | value | humanizePercentage }}{{ else }}?{{ end }} of the speed and {{ with printf `min(last_over_time(rdmawatch_pcie_link_lanes{job=%[1]q,instance=%[2]q,device=%[3]q}[1h]) / last_over_time(rdmawatch_pcie_link_max_lanes{job=%[1]q,instance=%[2]q,device=%[3]q}[1h]))` $labels.job $labels.instance $labels.device | query }}{{ . | first | value | humanizePercentage }}{{ else }}?{{ end }} of the lanes that both its ends support."
-          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#pcie_link_degraded
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#pcie_link_degraded
       - alert: RdmaPcieStalled
         expr: |-
-          group by (job, instance, device) (
-            rdmawatch_finding{job=~".*rdmawatch.*", cause="pcie_stalled", severity="warning"}
-          )
-          or group by (job, instance, device) (ALERTS{alertname="RdmaPcieStalled", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+          (
+            group by (job, instance, device) (
+              rdmawatch_finding{job=~".*rdmawatch.*", cause="pcie_stalled", severity="warning"}
+            )
+            or group by (job, instance, device) (ALERTS{alertname="RdmaPcieStalled", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="pcie_stalled"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="pcie_stalled"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="pcie_stalled", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="pcie_stalled", device=""}
         for: 15m
         labels:
           severity: warning
         annotations:
           summary: "{{ $labels.instance }} {{ $labels.device }} waits on PCIe in {{ with printf `max(rate(rdmawatch_port_pcie_stalled_seconds_total{job=%[1]q,instance=%[2]q,device=%[3]q}[10m]))` $labels.job $labels.instance $labels.device | query }}{{ . | first | value | humanizePercentage }}{{ else }}?{{ end }} of all seconds."
-          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#pcie_stalled
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#pcie_stalled
       - alert: RdmaPcieCorrectedErrors
         expr: |-
-          60 * max by (job, instance, device, link) (rate(rdmawatch_pcie_errors_total{job=~".*rdmawatch.*", type="correctable"}[10m])) >= 10
-          or 60 * max by (job, instance, device, link) (
-            rate(rdmawatch_pcie_errors_total{job=~".*rdmawatch.*", type="correctable"}[30m]) and increase(rdmawatch_pcie_errors_total{job=~".*rdmawatch.*", type="correctable"}[30m]) >= 10000
-            and changes(rdmawatch_pcie_errors_total{job=~".*rdmawatch.*", type="correctable"}[30m]) >= 3 and resets(rdmawatch_pcie_errors_total{job=~".*rdmawatch.*", type="correctable"}[30m]) == 0
-          )
+          (
+            60 * max by (job, instance, device, link) (rate(rdmawatch_pcie_errors_total{job=~".*rdmawatch.*", type="correctable"}[10m])) >= 10
+            or 60 * max by (job, instance, device, link) (
+              rate(rdmawatch_pcie_errors_total{job=~".*rdmawatch.*", type="correctable"}[30m]) and increase(rdmawatch_pcie_errors_total{job=~".*rdmawatch.*", type="correctable"}[30m]) >= 10000
+              and changes(rdmawatch_pcie_errors_total{job=~".*rdmawatch.*", type="correctable"}[30m]) >= 3 and resets(rdmawatch_pcie_errors_total{job=~".*rdmawatch.*", type="correctable"}[30m]) == 0
+            )
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="pcie_errors"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="pcie_errors"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="pcie_errors", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="pcie_errors", device=""}
         for: 15m
         labels:
           severity: warning
         annotations:
           summary: "{{ $labels.instance }} {{ $labels.device }}: PCIe link {{ $labels.link }} logs {{ $value | humanize }} corrected AER errors a minute."
-          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#pcie_errors
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#pcie_errors
       - alert: RdmaGpuDirectBlocked
         expr: |-
-          group by (job, instance, device) (
-            rdmawatch_finding{job=~".*rdmawatch.*", cause="gpudirect_blocked"}
-          )
-          or group by (job, instance, device) (ALERTS{alertname="RdmaGpuDirectBlocked", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+          (
+            group by (job, instance, device) (
+              rdmawatch_finding{job=~".*rdmawatch.*", cause="gpudirect_blocked"}
+            )
+            or group by (job, instance, device) (ALERTS{alertname="RdmaGpuDirectBlocked", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="gpudirect_blocked"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="gpudirect_blocked"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="gpudirect_blocked", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="gpudirect_blocked", device=""}
         for: 10m
         labels:
           severity: warning
         annotations:
           summary: '{{ $labels.instance }} {{ $labels.device }} has no direct way to the GPU at {{ range $i, $s := printf `group by (gpu) (rdmawatch_port_gpu_info{job=%[1]q,instance=%[2]q,device=%[3]q})` $labels.job $labels.instance $labels.device | query | sortByLabel "gpu" }}{{ if $i }}, {{ end }}{{ $s | label "gpu" }}{{ else }}?{{ end }}: ACS redirects it, or its memory cannot be registered.'
-          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#gpudirect_blocked
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#gpudirect_blocked
       - alert: RdmaGpuPathSlow
         expr: |-
-          group by (job, instance, device) (
-            rdmawatch_finding{job=~".*rdmawatch.*", cause="gpu_path_slow"}
-          )
-          or group by (job, instance, device) (ALERTS{alertname="RdmaGpuPathSlow", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+          (
+            group by (job, instance, device) (
+              rdmawatch_finding{job=~".*rdmawatch.*", cause="gpu_path_slow"}
+            )
+            or group by (job, instance, device) (ALERTS{alertname="RdmaGpuPathSlow", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="gpu_path_slow"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="gpu_path_slow"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="gpu_path_slow", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="gpu_path_slow", device=""}
         for: 10m
         labels:
           severity: warning
         annotations:
           summary: A PCIe link between {{ $labels.instance }} {{ $labels.device }} and the GPU at {{ range $i, $s := printf `group by (gpu) (rdmawatch_port_gpu_info{job=%[1]q,instance=%[2]q,device=%[3]q})` $labels.job $labels.instance $labels.device | query | sortByLabel "gpu" }}{{ if $i }}, {{ end }}{{ $s | label "gpu" }}{{ else }}?{{ end }} trained with too few lanes.
-          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#gpu_path_slow
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#gpu_path_slow
       - alert: RdmaPcieUncorrectedError
-        expr: max by (job, instance, device, link) (increase(rdmawatch_pcie_errors_total{job=~".*rdmawatch.*", type="nonfatal"}[10m])) > 0
+        expr: |-
+          (
+            max by (job, instance, device, link) (increase(rdmawatch_pcie_errors_total{job=~".*rdmawatch.*", type="nonfatal"}[10m])) > 0
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="pcie_errors"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="pcie_errors"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="pcie_errors", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="pcie_errors", device=""}
         for: 1m
         labels:
           severity: warning
         annotations:
           summary: '{{ $labels.instance }} {{ $labels.device }}: PCIe link {{ $labels.link }} logged {{ $value | printf "%.0f" }} nonfatal AER errors in 10m.'
-          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#pcie_errors
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#pcie_errors
       - alert: RdmaPcieFatalError
-        expr: max by (job, instance, device, link) (increase(rdmawatch_pcie_errors_total{job=~".*rdmawatch.*", type="fatal"}[10m])) > 0
+        expr: |-
+          (
+            max by (job, instance, device, link) (increase(rdmawatch_pcie_errors_total{job=~".*rdmawatch.*", type="fatal"}[10m])) > 0
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="pcie_errors"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="pcie_errors"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="pcie_errors", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="pcie_errors", device=""}
         for: 1m
         labels:
           severity: critical
         annotations:
           summary: '{{ $labels.instance }} {{ $labels.device }}: PCIe link {{ $labels.link }} logged {{ $value | printf "%.0f" }} fatal AER errors in 10m.'
-          runbook_url: https://example.com/rdmawatch/docs/diagnosis.md#pcie_errors
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#pcie_errors
   - name: rdmawatch-regression
     interval: 2m
     rules:
@@ -760,7 +1019,7 @@ groups:
         expr: |-
           max by (job, instance, device, port, probe, path) (label_replace(label_replace(
             rdmawatch_probe_bandwidth_bytes_per_second{job=~".*rdmawatch.*", probe=~"write|read"}
-            and on (job, instance, device, port, peer, probe) rdmawatch_probe_last_run_timestamp_seconds{job=~".*rdmawatch.*", probe=~"write|read"} > time() - 1200
+            and on (job, instance, device, port, peer, probe) rdmawatch_probe_last_run_timestamp_seconds{job=~".*rdmawatch.*", probe=~"write|read"} > time() - (3 + 1) * 300
             unless rdmawatch_probe_expected_bytes_per_second{job=~".*rdmawatch.*", probe=~"write|read", peer!="loopback"} < on (job, instance, device, port) group_left ()
             0.9 * min by (job, instance, device, port) (rdmawatch_ceiling_bytes_per_second{job=~".*rdmawatch.*"})
             unless on (job, peer) peer:rdmawatch_blamed:ratio, "path", "peers", "", ""), "path", "loopback", "peer", "loopback")
@@ -769,59 +1028,74 @@ groups:
         expr: |-
           max by (job, instance, device, port, probe, path) (label_replace(label_replace(
             rdmawatch_probe_messages_per_second{job=~".*rdmawatch.*", probe=~"message_rate|message_rate_plain", peer="loopback"}
-            and on (job, instance, device, port, peer, probe) rdmawatch_probe_last_run_timestamp_seconds{job=~".*rdmawatch.*", probe=~"message_rate|message_rate_plain", peer="loopback"} > time() - 1200
+            and on (job, instance, device, port, peer, probe) rdmawatch_probe_last_run_timestamp_seconds{job=~".*rdmawatch.*", probe=~"message_rate|message_rate_plain", peer="loopback"} > time() - (3 + 1) * 300
             unless on (job, peer) peer:rdmawatch_blamed:ratio, "path", "peers", "", ""), "path", "loopback", "peer", "loopback")
           )
       - record: port:rdmawatch_latency:best
         expr: |-
           min by (job, instance, device, port, probe, path) (label_replace(label_replace(
             rdmawatch_probe_median_round_trip_seconds{job=~".*rdmawatch.*", probe="latency"}
-            and on (job, instance, device, port, peer, probe) rdmawatch_probe_last_run_timestamp_seconds{job=~".*rdmawatch.*", probe="latency"} > time() - 1200
+            and on (job, instance, device, port, peer, probe) rdmawatch_probe_last_run_timestamp_seconds{job=~".*rdmawatch.*", probe="latency"} > time() - (3 + 1) * 300
             unless on (job, instance, device, port) rdmawatch_port_utilization_ratio{job=~".*rdmawatch.*"} > 0.1
             unless on (job, peer) peer:rdmawatch_blamed:ratio, "path", "peers", "", ""), "path", "loopback", "peer", "loopback")
           )
       - alert: RdmaBandwidthRegression
         expr: |-
-          group by (job, instance, device, port, probe, path) (
-            port:rdmawatch_bandwidth:best < 0.8 * last_over_time(port:rdmawatch_bandwidth:baseline[6h])
-          )
-          or group by (job, instance, device, port, probe, path) (ALERTS{alertname="RdmaBandwidthRegression", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
-          or group by (job, instance, device, port, probe, path) (ALERTS{alertname="RdmaBandwidthRegression", alertstate="firing"}) and on (job, instance, device, port) port:rdmawatch_untested:info
+          (
+            group by (job, instance, device, port, probe, path) (
+              port:rdmawatch_bandwidth:best < 0.8 * last_over_time(port:rdmawatch_bandwidth:baseline[6h])
+            )
+            or group by (job, instance, device, port, probe, path) (ALERTS{alertname="RdmaBandwidthRegression", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+            or group by (job, instance, device, port, probe, path) (ALERTS{alertname="RdmaBandwidthRegression", alertstate="firing"}) and on (job, instance, device, port) port:rdmawatch_untested:info
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="below_ceiling"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="below_ceiling"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="below_ceiling", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="below_ceiling", device=""}
         for: 30m
         labels:
           severity: warning
         annotations:
           summary: '{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }}: {{ $labels.probe }} {{ if eq $labels.path "loopback" }}in loopback{{ else }}with its best peer{{ end }} is {{ with printf `8 * last_over_time(port:rdmawatch_bandwidth:best{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,probe=%[5]q,path=%[6]q}[14d])` $labels.job $labels.instance $labels.device $labels.port $labels.probe $labels.path | query }}{{ . | first | value | humanize }}b/s{{ else }}?{{ end }}; its baseline is {{ with printf `8 * last_over_time(port:rdmawatch_bandwidth:baseline{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,probe=%[5]q,path=%[6]q}[6h])` $labels.job $labels.instance $labels.device $labels.port $labels.probe $labels.path | query }}{{ . | first | value | humanize }}b/s{{ else }}?{{ end }}.'
-          runbook_url: https://example.com/rdmawatch/docs/alerts.md#regression
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#regression
       - alert: RdmaMessageRateRegression
         expr: |-
-          group by (job, instance, device, port, probe, path) (
-            port:rdmawatch_message_rate:best < 0.8 * last_over_time(port:rdmawatch_message_rate:baseline[6h])
-          )
-          or group by (job, instance, device, port, probe, path) (ALERTS{alertname="RdmaMessageRateRegression", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
-          or group by (job, instance, device, port, probe, path) (ALERTS{alertname="RdmaMessageRateRegression", alertstate="firing"}) and on (job, instance, device, port) port:rdmawatch_untested:info
+          (
+            group by (job, instance, device, port, probe, path) (
+              port:rdmawatch_message_rate:best < 0.8 * last_over_time(port:rdmawatch_message_rate:baseline[6h])
+            )
+            or group by (job, instance, device, port, probe, path) (ALERTS{alertname="RdmaMessageRateRegression", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+            or group by (job, instance, device, port, probe, path) (ALERTS{alertname="RdmaMessageRateRegression", alertstate="firing"}) and on (job, instance, device, port) port:rdmawatch_untested:info
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="below_ceiling"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="below_ceiling"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="below_ceiling", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="below_ceiling", device=""}
         for: 30m
         labels:
           severity: warning
         annotations:
           summary: '{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }}: {{ $labels.probe }} {{ if eq $labels.path "loopback" }}in loopback{{ else }}with its best peer{{ end }} is {{ with printf `last_over_time(port:rdmawatch_message_rate:best{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,probe=%[5]q,path=%[6]q}[14d])` $labels.job $labels.instance $labels.device $labels.port $labels.probe $labels.path | query }}{{ . | first | value | humanize }}{{ else }}?{{ end }} messages/s; its baseline is {{ with printf `last_over_time(port:rdmawatch_message_rate:baseline{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,probe=%[5]q,path=%[6]q}[6h])` $labels.job $labels.instance $labels.device $labels.port $labels.probe $labels.path | query }}{{ . | first | value | humanize }}{{ else }}?{{ end }} messages/s.'
-          runbook_url: https://example.com/rdmawatch/docs/alerts.md#regression
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#regression
       - alert: RdmaLatencyRegression
         expr: |-
-          group by (job, instance, device, port, probe, path) (
-            port:rdmawatch_latency:best{path="loopback"} > 1.5 * last_over_time(port:rdmawatch_latency:baseline{path="loopback"}[6h])
-            > 0.000001 + last_over_time(port:rdmawatch_latency:baseline{path="loopback"}[6h])
-            or port:rdmawatch_latency:best{path="peers"} > 1.5 * last_over_time(port:rdmawatch_latency:baseline{path="peers"}[6h])
-            > 0.000005 + last_over_time(port:rdmawatch_latency:baseline{path="peers"}[6h])
-          )
-          or group by (job, instance, device, port, probe, path) (ALERTS{alertname="RdmaLatencyRegression", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
-          or group by (job, instance, device, port, probe, path) (ALERTS{alertname="RdmaLatencyRegression", alertstate="firing"}) and on (job, instance, device, port) port:rdmawatch_untested:info
+          (
+            group by (job, instance, device, port, probe, path) (
+              port:rdmawatch_latency:best{path="loopback"} > 1.5 * last_over_time(port:rdmawatch_latency:baseline{path="loopback"}[6h])
+              > 0.000001 + last_over_time(port:rdmawatch_latency:baseline{path="loopback"}[6h])
+              or port:rdmawatch_latency:best{path="peers"} > 1.5 * last_over_time(port:rdmawatch_latency:baseline{path="peers"}[6h])
+              > 0.000005 + last_over_time(port:rdmawatch_latency:baseline{path="peers"}[6h])
+            )
+            or group by (job, instance, device, port, probe, path) (ALERTS{alertname="RdmaLatencyRegression", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+            or group by (job, instance, device, port, probe, path) (ALERTS{alertname="RdmaLatencyRegression", alertstate="firing"}) and on (job, instance, device, port) port:rdmawatch_untested:info
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="below_ceiling"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="below_ceiling"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="below_ceiling", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="below_ceiling", device=""}
         for: 30m
         labels:
           severity: warning
         annotations:
           summary: '{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }}: {{ $labels.probe }} {{ if eq $labels.path "loopback" }}in loopback{{ else }}with its best peer{{ end }} is {{ with printf `last_over_time(port:rdmawatch_latency:best{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,probe=%[5]q,path=%[6]q}[14d])` $labels.job $labels.instance $labels.device $labels.port $labels.probe $labels.path | query }}{{ . | first | value | humanizeDuration }}{{ else }}?{{ end }}; its baseline is {{ with printf `last_over_time(port:rdmawatch_latency:baseline{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,probe=%[5]q,path=%[6]q}[6h])` $labels.job $labels.instance $labels.device $labels.port $labels.probe $labels.path | query }}{{ . | first | value | humanizeDuration }}{{ else }}?{{ end }}.'
-          runbook_url: https://example.com/rdmawatch/docs/alerts.md#regression
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#regression
       - record: port:rdmawatch_hardware:info
         expr: |-
           topk by (job, instance, device, port) (1, group by (job, instance, device, port, board_id, speed, lanes, slot) (
@@ -843,17 +1117,22 @@ groups:
           / on (job, board_id, speed, lanes, slot, probe, path) group_left () hardware:rdmawatch_bandwidth:median)
       - alert: RdmaFleetOutlier
         expr: |-
-          group by (job, instance, device, port, probe, path) (
-            port:rdmawatch_bandwidth:like_ports < 0.8
-          )
-          or group by (job, instance, device, port, probe, path) (ALERTS{alertname="RdmaFleetOutlier", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
-          or group by (job, instance, device, port, probe, path) (ALERTS{alertname="RdmaFleetOutlier", alertstate="firing"}) and on (job, instance, device, port) port:rdmawatch_untested:info
+          (
+            group by (job, instance, device, port, probe, path) (
+              port:rdmawatch_bandwidth:like_ports < 0.8
+            )
+            or group by (job, instance, device, port, probe, path) (ALERTS{alertname="RdmaFleetOutlier", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+            or group by (job, instance, device, port, probe, path) (ALERTS{alertname="RdmaFleetOutlier", alertstate="firing"}) and on (job, instance, device, port) port:rdmawatch_untested:info
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="below_ceiling"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="below_ceiling"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="below_ceiling", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="below_ceiling", device=""}
         for: 1h
         labels:
           severity: warning
         annotations:
           summary: '{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }}: {{ $labels.probe }} {{ if eq $labels.path "loopback" }}in loopback{{ else }}with its best peer{{ end }} is {{ with printf `8 * last_over_time(port:rdmawatch_bandwidth:best{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,probe=%[5]q,path=%[6]q}[14d])` $labels.job $labels.instance $labels.device $labels.port $labels.probe $labels.path | query }}{{ . | first | value | humanize }}b/s{{ else }}?{{ end }}, {{ with printf `last_over_time(port:rdmawatch_bandwidth:like_ports{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,probe=%[5]q,path=%[6]q}[1h])` $labels.job $labels.instance $labels.device $labels.port $labels.probe $labels.path | query }}{{ . | first | value | humanizePercentage }}{{ else }}?{{ end }} of the median of like ports.'
-          runbook_url: https://example.com/rdmawatch/docs/alerts.md#outlier
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#outlier
   - name: rdmawatch-drift
     interval: 2m
     rules:
@@ -870,29 +1149,39 @@ groups:
           * on (job, device, port, board_id, setting, value) group_left () (setting:rdmawatch_ports:share <= 0.5)
       - alert: RdmaOddNode
         expr: |-
-          max by (job, instance, device, port, setting, value) (
-            port:rdmawatch_setting:share <= 0.1
-            and on (job, device, port, board_id, setting) setting:rdmawatch_ports:share >= 0.8
-            and on (job, device, port, board_id, setting) sum by (job, device, port, board_id, setting) (setting:rdmawatch_ports:count) >= 10
-          )
+          (
+            max by (job, instance, device, port, setting, value) (
+              port:rdmawatch_setting:share <= 0.1
+              and on (job, device, port, board_id, setting) setting:rdmawatch_ports:share >= 0.8
+              and on (job, device, port, board_id, setting) sum by (job, device, port, board_id, setting) (setting:rdmawatch_ports:count) >= 10
+            )
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="settings_differ"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="settings_differ"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="settings_differ", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="settings_differ", device=""}
         for: 1h
         labels:
           severity: info
         annotations:
           summary: "{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} has {{ $labels.setting }} {{ $labels.value }}, as only {{ $value | humanizePercentage }} of its namesakes do."
-          runbook_url: https://example.com/rdmawatch/docs/alerts.md#an-odd-node
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#an-odd-node
       - alert: RdmaLightFalling
         expr: |-
-          min by (job, instance, device, port) (
-            last_over_time(lane:rdmawatch_light:share_of_usual[6h]) and on (job, instance, device, port, netdev, serial) rdmawatch_module_info{job=~".*rdmawatch.*"}
-          ) < 0.63
-          and on (job, instance, device, port) rdmawatch_port_up{job=~".*rdmawatch.*"} == 1
+          (
+            min by (job, instance, device, port) (
+              last_over_time(lane:rdmawatch_light:share_of_usual[6h]) and on (job, instance, device, port, netdev, serial) rdmawatch_module_info{job=~".*rdmawatch.*"}
+            ) < 0.63
+            and on (job, instance, device, port) rdmawatch_port_up{job=~".*rdmawatch.*"} == 1
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="signal_degraded"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="signal_degraded"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="signal_degraded", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="signal_degraded", device=""}
         for: 2h
         labels:
           severity: warning
         annotations:
           summary: A lane of {{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} receives {{ $value | humanizePercentage }} of the light that it had within 7d.
-          runbook_url: https://example.com/rdmawatch/docs/alerts.md#falling-light
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#falling-light
   - name: rdmawatch-history
     interval: 1h
     rules:

@@ -3,8 +3,8 @@
 import { thresholds } from "./diagnosis.js";
 
 export const settings = {
-  /** Where docs/ is published. Runbook links add `/alerts.md#...` or `/diagnosis.md#...`. */
-  docsUrl: "https://example.com/rdmawatch/docs",
+  /** Where docs/ is: the package's copy, or where you publish it. Runbook links add `/alerts.md#...` or `/diagnosis.md#...`. */
+  docsUrl: "file:///usr/share/doc/rdmawatch/docs",
   /** Picks rdmawatch's scrape targets. */
   selector: 'job=~".*rdmawatch.*"',
   /** Labels that tell fleets apart. Add `cluster` if one Prometheus holds several. */
@@ -96,6 +96,8 @@ export const settings = {
   stale: { intervalsWithoutAttempt: 6, intervalsWithoutResult: 24 },
   /** How long an alert outlasts a silent exporter. */
   restartGrace: "15m",
+  /** Nodes, named in the label `node`, that may reboot; and how long after its exporter's start one is back. */
+  reboot: { cordoned: "kube_node_spec_unschedulable == 1", settleMinutes: 15 },
 
   /** Each alert's severity and `for`. A `for` longer than the rule's window keeps one burst from firing it. */
   alerts: {

@@ -16,7 +16,12 @@
 # Exceptions, by device.
 #ports:
 #  - {device: mlx5_8, rate: 100Gb/s, fabric: storage}
-#  - {device: mlx5_9, up: false}
+#  - {device: mlx5_9, up: false, nodes: "gpu[01-16]"}
+
+# What takes a node out of service, beyond a critical fault of its own. Known faults go in silences.yml, beside
+# this file; see acting.md in the manual.
+#gate:
+#  also: [link_below_expected, pcie_link_degraded]
 
 probe:
   # No bulk probe runs while this file exists. /usr/share/rdmawatch/slurm/inhibit keeps it during jobs.

@@ -17,7 +17,7 @@ DATASOURCE = {"type": "prometheus", "uid": "${datasource}"}
 def test_committed_files_match_their_source(tmp_path):
     subprocess.run([FOLDER / "source/npm-run", "generate", tmp_path], check=True)
     generated = {path.relative_to(tmp_path): path.read_text() for path in tmp_path.rglob("*") if path.is_file()}
-    committed = [RULES, ALERTMANAGER, *FOLDER.glob("grafana/dashboards/*")]
+    committed = [RULES, ALERTMANAGER, FOLDER / "helm/rules.yml", *FOLDER.glob("grafana/dashboards/*")]
     assert set(generated) == {path.relative_to(FOLDER) for path in committed}
     stale = [str(name) for name, text in generated.items() if (FOLDER / name).read_text() != text]
     assert not stale, "run ./run dashboards, and commit what it writes"

@@ -4,10 +4,10 @@ import subprocess
 
 import pytest
 
-from dashboards import ALERTS, RULES, busy_cases, fabric_cases, fault_cases, regression_cases
+from dashboards import ALERTS, RULES, busy_cases, fabric_cases, fault_cases, known_cases, regression_cases
 from harness import ROOT
 
-SCENARIOS = {name: build for cases in (regression_cases, fault_cases, busy_cases, fabric_cases)
+SCENARIOS = {name: build for cases in (regression_cases, fault_cases, busy_cases, fabric_cases, known_cases)
              for name, build in vars(cases).items() if name.startswith("case_")}
 
 

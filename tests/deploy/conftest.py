@@ -29,15 +29,15 @@ class Builder:
 
     def __init__(self, folder):
         self.flags = (f"--root={folder}/store", f"--runroot={folder}/run", "--storage-driver=vfs")
-        container = self("from", "scratch")
-        self("add", container, base("bookworm"), "/")
-        self("commit", "--rm", container, "localhost/base")
 
     def __call__(self, *arguments):
         return run("buildah", *self.flags, *arguments, timeout=3600).strip()
 
-    def build(self, *flags):
-        self("build", "--isolation=chroot", "--pull-never", "--build-arg=BASE=localhost/base",
+    def build(self, suite, *flags):
+        container = self("from", "scratch")
+        self("add", container, base(suite), "/")
+        self("commit", "--rm", container, f"localhost/{suite}")
+        self("build", "--isolation=chroot", "--pull-never", f"--build-arg=BASE=localhost/{suite}",
              f"--file={DEPLOY}/Containerfile", *flags, ROOT)
 
 
@@ -48,11 +48,22 @@ def buildah(tmp_path_factory):
     shutil.rmtree(folder)
 
 
+def built_package(buildah, suite, folder):
+    """From the image's build stage, unless the folder that RDMAWATCH_PACKAGES names has it from an earlier run."""
+    kept = Path(os.environ.get("RDMAWATCH_PACKAGES", folder)) / suite
+    if not kept.exists():
+        buildah.build(suite, "--target=package", f"--output={kept}")
+    return next(kept.glob("rdmawatch_*.deb"))
+
+
 @pytest.fixture(scope="session")
-def package(request, tmp_path_factory):
-    """From the image's build stage, so one compilation serves both. RDMAWATCH_PACKAGE names a built one instead."""
-    folder = tmp_path_factory.mktemp("package")
-    if built := os.environ.get("RDMAWATCH_PACKAGE"):
-        return Path(shutil.copy(built, folder))
-    request.getfixturevalue("buildah").build("--target=package", f"--output={folder}")
-    return next(folder.glob("rdmawatch_*.deb"))
+def package(buildah, tmp_path_factory):
+    return built_package(buildah, "bookworm", tmp_path_factory.mktemp("package"))
+
+
+@pytest.fixture(scope="session")
+def image(buildah, tmp_path_factory):
+    """Builds localhost/rdmawatch, and returns its file system as a container gets it."""
+    package = built_package(buildah, "trixie", tmp_path_factory.mktemp("package"))
+    buildah.build("trixie", f"--build-context=package={package.parent}", "--tag=localhost/rdmawatch")
+    return Path(buildah("mount", buildah("from", "--pull-never", "localhost/rdmawatch")))

@@ -77,7 +77,7 @@ class Node:
         assert code == 0, self.guest.exporter_log()
 
     def run(self, name: str, command: str, seconds: float = 60) -> str:
-        """As root. `runc exec` would land in the initramfs, since a guest's own root is a chroot."""
+        """As root, whoever the container's user is."""
         return self.guest.run(f"nsenter --target $(cat {HOME}/{name}/pid) --mount --pid --root --wd "
                               f"sh -ec {shlex.quote(command)}", seconds)
 

@@ -64,6 +64,14 @@ def test_only_workloads_show_the_hosts_processes_and_only_the_sidecar_may_ask_sw
     ("mode=privileged,peers.existingSecret=mine,peers.port=14791", "must differ"),
     ("config.peer.bulk=true", "use peers.bulk"),
     (r"podLabels.app\.kubernetes\.io/name=other", "selects the pods"),
+    ("prometheusRule.enabled=true,prometheusRule.alerts.PortDown.enabled=false", "is no alert; they are: Rdma"),
+    ("prometheusRule.enabled=true,prometheusRule.alerts.RdmaPortDown.threshold=1", "has no threshold of its own"),
+    ("prometheusRule.enabled=true,config.thresholds.flap_window=soon", "write it like 90s"),
+    ("prometheusRule.alerts.RdmaPaused.for=5", "for"),
+    ("silences[0].node=a,silences[0].cause=port_down,silences[0].reason=b", "until"),
+    ("silences[0].node=a,silences[0].cause=down,silences[0].reason=b,silences[0].until=2027-01-05", "is not a cause"),
+    ("silences[0].node=a,silences[0].cause=port_down,silences[0].reason=b,silences[0].until=2027-02-30", "calendar"),
+    ("nodeCondition.type=Ready", "nodeCondition"),
     ("mode=active", "mode"),
     ("peer.bulk=true", "peer"),
     ("probes.trafficClass=256", "trafficClass"),
@@ -94,7 +102,7 @@ def test_a_packaged_chart_carries_the_rules_and_dashboards(tmp_path):
     rules = (ROOT / "dashboards/prometheus/rules.yml").read_text()
     assert "https://docs.example.org/alerts.md" in text
     assert only(objects, "PrometheusRule")["spec"] == yaml.load(
-        rules.replace("https://example.com/rdmawatch/docs", "https://docs.example.org"), yaml.CSafeLoader)
+        rules.replace("file:///usr/share/doc/rdmawatch/docs", "https://docs.example.org"), yaml.CSafeLoader)
     boards = {name: json.loads(content) for item in objects if "grafana_dashboard" in item["metadata"]["labels"]
               for name, content in item["data"].items()}
     assert boards == {f"rdmawatch-{file.name}": json.loads(file.read_text())
@@ -115,6 +123,25 @@ def test_a_changed_configuration_replaces_the_pods():
     before, after = (only(render(values("passive", config=config)), "DaemonSet")["spec"]["template"]
                      for config in ({}, {"expect": {"ports": 8}}))
     assert before != after
+
+
+def test_silences_reach_the_exporter_and_replace_no_pod(start_exporter, host, tmp_path):
+    before, after = (render(values("passive", silences=silences)) for silences in (
+        [], [{"node": "gpu[01-08]", "cause": "port_down", "reason": "a: #b", "until": "2100-01-05 14:00"}]))
+    assert only(before, "DaemonSet") == only(after, "DaemonSet")
+    for name, text in only(after, "ConfigMap")["data"].items():
+        (tmp_path / name).write_text(text)
+    exporter = start_exporter("--no-probes", *host, "--node.name=gpu07", f"--config.file={tmp_path}/rdmawatch.yml")
+    assert [each["reason"] for each in exporter.status()["silences"]] == ["a: #b"]
+
+
+def test_only_the_conditions_sidecar_has_a_token_and_only_if_asked():
+    assert "token" not in json.dumps(pod_of(render(values("privileged"))))
+    pod = pod_of(render(values("privileged", nodeCondition={"enabled": True}, gather={"workloads": True})))
+    [sidecar] = [each for each in pod["containers"] if "token" in json.dumps(each)]
+    assert sidecar["name"] == "node-condition" and "ports" not in sidecar and not pod["automountServiceAccountToken"]
+    assert "needs Kubernetes 1.30" in attempt("helm", "template", "x", CHART, "--kube-version=1.29.9",
+                                              "--set=nodeCondition.enabled=true").stderr
 
 
 def test_the_plain_manifests_are_current_and_hold_no_secret(tmp_path):
@@ -139,10 +166,10 @@ def test_the_manuals_examples_work(tmp_path):
     (tmp_path / "rdmawatch").symlink_to(ROOT)
     (tmp_path / "site").mkdir()
     (tmp_path / "site/kustomization.yaml").write_text(json.dumps(overlay))
-    assert "image: registry.example.com/rdmawatch:" in run("kubectl", "kustomize", tmp_path / "site")
+    assert "image: YOUR-REGISTRY/rdmawatch:" in run("kubectl", "kustomize", tmp_path / "site")
 
 
-def test_the_workflow_passes_actionlint_and_calls_the_ci_script():
+def test_the_workflows_pass_actionlint_and_call_the_ci_script():
     workflow = ROOT / ".github/workflows/ci.yml"
-    run("actionlint", workflow)
-    assert yaml.safe_load(workflow.read_text())["jobs"]["ci"]["steps"][-1]["run"] == ".ci/run"
+    run("actionlint", *workflow.parent.iterdir())
+    assert yaml.safe_load(workflow.read_text())["jobs"]["ci"]["strategy"]["matrix"]["command"][0] == ".ci/run"

@@ -1,13 +1,14 @@
 """The chart and the plain manifests against a real API server and its controllers."""
 import base64
 import json
+import shutil
 
 import pytest
 
-from deploy import DEPLOY
+from deploy import DEPLOY, attempt
 from deploy.chart import EXTRAS, MODES, values
 from deploy.cluster import control_plane
-from harness import wait_for
+from harness import RDMAWATCH, end, free_port, spawn, wait_for
 
 pytestmark = pytest.mark.full
 NODES = {"plain": None, "nvidia": "nvidia.com/gpu", "amd": "amd.com/gpu",
@@ -78,11 +79,17 @@ def test_the_generated_secret_survives_upgrades_and_rotation(cluster):
         assert secret() == both
 
 
+def bind(cluster, namespace, node):
+    """As the scheduler would. Returns the pod's name."""
+    pod = pods_by_node(cluster, namespace)[node]
+    cluster.create({"apiVersion": "v1", "kind": "Binding", "metadata": {"name": pod, "namespace": namespace},
+                    "target": {"kind": "Node", "name": node}})
+    return pod
+
+
 def test_the_service_lists_a_node_that_is_not_ready(cluster):
     cluster.install("listed", {"mode": "privileged"})
-    pod = pods_by_node(cluster, "listed")["nvidia"]
-    cluster.create({"apiVersion": "v1", "kind": "Binding", "metadata": {"name": pod, "namespace": "listed"},
-                    "target": {"kind": "Node", "name": "nvidia"}})
+    pod = bind(cluster, "listed", "nvidia")
     cluster.kubectl("patch", "-n", "listed", f"pod/{pod}", "--subresource=status", "-p", json.dumps({"status": {
         "phase": "Running", "podIP": "192.0.2.7", "conditions": [{"type": "Ready", "status": "False"}]}}))
     listed, = wait_for(lambda: [item for item in cluster.get("listed", "endpointslices")["items"] if item["endpoints"]],
@@ -91,3 +98,81 @@ def test_the_service_lists_a_node_that_is_not_ready(cluster):
     # Cluster DNS publishes the endpoints that are marked ready.
     assert [(entry["addresses"], entry["conditions"]["ready"]) for entry in listed["endpoints"]] == [
         (["192.0.2.7"], True)]
+
+
+@pytest.fixture(scope="module")
+def account(cluster, tmp_path_factory):
+    """What the kubelet would mount in the pod on the node `plain`."""
+    folder = tmp_path_factory.mktemp("account")
+    cluster.install("acting", {"nodeCondition": {"enabled": True}})
+    (folder / "token").write_text(cluster.kubectl("create", "token", "rdmawatch", "-n", "acting", "--bound-object-kind=Pod",
+                                                  f"--bound-object-name={bind(cluster, 'acting', 'plain')}"))
+    shutil.copy(cluster.authority, folder / "ca.crt")
+    for node in ("plain", "amd"):
+        cluster.kubectl("patch", f"node/{node}", "--subresource=status", "-p",
+                        json.dumps({"status": {"conditions": [{"type": "Ready", "status": "True"}]}}))
+    return folder
+
+
+def test_the_pods_token_changes_one_condition_of_one_node_and_nothing_else(cluster, account):
+    def refusal(*arguments, given=None):
+        return attempt("kubectl", *cluster.kubectl_flags, f"--token={(account / 'token').read_text().strip()}",
+                       *arguments, "--dry-run=server", input=json.dumps(given)).stderr
+
+    def patch(node, change, *flags):
+        return refusal("patch", f"node/{node}", "--subresource=status", *flags, "-p", json.dumps(change))
+
+    def event(node):
+        return refusal("create", "--validate=false", "-f-", given={
+            "apiVersion": "v1", "kind": "Event", "metadata": {"name": "a", "namespace": "default"},
+            "involvedObject": {"kind": "Node", "name": node}})
+
+    own = {"status": {"conditions": [{"type": "RDMAFault", "status": "True"}]}}
+    wait_for(lambda: "only for the node that it runs on" in patch("amd", own), "the policy to hold", every=0.5)
+    assert patch("plain", own) == event("plain") == ""
+    assert "only for the node that it runs on" in event("amd")
+    for change in ({"status": {"conditions": [{"type": "Ready", "status": "False"}]}}, {"status": {"conditions": None}},
+                   {"status": {"capacity": {"cpu": "9"}}}, {"metadata": {"labels": {"a": "b"}}},
+                   {"metadata": {"labels": None}}, {"metadata": {"annotations": {"a": "b"}}}):
+        assert "nothing but its own condition" in patch("plain", change), change
+    assert "orbidden" in refusal("patch", "node/plain", "-p", json.dumps({"spec": {"unschedulable": True}}))
+
+
+def test_the_condition_follows_the_gate_and_outlasts_a_reboot(cluster, account, start_exporter, host, tmp_path):
+    def becomes(status):
+        wait_for(lambda: cluster.condition("plain").get("status") == status, f"the condition to be {status}")
+        return cluster.condition("plain")
+
+    def boot():
+        exporter = start_exporter("--no-probes", *host, f"--web.listen-address={address}")
+        keepers.append(spawn([RDMAWATCH, "node-condition", "plain", f"--url={address}", "--interval=200ms",
+                              f"--service-account={account}"], tmp_path / "keeper.log",
+                             env={"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": str(cluster.port)}))
+        return exporter
+
+    address, keepers = f"127.0.0.1:{free_port()}", []
+    state = tmp_path / "host/sys/class/infiniband/mlx4_0/ports/2/state"
+    try:
+        exporter = boot()
+        becomes("False")
+        state.write_text("1: DOWN\n")
+        assert becomes("True").items() >= {"reason": "PortDown", "message": "port_down on mlx4_0:2"}.items()
+        exporter.stop()
+        becomes("Unknown")
+        wait_for(lambda: len(cluster.events("plain")) == 2, "its event")
+        end(keepers[0])
+        assert keepers[0].returncode == 0
+        assert boot().status()["status"] == "ok", "the exporter itself has forgotten"
+        becomes("True")
+        state.write_text("4: ACTIVE\n")
+        becomes("False")
+        wait_for(lambda: len(cluster.events("plain")) == 4, "an event for each change")
+    finally:
+        for keeper in keepers:
+            end(keeper)
+        print((tmp_path / "keeper.log").read_text())
+    assert cluster.events("plain") == [("Warning", "PortDown"), ("Warning", "NotWatched"), ("Warning", "PortDown"),
+                                       ("Normal", "NoFault")]
+    node = cluster.get("default", "node/plain")
+    assert {each["type"] for each in node["status"]["conditions"]} == {"Ready", "RDMAFault"}
+    assert not node["spec"].get("unschedulable")

@@ -1,12 +1,12 @@
-"""The packaged configuration, the versions, and the scripts for Slurm."""
-import os
+"""The packaged configuration, the versions, and the file for node-problem-detector."""
+import json
 import re
 
 import pytest
 import yaml
 
 from deploy import DEPLOY, run
-from harness import BIN, RDMAWATCH, ROOT, wait_for
+from harness import RDMAWATCH, ROOT
 
 
 def test_the_packaged_configuration_is_valid_with_and_without_its_examples(tmp_path):
@@ -33,48 +33,9 @@ def test_the_package_asks_for_every_library_that_the_build_does():
         re.findall(r"[\w.+-]+-dev\b", (DEPLOY / "debian/control").read_text()))
 
 
-def test_probes_are_inhibited_from_the_first_jobs_start_to_the_last_jobs_end(tmp_path):
-    def inhibited_after(context, job, folder=tmp_path):
-        run(DEPLOY / "slurm/inhibit", env={"RDMAWATCH_RUN_DIRECTORY": str(folder), "SLURM_JOB_ID": str(job),
-                                           "SLURM_SCRIPT_CONTEXT": f"{context}_slurmd"})
-        return os.path.exists(f"{folder}/inhibit")
-
-    steps = [("prolog", 1), ("prolog", 2), ("epilog", 1), ("epilog", 9), ("epilog", 2)]
-    assert [inhibited_after(*step) for step in steps] == [True, True, True, True, False]
-    assert not inhibited_after("prolog", 1, "/dev/null/folder"), "and it still exits 0, or Slurm would drain the node"
-
-
-@pytest.mark.parametrize("missing_ports, running, state, drained", [
-    (True, True, "IDLE", True), (True, True, "IDLE+DRAIN", False), (False, True, "IDLE", False),
-    (True, False, "IDLE", False)])
-def test_the_health_check_drains_only_for_a_critical_finding(start_exporter, tmp_path, missing_ports, running, state,
-                                                             drained):
-    (tmp_path / "sys/class/infiniband").mkdir(parents=True)
-    exporter = start_exporter(f"--path.sysfs={tmp_path}/sys", "--no-probes", *["--expect-ports=2"] * missing_ports)
-    if not running:
-        exporter.stop()
-    drain = "update NodeName=node7 State=DRAIN Reason=rdmawatch: port_down\n"
-    assert health_check(exporter, tmp_path, state) == drain * drained
-
-
-def test_the_health_check_does_not_drain_for_the_fabrics_fault(start_exporter, host, tmp_path):
-    exporter = start_exporter("--no-probes", *host)
-    ports = tmp_path / "host/sys/class/infiniband/mlx4_0/ports"
-    (ports / "1/state").write_text("2: INIT\n")
-    assert [(each["severity"], each["blame"]) for each in wait_for(exporter.findings, "port_down")] == [
-        ("critical", "fabric")]
-    assert health_check(exporter, tmp_path) == ""
-    (ports / "2/state").write_text("1: DOWN\n")
-    wait_for(lambda: len(exporter.findings()) == 2, "the other port")
-    assert "DRAIN" in health_check(exporter, tmp_path)
-
-
-def health_check(exporter, folder, state="IDLE"):
-    """What it asks scontrol to do."""
-    scontrol, calls = folder / "scontrol", folder / "calls"
-    scontrol.write_text(f'#!/bin/sh\nif [ "$1" = show ]; then echo "  State={state} "; else echo "$@" >{calls}; fi\n')
-    scontrol.chmod(0o755)
-    calls.touch()
-    run(DEPLOY / "slurm/health-check",
-        env={"PATH": f"{folder}:{BIN}", "RDMAWATCH_URL": exporter.address, "SLURMD_NODENAME": "node7"})
-    return calls.read_text()
+def test_node_problem_detectors_command_gives_its_verdict_in_time(start_exporter, host):
+    monitor = json.loads((DEPLOY / "node-problem-detector/rdmawatch.json").read_text())
+    [rule], [condition] = monitor["rules"], monitor["conditions"]
+    assert (rule["type"], rule["condition"]) == ("permanent", condition["type"])
+    assert int(monitor["pluginConfig"]["timeout"].removesuffix("s")) > 10, "check waits that long for an answer"
+    assert run(RDMAWATCH, *rule["args"][:-1], start_exporter("--no-probes", *host).address).startswith("keep")

@@ -1,6 +1,5 @@
 """The image, built with buildah, as the chart runs it."""
 import json
-from pathlib import Path
 
 import pytest
 
@@ -14,13 +13,6 @@ pytestmark = pytest.mark.release
 CONFIG = QUICK | {"probe": QUICK["probe"] | {"interval": "2s"}}
 TOO_LITTLE = 64 << 10
 IPC_LOCK = 1 << 14
-
-
-@pytest.fixture(scope="module")
-def image(buildah, package):
-    """Its file system, as a container gets it."""
-    buildah.build(f"--build-context=package={package.parent}", "--tag=localhost/rdmawatch")
-    return Path(buildah("mount", buildah("from", "--pull-never", "localhost/rdmawatch")))
 
 
 @pytest.fixture(scope="module")
@@ -38,6 +30,8 @@ def test_it_is_small_and_has_the_providers_but_no_compiler(buildah, image):
     assert details["OCIv1"]["config"]["User"] == "65532:65532"
     assert {"mlx5", "mlx4", "bnxt_re", "irdma", "efa", "rxe"} <= {
         file.stem for file in (image / "etc/libibverbs.d").iterdir()}
+    release = next(image.glob("usr/lib/*/libibverbs.so.1.*")).name.split(".")[4]
+    assert int(release) >= 50, "the first that drives Broadcom's Thor 2"
     assert not {"cc", "gcc", "g++", "ld", "make", "cmake"} & {file.name for file in (image / "usr/bin").iterdir()}
     assert run("find", image, "-type", "f", "-perm", "/6000") == ""
 

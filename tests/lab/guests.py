@@ -15,7 +15,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from harness import RDMAWATCH, end, free_port, spawn, wait_for
 from harness.exporter import Endpoint
@@ -56,6 +56,17 @@ def cable_ends() -> Iterator[tuple[socket.socket, socket.socket]]:
         yield near, far
 
 
+class Machine(NamedTuple):
+    megabytes: int = 1024
+    # An ADDRESS:PORT on the guest's management network, and the port of the host's loopback to which it leads.
+    forward: tuple[str, int] | None = None
+
+    def forwarding(self) -> str:
+        if not self.forward:
+            return ""
+        return f",guestfwd=tcp:{self.forward[0]}-cmd:/bin/busybox nc 127.0.0.1 {self.forward[1]}"
+
+
 class GuestStopped(RuntimeError):
     """Its kernel panicked or hung."""
 
@@ -64,7 +75,7 @@ class Guest(Endpoint):
     """Its Endpoint is the guest's port 14791, forwarded to the host's loopback."""
 
     def __init__(self, number: int, folder: Path, boot: Path, port: int, cable: socket.socket,
-                 more_ports: Sequence[int] = ()) -> None:
+                 more_ports: Sequence[int] = (), machine: Machine = Machine()) -> None:
         """`more_ports` are forwarded from the host's loopback to the same ports of the guest."""
         super().__init__(f"127.0.0.1:{port}")
         self.name, self.ip, self.peer_ip = f"guest{number}", f"192.0.2.{number}", f"192.0.2.{3 - number}"
@@ -75,7 +86,8 @@ class Guest(Endpoint):
         self.console = folder / f"{self.name}.console"
         agent = folder / f"{self.name}.agent"
         self.process = spawn([
-            "qemu-system-x86_64", *f"-M q35 -accel tcg -cpu {CPU} -smp 1 -m 1024 -nodefaults -display none".split(),
+            "qemu-system-x86_64", *f"-M q35 -accel tcg -cpu {CPU} -smp 1 -nodefaults -display none".split(),
+            "-m", str(machine.megabytes),
             "-no-reboot", "-serial", f"file:{self.console}", "-kernel", boot / "kernel", "-initrd", boot / "initramfs",
             "-append", "console=ttyS0 quiet mitigations=off panic=-1 cryptomgr.notests",
             "-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap",
@@ -85,7 +97,8 @@ class Guest(Endpoint):
             "-device", f"virtio-net-pci,bus=rootport,netdev=wire,mac=52:54:00:00:00:0{number},host_mtu=4200,romfile=",
             "-netdev", "user,id=manage,restrict=on,ipv6=off,net=198.51.100.0/24,"
                        f"hostfwd=tcp:{self.address}-198.51.100.15:{WEB_PORT}"
-                       + "".join(f",hostfwd=tcp:127.0.0.1:{more}-198.51.100.15:{more}" for more in more_ports),
+                       + "".join(f",hostfwd=tcp:127.0.0.1:{more}-198.51.100.15:{more}" for more in more_ports)
+                       + machine.forwarding(),
             "-device", "virtio-net-pci,netdev=manage,mac=52:54:00:00:01:00,romfile=",
             "-chardev", f"socket,id=agent,path={agent},server=on,wait=off",
             "-device", "virtio-serial-pci", "-device", "virtserialport,chardev=agent"],
@@ -181,8 +194,9 @@ class Guest(Endpoint):
 
 
 class Lab:
-    def __init__(self, kernel: str = "6.12", ports: tuple[int, int] | None = None) -> None:
-        self.kernel, self.ports = kernel, ports
+    def __init__(self, kernel: str = "6.12", ports: tuple[int, int] | None = None,
+                 machine: Machine = Machine()) -> None:
+        self.kernel, self.ports, self.machine = kernel, ports, machine
         self.guests: list[Guest] = []
 
     def __enter__(self) -> "Lab":
@@ -193,7 +207,7 @@ class Lab:
             (self.folder / "secret").write_text(secrets.token_hex(32))
             with cable_ends() as ends:
                 for number, port in enumerate(self.ports or (free_port(), free_port()), 1):
-                    self.guests.append(Guest(number, self.folder, boot, port, ends[number - 1]))
+                    self.guests.append(Guest(number, self.folder, boot, port, ends[number - 1], machine=self.machine))
             self.each(lambda guest: guest.run(FIRST_SET_UP.format(name=guest.name)))
             self.reset()
         except BaseException:

@@ -13,7 +13,8 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "rdmawa
 INIT = Path(__file__).with_name("init.sh")
 KERNELS = {"6.1": "linux-image-amd64", "6.12": "linux-image-6.12-amd64"}
 MODULES = """virtio_pci virtio_net virtio_console 9pnet_virtio 9p crc32_generic rdma_rxe rdma_ucm dummy 8021q bonding
-macvlan vrf ifb sch_ingress sch_netem sch_tbf cls_matchall cls_u32 act_mirred act_gact aer_inject veth""".split()
+macvlan vrf ifb sch_ingress sch_netem sch_tbf cls_matchall cls_u32 act_mirred act_gact aer_inject veth
+overlay""".split()
 
 
 def output(*command: str | Path, cwd: Path | None = None) -> str:

@@ -11,5 +11,5 @@ mount -t tmpfs run /host/run
 ln -s /proc/self/fd /host/dev/fd
 mkdir /host/run/out
 mount -t 9p -o trans=virtio out /host/run/out
-chroot /host /usr/bin/python3 -IS /run/out/agent.py
-poweroff -f
+# Not chroot, under which no container runtime can make a root of its own. The shell stays, to reap orphans.
+exec switch_root /host /bin/sh -c '/usr/bin/python3 -IS /run/out/agent.py; /bin/busybox poweroff -f'

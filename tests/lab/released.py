@@ -11,19 +11,23 @@ COMMIT = "7ad24184148fcd88866d9fa16c3cd121947db773"
 PROGRAMS = ("rdmawatch", "rdmawatch-load")
 
 
+def unpack(folder: Path, commit: str = COMMIT) -> Path:
+    if subprocess.run(["git", "cat-file", "-e", f"{commit}^{{commit}}"], cwd=ROOT, capture_output=True).returncode != 0:
+        raise RuntimeError(f"this clone lacks the released commit {commit[:7]}; "
+                           "run `git fetch --unshallow`, or use a full clone")
+    output("git", "archive", "--output", folder / "source.tar", commit, cwd=ROOT)
+    output("tar", "-xf", "source.tar", cwd=folder)
+    return folder
+
+
 def build(commit: str = COMMIT) -> Path:
     """Returns a cached folder with both programs."""
     folder = CACHE.parent / "released" / commit
     if folder.exists():
         return folder
-    if subprocess.run(["git", "cat-file", "-e", f"{commit}^{{commit}}"], cwd=ROOT, capture_output=True).returncode != 0:
-        raise RuntimeError(f"this clone lacks the released commit {commit[:7]}; "
-                           "run `git fetch --unshallow`, or use a full clone")
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        source = Path(scratch)
-        output("git", "archive", "--output", source / "source.tar", commit, cwd=ROOT)
-        output("tar", "-xf", "source.tar", cwd=source)
+        source = unpack(Path(scratch), commit)
         # With the system's CivetWeb, since peers in the lab need neither TLS nor IPv6.
         output("cmake", "-S", ".", "-B", "build", "-G", "Ninja", "-DBUILD_TESTING=OFF", cwd=source)
         # Ninja reports a compiler's errors on standard output, which output() would drop.

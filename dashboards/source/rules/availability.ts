@@ -1,22 +1,9 @@
 // Is each port up and as fast as before, and is it still being watched?
-import { causes } from "../diagnosis.js";
+import { causes, thresholds } from "../diagnosis.js";
 import { settings } from "../settings.js";
-import { heldOverRestart, heldUntilProbed } from "./holds.js";
-import {
-  alert,
-  by,
-  DEVICE,
-  finding,
-  firing,
-  hourly,
-  metric,
-  NODE,
-  on,
-  PORT,
-  record,
-  relabel,
-  select,
-} from "./promql.js";
+import { alert, plainAlert } from "./alert.js";
+import { heldOverRestart, heldUntilProbed, INTERVAL } from "./holds.js";
+import { by, DEVICE, finding, firing, hourly, metric, NODE, on, PORT, record, relabel, select } from "./promql.js";
 import {
   bandwidth,
   bandwidthOr,
@@ -31,8 +18,13 @@ import {
   value,
 } from "./summary.js";
 import { linkAlert } from "./switches.js";
+import { configured, thresholdOf } from "./tunables.js";
 
 const { link, stale } = settings;
+const FLAP_WINDOW = configured("thresholds.flap_window", link.flapWindow, "range");
+const SLOW_FLAP_WINDOW = configured("thresholds.slow_flap_window", link.slowFlapWindow, "range");
+const QUIET = configured("thresholds.flap_window", link.quiet, "range", thresholds.quiet_flap_windows);
+const SLOW_FLAPS = configured("thresholds.slow_flaps", link.slowFlaps.toFixed(1), "decimal");
 
 const USUAL_RATE = "port:rdmawatch_rate:usual";
 const USUAL_PORTS = "instance:rdmawatch_ports_up:usual";
@@ -57,7 +49,7 @@ const wanted =
   `max(${hourly(`${USUAL_RATE}{@}`)} > ${RATE}{@}))`;
 
 // Not every driver counts link downs. `increase` extrapolates, so rounding up could make one down two.
-const downs = (window: string, least: number) =>
+const downs = (window: string, least: string) =>
   `(
     max ${by(PORT)} (floor(increase(${metric("port_link_downs_total")}[${window}]))) >= ${least}
     or max ${by(PORT)} (resets(${metric("port_up")}[${window}])) >= ${least}
@@ -97,7 +89,7 @@ const linkRules = [
       "RdmaLinkSlow",
       PORT,
       `${finding("link_below_expected", 'severity="warning"')}
-      or ${RATE} < ${link.rateShare} * ${hourly(USUAL_RATE)}
+      or ${RATE} < ${thresholdOf("RdmaLinkSlow", link.rateShare, "rate_share")} * ${hourly(USUAL_RATE)}
       unless ${on(PORT)} ${metric("port_configured_rate_bytes_per_second")}
       unless ${UNUSED}`,
     ),
@@ -106,10 +98,10 @@ const linkRules = [
     "RdmaLinkFlapping",
     "link_flapping",
     `The link of ${THE_PORT} went down ${value("count")} times
-    in {{ if ge $value ${link.slowFlaps.toFixed(1)} }}${link.slowFlapWindow}{{ else }}${link.flapWindow}{{ end }}.`,
+    in {{ if ge $value ${SLOW_FLAPS} }}${SLOW_FLAP_WINDOW}{{ else }}${FLAP_WINDOW}{{ end }}.`,
     `(
-      ${downs(link.slowFlapWindow, link.slowFlaps)} and ${downs(link.quiet, 1)}
-      or ${downs(link.flapWindow, link.flaps)}
+      ${downs(SLOW_FLAP_WINDOW, SLOW_FLAPS)} and ${downs(QUIET, "1")}
+      or ${downs(FLAP_WINDOW, thresholdOf("RdmaLinkFlapping", link.flaps, "flaps"))}
     ) unless ${UNUSED}`,
   ),
 ];
@@ -146,7 +138,7 @@ const exporterAlerts = [
     `rdmawatch on ${THE_NODE} has not answered a scrape for ${settings.alerts.RdmaExporterDown[1]} or more.`,
     `max ${by(NODE)} (${select("up")}) == 0`,
   ),
-  alert(
+  plainAlert(
     "RdmaExporterAbsent",
     "alerts.md#exporter-down",
     `No scrape target matches ${settings.selector}, so no other RDMA alert can fire.`,
@@ -165,7 +157,7 @@ const GIVING_WAY = "port_busy|inhibited|disturbed|cpu_busy";
 // The schedule working as it should, or a card that can never be probed.
 const EXCUSES = `${GIVING_WAY}|unsupported|not_granted|${NEEDS_THE_OPERATOR}`;
 const ROUND = ['probe="write"', 'peer="loopback"'];
-const intervals = (count: number) => count * settings.probeIntervalMinutes * 60;
+const intervals = (count: number) => `${count} * ${INTERVAL}`;
 const FAILURES = 'rdmawatch_probe_problem_info{@,result="failed"}';
 
 const probeAlerts = [

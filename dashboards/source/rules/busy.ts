@@ -1,9 +1,11 @@
 // What shows without a probe: jobs' queue pairs, rails that differ, the signal, and the driver's own word.
 import { settings } from "../settings.js";
+import { alert } from "./alert.js";
 import { UNLESS_A_LINK_EXPLAINS_IT } from "./fabric.js";
 import { heldOverRestart } from "./holds.js";
-import { alert, by, DEVICE, finding, FLEET, hourly, metric, on, PORT, record } from "./promql.js";
+import { by, DEVICE, finding, FLEET, hourly, metric, on, PORT, record } from "./promql.js";
 import { figure, label, last, names, THE_PORT, THE_SUBJECT, value } from "./summary.js";
+import { thresholdOf } from "./tunables.js";
 
 const { light, oddSetting } = settings;
 const WARNING = 'severity="warning"';
@@ -108,7 +110,7 @@ export const driftRules = [
     "alerts.md#an-odd-node",
     `${THE_PORT} has ${label("setting")} ${label("value")}, as only ${value("share")} of its namesakes do.`,
     `max ${by(PORT, "setting", "value")} (
-      ${RARE_SETTING} <= ${oddSetting.share}
+      ${RARE_SETTING} <= ${thresholdOf("RdmaOddNode", oddSetting.share)}
       and ${on(NAMESAKES)} ${SHARE_WITH} >= ${oddSetting.usualShare}
       and ${on(NAMESAKES)} sum ${by(NAMESAKES)} (${PORTS_WITH}) >= ${oddSetting.leastPorts}
     )`,
@@ -119,7 +121,7 @@ export const driftRules = [
     `A lane of ${THE_PORT} receives ${value("share")} of the light that it had within ${light.window}.`,
     `min ${by(PORT)} (
       ${hourly(LIGHT_LEFT)} and ${on(CAGE, "serial")} ${metric("module_info")}
-    ) < ${light.share}
+    ) < ${thresholdOf("RdmaLightFalling", light.share)}
     and ${on(PORT)} ${metric("port_up")} == 1`,
   ),
 ];

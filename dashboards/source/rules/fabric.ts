@@ -1,7 +1,9 @@
 // Links between switches. One port sees too little to choose among the links of a bad path, so ports vote.
 import { settings } from "../settings.js";
-import { alert, by, finding, FLEET, metric, on, PORT, record } from "./promql.js";
+import { alert, plainAlert } from "./alert.js";
+import { by, finding, FLEET, metric, on, PORT, record } from "./promql.js";
 import { label, names, THE_PORT, value } from "./summary.js";
+import { thresholdOf } from "./tunables.js";
 
 const { leastPorts, window } = settings.suspectLink;
 const LINK = [...FLEET, "link", "symptom"];
@@ -21,7 +23,7 @@ export const linkRecords = [
   // The first choice of most of the ports that doubt it.
   record(
     SUSPECT,
-    `count ${by(LINK)} (${VOTES} == ${on(OF_PORT)} group_left () max ${by(OF_PORT)} (${VOTES})) >= ${leastPorts}
+    `count ${by(LINK)} (${VOTES} == ${on(OF_PORT)} group_left () max ${by(OF_PORT)} (${VOTES})) >= ${thresholdOf("RdmaLinkSuspect", leastPorts)}
     > count ${by(LINK)} (${DOUBTS}) / 2`,
   ),
   record(EXPLAINED, `group ${by(PORT)} (${DOUBTS} and ${on(LINK)} ${SUSPECT})`),
@@ -31,7 +33,7 @@ const peersWith = (cause: string) => names(`rdmawatch_finding{@,cause="${cause}"
 const complaint = (cause: string) => `group ${by(PORT)} (${finding(cause)})\n${UNLESS_A_LINK_EXPLAINS_IT}`;
 
 export const pathAlerts = [
-  alert(
+  plainAlert(
     "RdmaLinkSuspect",
     "alerts.md#a-suspect-link",
     `The link into ${label("link")} is the likeliest cause of ${label("symptom")} for ${value("count")} ports.`,

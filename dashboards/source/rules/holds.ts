@@ -1,22 +1,35 @@
 // The exporter keeps no state, so a restart drops its findings and figures. These rules keep an alert that is
 // firing from clearing until there is new evidence.
 import { type AlertName, settings } from "../settings.js";
+import { SILENCED } from "./alert.js";
 import { by, firing, type Labels, metric, NODE, on, PATH, PORT, record, select } from "./promql.js";
+import { configured } from "./tunables.js";
 
 /** Bulk probes take the peers in turn, with a tenth of jitter. One more interval is slack. */
 export const FRESH_SECONDS = (settings.peers + 1) * settings.probeIntervalMinutes * 60;
 
+export const INTERVAL = configured("probe.interval", settings.probeIntervalMinutes * 60, "seconds");
+const FRESH = `(${configured("peer.count", settings.peers)} + 1) * ${INTERVAL}`;
+
+const SILENCE_END = metric("silence_end_timestamp_seconds");
 const UNSEEN = "instance:rdmawatch_unseen:info";
 const UNTESTED = "port:rdmawatch_untested:info";
 
 export const fresh = (...matchers: string[]) =>
-  `${metric("probe_last_run_timestamp_seconds", ...matchers)} > time() - ${FRESH_SECONDS}`;
+  `${metric("probe_last_run_timestamp_seconds", ...matchers)} > time() - ${FRESH}`;
 
 export const holdRecords = [
   record(
     UNSEEN,
     `group ${by(NODE)} (max_over_time(${select("up")}[${settings.restartGrace}]) == 1)
     unless ${on(NODE)} ${metric("build_info")}`,
+  ),
+  record(
+    SILENCED,
+    `group ${by(PORT, "cause")} (
+      ${SILENCE_END}
+      or last_over_time(${SILENCE_END}[${settings.restartGrace}]) > time() and ${on(NODE)} ${UNSEEN}
+    )`,
   ),
   // Up, but with no recent round (a job has the card), or with peers still to try since a restart.
   record(
@@ -26,7 +39,7 @@ export const holdRecords = [
       unless ${on(PORT)} ${fresh('probe="read"')}
       or
       (${metric("probe_last_attempt_timestamp_seconds")}
-      and ${on(NODE)} ${select("process_start_time_seconds")} > time() - ${FRESH_SECONDS})
+      and ${on(NODE)} ${select("process_start_time_seconds")} > time() - ${FRESH})
       unless ${on(PATH)} ${fresh('probe="read"')}
     )`,
   ),

@@ -2,18 +2,12 @@
 // The exporter's table of causes gives most of it. Only what concerns an alert without a cause is written here.
 import { causes } from "../diagnosis.js";
 import { type AlertName, settings } from "../settings.js";
+import { ALIKE, type Cause } from "./alert.js";
 import { DEVICE, type Labels, NODE, PORT } from "./promql.js";
 import { ERRORS_OF_A_LINK, SWITCH } from "./switches.js";
 
-type Cause = keyof typeof causes;
-
 const alertsOf = (...some: Cause[]): AlertName[] => some.flatMap((cause) => causes[cause].alerts);
 
-// These are hidden wherever the cause is.
-const ALIKE: Partial<Record<Cause, AlertName[]>> = {
-  below_ceiling: ["RdmaBandwidthRegression", "RdmaMessageRateRegression", "RdmaLatencyRegression", "RdmaFleetOutlier"],
-  probe_failed: ["RdmaProbesStale"],
-};
 // No fault of a link accounts for wrong data.
 const hideable = (...some: Cause[]) =>
   some
@@ -21,8 +15,8 @@ const hideable = (...some: Cause[]) =>
     .filter((name) => name !== "RdmaDataCorruption");
 
 const explains = (sources: AlertName[], targets: AlertName[], same: Labels) => ({
-  source_matchers: [`alertname=~"${sources.join("|")}"`],
-  target_matchers: [`alertname=~"${targets.join("|")}"`],
+  sources: sources.join("|"),
+  targets: targets.join("|"),
   equal: [...same],
 });
 

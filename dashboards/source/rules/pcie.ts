@@ -1,9 +1,13 @@
 import { type AlertName, settings } from "../settings.js";
+import { alert } from "./alert.js";
 import { heldOverRestart } from "./holds.js";
-import { alert, burst, by, DEVICE, finding, metric, on, rate, record } from "./promql.js";
+import { burst, by, DEVICE, finding, metric, on, rate, record } from "./promql.js";
 import { bandwidth, figure, label, last, names, THE_DEVICE, value } from "./summary.js";
+import { configured, thresholdOf } from "./tunables.js";
 
 const { pcie } = settings;
+const PROBE_PINNED = thresholdOf("RdmaProbePcieBound", pcie.pinnedShare);
+const CORRECTED = thresholdOf("RdmaPcieCorrectedErrors", pcie.correctedPerMinute, "pcie_errors_per_minute");
 const LINK = [...DEVICE, "link"];
 
 // A card's figures stand under its first device, and a port's under its own.
@@ -35,12 +39,12 @@ const uncorrected = (name: AlertName, type: string) =>
   );
 
 export const pcieRules = [
-  record(NARROW, `${ceiling("pcie")}\n< ${pcie.wireShare} * ${ceiling("wire")}`),
+  record(NARROW, `${ceiling("pcie")}\n< ${configured("thresholds.pcie_share", pcie.wireShare)} * ${ceiling("wire")}`),
   alert(
     "RdmaTrafficPcieBound",
     "alerts.md#pcie-bound",
     `Traffic on ${THE_DEVICE} is at ${value("share")} of the ${CEILINGS}.`,
-    `max ${by(DEVICE)} (avg_over_time(${metric("card_pcie_utilization_ratio")}[${pcie.trafficWindow}])) >= ${pcie.pinnedShare}
+    `max ${by(DEVICE)} (avg_over_time(${metric("card_pcie_utilization_ratio")}[${pcie.trafficWindow}])) >= ${thresholdOf("RdmaTrafficPcieBound", pcie.pinnedShare)}
     and last_over_time(${NARROW}[${pcie.trafficWindow}])`,
   ),
   alert(
@@ -51,8 +55,8 @@ export const pcieRules = [
     heldOverRestart(
       "RdmaProbePcieBound",
       DEVICE,
-      `max ${by(DEVICE)} (${metric("probe_bandwidth_bytes_per_second", 'peer!="loopback"')}) >= ${pcie.pinnedShare} * ${NARROW}
-      or ${metric("probe_expected_ratio", 'peer="loopback"')} >= ${pcie.pinnedShare} and ${on(DEVICE)} ${NARROW}`,
+      `max ${by(DEVICE)} (${metric("probe_bandwidth_bytes_per_second", 'peer!="loopback"')}) >= ${PROBE_PINNED} * ${NARROW}
+      or ${metric("probe_expected_ratio", 'peer="loopback"')} >= ${PROBE_PINNED} and ${on(DEVICE)} ${NARROW}`,
     ),
   ),
   alert(
@@ -73,7 +77,7 @@ export const pcieRules = [
     "RdmaPcieCorrectedErrors",
     "pcie_errors",
     `${THE_DEVICE}: PCIe link ${label("link")} logs ${value("number")} corrected AER errors a minute.`,
-    `60 * ${rate("pcie_errors_total", pcie.errorWindow, LINK, 'type="correctable"')} >= ${pcie.correctedPerMinute}
+    `60 * ${rate("pcie_errors_total", pcie.errorWindow, LINK, 'type="correctable"')} >= ${CORRECTED}
     or ${burst("pcie_errors_total", settings.burst.errors, LINK, 'type="correctable"')}`,
   ),
   alert(

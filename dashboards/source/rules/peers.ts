@@ -1,9 +1,11 @@
 // Where the fault is: one node that most of its peers complain about, or else the port that complains.
 import { causes as table } from "../diagnosis.js";
 import { type AlertName, settings } from "../settings.js";
+import { alert, REBOOTING } from "./alert.js";
 import { fresh, heldOverRestart, heldUntilProbed } from "./holds.js";
-import { alert, by, firing, metric, NODE, on, PATH, PEER, PORT, record, relabel, select } from "./promql.js";
+import { by, firing, metric, NODE, on, PATH, PEER, PORT, record, relabel, select } from "./promql.js";
 import { bandwidth, figure, last, names, THE_NODE, THE_PORT } from "./summary.js";
+import { configured } from "./tunables.js";
 
 const NAMES = "instance:rdmawatch_peer_name:info";
 export const REPORTERS = "peer:rdmawatch_reporters:count";
@@ -20,7 +22,7 @@ const PINGS = ['probe="latency"', 'peer!="loopback"'];
 const ON_ANOTHER_RAIL: Record<Symptom, string> = {
   unreachable: `${metric("probe_success", ...PINGS)} == 1
     and ${metric("probe_last_run_timestamp_seconds", ...PINGS)} > time() - ${settings.workingRail.seconds}`,
-  slow: `min ${by(PATH)} (${metric("probe_expected_ratio", 'peer!="loopback"')}) >= ${settings.workingRail.share}`,
+  slow: `min ${by(PATH)} (${metric("probe_expected_ratio", 'peer!="loopback"')}) >= ${configured("thresholds.peer_share", settings.workingRail.share)}`,
 };
 
 const reporters = (["unreachable", "slow"] as const).map((symptom) => {
@@ -43,6 +45,12 @@ export const peerRecords = [
       ${relabel(`timestamp(${metric("node_info")})`, "peer", "$1", "name", "(.+)")}
       or last_over_time(${NAMES}[1h]) and ${on(NODE)} last_over_time(${select("up")}[${settings.restartGrace}])
     )))`,
+  ),
+  // A fault that outlasts the reboot is told again, even while the node stays cordoned.
+  record(
+    REBOOTING,
+    `group ${by(NODE)} (${NAMES} and on (peer) ${relabel(settings.reboot.cordoned, "peer", "$1", "node", "(.+)")})
+    unless ${on(NODE)} ${select("process_start_time_seconds")} < time() - ${settings.reboot.settleMinutes * 60}`,
   ),
   record(REPORTERS, reporters.join("\nor ")),
   record(
@@ -77,7 +85,7 @@ const slowing = Object.entries(table)
   .filter(([, { effects }]) => effects.some(([effect]) => effect === "below_ceiling"))
   .map(([cause]) => cause);
 const SLOW_RAIL = complaints(["below_ceiling", ...slowing].join("|"), 'peer=""');
-const PEER_IS_DOWN = `${on(PEER)} (${NAMES} and ${on(NODE)} ALERTS{alertname=~"${OUTAGES.join("|")}"})`;
+const PEER_IS_DOWN = `${on(PEER)} (${NAMES} and ${on(NODE)} (ALERTS{alertname=~"${OUTAGES.join("|")}"} or ${REBOOTING}))`;
 const peersWith = (cause: string) => names(`rdmawatch_finding{@,cause="${cause}"}`, "peer", PORT);
 const slowest = (name: string, probe: string, ...matchers: string[]) =>
   `min(${last(`rdmawatch_probe_${name}`, `probe=~"${probe}"`, ...matchers)})`;

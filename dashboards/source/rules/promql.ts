@@ -46,7 +46,7 @@ export interface Rule {
 }
 
 /** Keeps an expression's line breaks and drops the source's indentation. */
-function dedent(expr: string): string {
+export function dedent(expr: string): string {
   let depth = 0;
   const lines = expr.trim().split("\n");
   return lines
@@ -61,19 +61,6 @@ function dedent(expr: string): string {
 }
 
 export const record = (name: string, expr: string): Rule => ({ record: name, expr: dedent(expr) });
-
-/** `runbook` is a cause in diagnosis.md, or `alerts.md#section`. */
-export function alert(name: AlertName, runbook: string, summary: string, expr: string): Rule {
-  const [severity, wait] = settings.alerts[name];
-  const page = runbook.includes("#") ? runbook : `diagnosis.md#${runbook}`;
-  return {
-    alert: name,
-    expr: dedent(expr),
-    for: wait,
-    labels: { severity },
-    annotations: { summary: summary.replace(/\s*\n\s*/g, " "), runbook_url: `${settings.docsUrl}/${page}` },
-  };
-}
 
 export const firing = (name: AlertName, labels: Labels) =>
   `group ${by(labels)} (ALERTS{alertname="${name}", alertstate="firing"})`;

@@ -1,9 +1,11 @@
 // A port against its own history, and against like ports of the fleet.
 import { type AlertName, settings } from "../settings.js";
+import { alert } from "./alert.js";
 import { fresh, heldUntilProbed } from "./holds.js";
 import { BLAMED } from "./peers.js";
-import { alert, by, DEVICE, FLEET, hourly, metric, on, PATH, PEER, PORT, record, relabel } from "./promql.js";
+import { by, DEVICE, FLEET, hourly, metric, on, PATH, PEER, PORT, record, relabel } from "./promql.js";
 import { bandwidth, figure, label, last, THE_PORT } from "./summary.js";
+import { thresholdOf } from "./tunables.js";
 
 const { baseline, regression, outlier } = settings;
 
@@ -32,7 +34,8 @@ interface Measure {
 
 const recent = (name: string, ...matchers: string[]) =>
   `${metric(name, ...matchers)}\nand ${on(PATH, "probe")} ${fresh(...matchers)}`;
-const fell = (now: Selecting, usual: string) => `${now("")} < ${regression.rateShare} * ${hourly(usual)}`;
+const fell = (name: AlertName) => (now: Selecting, usual: string) =>
+  `${now("")} < ${thresholdOf(name, regression.rateShare)} * ${hourly(usual)}`;
 const LARGE = 'probe=~"write|read"';
 
 const measures: Measure[] = [
@@ -43,7 +46,7 @@ const measures: Measure[] = [
     results: `${recent("probe_bandwidth_bytes_per_second", LARGE)}
       unless ${metric("probe_expected_bytes_per_second", LARGE, 'peer!="loopback"')} < ${on(PORT)} group_left ()
       ${regression.slowerPeerShare} * min ${by(PORT)} (${metric("ceiling_bytes_per_second")})`,
-    regressed: fell,
+    regressed: fell("RdmaBandwidthRegression"),
     show: (expr) => bandwidth(expr, SERIES),
   },
   {
@@ -52,7 +55,7 @@ const measures: Measure[] = [
     higherIsBetter: true,
     // With a peer it depends on the distance and on the other card.
     results: recent("probe_messages_per_second", 'probe=~"message_rate|message_rate_plain"', 'peer="loopback"'),
-    regressed: fell,
+    regressed: fell("RdmaMessageRateRegression"),
     show: (expr) => `${figure(expr, SERIES, "number")} messages/s`,
   },
   {
@@ -65,7 +68,7 @@ const measures: Measure[] = [
       Object.entries(regression.latencySlackSeconds)
         .map(([path, slack]) => {
           const before = hourly(`${usual}{path="${path}"}`);
-          return `${now(`{path="${path}"}`)} > ${regression.latencyFactor} * ${before}\n> ${slack} + ${before}`;
+          return `${now(`{path="${path}"}`)} > ${thresholdOf("RdmaLatencyRegression", regression.latencyFactor)} * ${before}\n> ${slack} + ${before}`;
         })
         .join("\nor "),
     show: (expr) => figure(expr, SERIES, "time"),
@@ -146,7 +149,7 @@ const fleet = [
     "alerts.md#outlier",
     `${THE_PORT}: ${label("probe")} ${WHERE} is ${bandwidth(lastBest("bandwidth"), SERIES)},
     ${figure(last(LIKE_PORTS), SERIES, "share")} of the median of like ports.`,
-    heldUntilProbed("RdmaFleetOutlier", SERIES, `${LIKE_PORTS} < ${outlier.share}`),
+    heldUntilProbed("RdmaFleetOutlier", SERIES, `${LIKE_PORTS} < ${thresholdOf("RdmaFleetOutlier", outlier.share)}`),
   ),
 ];
 

@@ -1,7 +1,9 @@
 // Alerts about a link carry its switch, so that many on one switch can give way to one about the switch.
 import { type AlertName, settings } from "../settings.js";
-import { alert, by, FLEET, metric, NODE, on, PORT, record, select } from "./promql.js";
+import { plainAlert, unlessKnown } from "./alert.js";
+import { by, FLEET, metric, NODE, on, PORT, record, select } from "./promql.js";
 import { label, value } from "./summary.js";
+import { thresholdOf } from "./tunables.js";
 
 const { leastNodes, share } = settings.failingSwitch;
 const CABLED = "port:rdmawatch_switch:info";
@@ -27,8 +29,9 @@ export const cableRecord = record(
 );
 
 export const linkAlert = (name: LinkAlert, runbook: string, summary: string, expr: string) => [
-  record(RECORDS[name], expr),
-  alert(
+  // What is known does not count against the switch either.
+  record(RECORDS[name], unlessKnown(name, expr)),
+  plainAlert(
     name,
     runbook,
     `${summary}{{ with $labels.switch }} Its cable leads to {{ . }}.{{ end }}`,
@@ -37,23 +40,23 @@ export const linkAlert = (name: LinkAlert, runbook: string, summary: string, exp
   ),
 ];
 
-function portsWith(...alerts: LinkAlert[]) {
-  const failing = `${CABLED} and ${on(PORT)} (${alerts.map((name) => RECORDS[name]).join(" or ")})`;
-  return `count ${by(SWITCH)} (${failing}) >= ${share} * count ${by(SWITCH)} (${CABLED})
+function portsWith(name: AlertName, ...alerts: LinkAlert[]) {
+  const failing = `${CABLED} and ${on(PORT)} (${alerts.map((each) => RECORDS[each]).join(" or ")})`;
+  return `count ${by(SWITCH)} (${failing}) >= ${thresholdOf(name, share)} * count ${by(SWITCH)} (${CABLED})
   and count ${by(SWITCH)} (group ${by(NODE, "switch")} (${failing})) >= ${leastNodes}`;
 }
 
 export const switchAlerts = [
-  alert(
+  plainAlert(
     "RdmaSwitchDown",
     "alerts.md#a-failing-switch",
     `${value("count")} ports on the switch ${label("switch")} are down.`,
-    portsWith("RdmaPortDown"),
+    portsWith("RdmaSwitchDown", "RdmaPortDown"),
   ),
-  alert(
+  plainAlert(
     "RdmaSwitchErrors",
     "alerts.md#a-failing-switch",
     `${value("count")} links of the switch ${label("switch")} flap or carry damaged data.`,
-    portsWith(...ERRORS_OF_A_LINK),
+    portsWith("RdmaSwitchErrors", ...ERRORS_OF_A_LINK),
   ),
 ];

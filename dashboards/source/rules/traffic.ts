@@ -1,46 +1,50 @@
 // Drops and congestion, from the counters that every vendor feeds.
 import { type AlertName, settings } from "../settings.js";
+import { alert } from "./alert.js";
 import { UNLESS_A_LINK_EXPLAINS_IT } from "./fabric.js";
-import { alert, burst, by, finding, metric, on, PORT, rate, relabel } from "./promql.js";
+import { burst, by, finding, metric, on, PORT, rate, relabel } from "./promql.js";
 import { figure, THE_PORT, value } from "./summary.js";
 import { linkAlert } from "./switches.js";
+import { configured, thresholdOf } from "./tunables.js";
 
 const { drops, congestion } = settings;
 
 const packets = (direction: string, window: string) => rate(`port_${direction}_packets_total`, window);
 
 // `unless`, so that a port that does not count packets is judged by the rate alone.
-function dropping(counter: string, ...directions: string[]) {
+function dropping(name: AlertName, counter: string, ...directions: string[]) {
   const few = (window: string) =>
     `${rate(counter, window)}
-    < ${drops.shareOfPackets} * (${directions.map((direction) => packets(direction, window)).join("\n+ ")})`;
+    < ${configured("thresholds.drop_share", drops.shareOfPackets)} * (${directions.map((direction) => packets(direction, window)).join("\n+ ")})`;
   return `(
-    60 * ${rate(counter, drops.window)} >= ${drops.perMinute}
+    60 * ${rate(counter, drops.window)} >= ${thresholdOf(name, drops.perMinute, "drops_per_minute")}
     unless ${few(drops.window)}
     or ${burst(counter, settings.burst.drops)}
     unless ${few(settings.burst.window)}
   )`;
 }
 
+const damaged = (name: AlertName) => thresholdOf(name, drops.physicalPerMinute, "physical_errors_per_minute");
+
 export const dropAlerts = [
   alert(
     "RdmaReceiveDiscards",
     "receive_discards",
     `${THE_PORT} discards ${value("number")} arriving packets a minute.`,
-    dropping("port_receive_discards_total", "receive"),
+    dropping("RdmaReceiveDiscards", "port_receive_discards_total", "receive"),
   ),
   alert(
     "RdmaTransmitDiscards",
     "alerts.md#transmit-discards",
     `${THE_PORT} discards ${value("number")} outgoing packets a minute.`,
-    dropping("port_transmit_discards_total", "transmit"),
+    dropping("RdmaTransmitDiscards", "port_transmit_discards_total", "transmit"),
   ),
   alert(
     "RdmaPacketLoss",
     "packet_loss",
     `${THE_PORT} counts ${value("number")} sequence errors, timeouts and retransmissions a minute.`,
     // Probes of a dead peer time out too, and that is the peer's alert.
-    `${dropping("port_loss_events_total", "receive", "transmit")}
+    `${dropping("RdmaPacketLoss", "port_loss_events_total", "receive", "transmit")}
     unless ${on(PORT)} ${finding("peer_unreachable")}
     ${UNLESS_A_LINK_EXPLAINS_IT}`,
   ),
@@ -48,19 +52,19 @@ export const dropAlerts = [
     "RdmaPhysicalErrors",
     "physical_errors",
     `${THE_PORT} counts ${value("number")} symbol, CRC and uncorrected FEC errors a minute.`,
-    `60 * ${rate("port_physical_errors_total", drops.window)} >= ${drops.physicalPerMinute}
+    `60 * ${rate("port_physical_errors_total", drops.window)} >= ${damaged("RdmaPhysicalErrors")}
     or ${burst("port_physical_errors_total", settings.burst.errors)}`,
   ),
   ...linkAlert(
     "RdmaSwitchPortErrors",
     "physical_errors",
     `What ${THE_PORT} sends arrives with ${value("number")} errors a minute.`,
-    `60 * ${rate("port_neighbor_physical_errors_total", drops.window)} >= ${drops.physicalPerMinute}
+    `60 * ${rate("port_neighbor_physical_errors_total", drops.window)} >= ${damaged("RdmaSwitchPortErrors")}
     or ${burst("port_neighbor_physical_errors_total", settings.burst.errors)}`,
   ),
 ];
 
-const perPacket = (counter: string, floor: number, direction: string, limit: number) =>
+const perPacket = (counter: string, floor: number, direction: string, limit: string) =>
   `(${rate(counter, congestion.window)} >= ${floor})
   / (${packets(direction, congestion.window)} > 0) >= ${limit}`;
 
@@ -69,10 +73,15 @@ const marks = (name: AlertName, counter: string, direction: string, summary: str
     name,
     "congestion",
     summary,
-    perPacket(counter, congestion.leastMarksPerSecond, direction, congestion.markedShare),
+    perPacket(
+      counter,
+      congestion.leastMarksPerSecond,
+      direction,
+      thresholdOf(name, congestion.markedShare, "marked_share"),
+    ),
   );
 
-const paused = (window: string, share: number) =>
+const paused = (window: string, share: string) =>
   ["receive", "transmit"]
     .map((direction) =>
       relabel(`${rate(`port_${direction}_pause_seconds_total`, window)} >= ${share}`, "direction", direction),
@@ -103,7 +112,7 @@ export const congestionAlerts = [
       "port_transmit_wait_ticks_total",
       congestion.leastWaitTicksPerSecond,
       "transmit",
-      congestion.waitTicksPerPacket,
+      thresholdOf("RdmaTransmitWait", congestion.waitTicksPerPacket, "wait_ticks_per_packet"),
     ),
   ),
   alert(
@@ -111,7 +120,7 @@ export const congestionAlerts = [
     "congestion",
     `${THE_PORT} {{ if eq $labels.direction "receive" }}is paused by{{ else }}pauses{{ end }} the switch
     ${value("share")} of the time.`,
-    paused(congestion.window, congestion.pauseShare),
+    paused(congestion.window, thresholdOf("RdmaPaused", congestion.pauseShare, "pause_share")),
   ),
   alert(
     "RdmaPauseStorm",
@@ -119,7 +128,7 @@ export const congestionAlerts = [
     `${THE_PORT} is in a pause storm: it is paused ${pauseShare("receive")} of the time,
     and pauses the switch ${pauseShare("transmit")}.`,
     `group ${by(PORT)} (
-      ${paused(congestion.stormWindow, congestion.stormShare)}
+      ${paused(congestion.stormWindow, thresholdOf("RdmaPauseStorm", congestion.stormShare, "pause_storm_share"))}
       or increase(${metric("port_pause_storms_total")}[${congestion.countedStormWindow}]) > 0
     )`,
   ),

@@ -66,6 +66,21 @@ gather:
 # The exporter's configuration file (docs/configuration.md), like {expect: {ports: 8, rate: 400Gb/s}}.
 config: {}
 
+# Faults that are known (docs/acting.md). A change reaches the pods within about a minute, and replaces none. Like
+# [{node: gpu07, device: mlx5_3, port: 1, cause: port_down, reason: a cable is on order, until: "2027-01-05"}].
+silences: []
+
+# A sidecar keeps the verdict of `check --gate` as a condition of its own Node. It needs Kubernetes 1.30, and with
+# web.existingSecret the key http.yml in that Secret. It never cordons.
+nodeCondition:
+  enabled: false
+  type: RDMAFault
+  interval: 30s
+
+# For the exporter's container, such as a vendor's libibverbs.
+extraVolumes: []
+extraVolumeMounts: []
+
 resources:
   requests:
     cpu: 100m
@@ -93,7 +108,7 @@ updateStrategy:
     maxUnavailable: 5%
 minReadySeconds: 15
 
-# These two need the Prometheus Operator. `labels` are those that your Prometheus selects by.
+# These three need the Prometheus Operator. `labels` are those that your Prometheus selects by.
 podMonitor:
   enabled: false
   labels: {}
@@ -105,6 +120,15 @@ prometheusRule:
   labels: {}
   # Where your copy of docs/ is published, for the runbook links.
   docsUrl: ""
+  # For every alert.
+  alertLabels: {}
+  # By name, like {RdmaPaused: {severity: info, for: 30m, threshold: 0.1, labels: {team: network}},
+  # RdmaOddNode: {enabled: false}}. config.thresholds, config.probe.interval and config.peer.count reach the rules too.
+  alerts: {}
+# The inhibitions that make one fault one notification. The alerts then carry the release's `namespace`.
+alertmanagerConfig:
+  enabled: false
+  labels: {}
 
 # ConfigMaps for Grafana's dashboard sidecar.
 dashboards:

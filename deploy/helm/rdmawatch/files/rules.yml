@@ -1,1 +1,1 @@
-../../../../dashboards/prometheus/rules.yml
+../../../../dashboards/helm/rules.yml

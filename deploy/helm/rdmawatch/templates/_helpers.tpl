@@ -54,3 +54,7 @@ httpGet: {port: metrics, path: {{ index . 1 }}}
 {{- end }}
 timeoutSeconds: 10
 {{- end -}}
+
+{{- define "rdmawatch.conditionType" -}}
+{{- .Values.nodeCondition.type | default "RDMAFault" -}}
+{{- end -}}

@@ -20,6 +20,20 @@
     {{- fail (printf "podLabels cannot set %s, which selects the pods" $label) -}}
   {{- end -}}
 {{- end -}}
+{{- if and ($v.nodeCondition | default dict).enabled (semverCompare "<1.30.0-0" .Capabilities.KubeVersion.Version) -}}
+  {{- fail "nodeCondition needs Kubernetes 1.30, before which a pod cannot be held to its own node; use node-problem-detector, as docs/acting.md says" -}}
+{{- end -}}
+{{- if $v.silences -}}
+  {{- $causes := (include "rdmawatch.generated" . | fromYaml).causes -}}
+  {{- range $v.silences -}}
+    {{- if not (has .cause $causes) -}}
+      {{- fail (printf "silences: %q is not a cause; they are: %s" .cause (join ", " $causes)) -}}
+    {{- end -}}
+    {{- if ne (toDate "2006-01-02" (trunc 10 .until) | date "2006-01-02") (trunc 10 .until) -}}
+      {{- fail (printf "silences: %q is not a day of the calendar" .until) -}}
+    {{- end -}}
+  {{- end -}}
+{{- end -}}
 
 {{/* The chart's flags would silently win over these, or the pod would not have what they need. */}}
 {{- $owned := dict

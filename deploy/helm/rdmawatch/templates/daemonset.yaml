@@ -4,6 +4,7 @@
 {{- $peers := include "rdmawatch.peers" . }}
 {{- $gather := .Values.gather | default dict }}
 {{- $gathers := or $gather.transceivers $gather.kernelLog $gather.workloads $gather.lldp $gather.ibSwitch }}
+{{- $condition := .Values.nodeCondition | default dict }}
 {{- $inhibit := and $probes .Values.probes.inhibitDirectory -}}
 apiVersion: apps/v1
 kind: DaemonSet
@@ -33,6 +34,9 @@ spec:
       {{- end }}
       dnsPolicy: ClusterFirstWithHostNet
       automountServiceAccountToken: false
+      {{- if $condition.enabled }}
+      serviceAccountName: {{ $name }}
+      {{- end }}
       enableServiceLinks: false
       terminationGracePeriodSeconds: 10
       {{- range $key := list "imagePullSecrets" "nodeSelector" "affinity" "tolerations" "priorityClassName" }}
@@ -185,6 +189,44 @@ spec:
             - {name: peers, mountPath: /etc/rdmawatch/peers, readOnly: true}
             {{- end }}
             {{- end }}
+            {{- with .Values.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+        {{- if $condition.enabled }}
+        # The token is here alone, where nothing listens.
+        - name: node-condition
+          image: {{ include "rdmawatch.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          command: [/usr/bin/rdmawatch]
+          args:
+            - node-condition
+            - $(NODE_NAME)
+            - --url=localhost:{{ int .Values.web.port }}
+            - --type={{ include "rdmawatch.conditionType" . }}
+            - --interval={{ $condition.interval | default "30s" }}
+            {{- if .Values.web.existingSecret }}
+            - --http.config.file=/etc/rdmawatch/web/http.yml
+            {{- end }}
+          env:
+            - name: NODE_NAME
+              valueFrom:
+                fieldRef: {fieldPath: spec.nodeName}
+          terminationMessagePolicy: FallbackToLogsOnError
+          resources:
+            requests: {cpu: 5m, memory: 16Mi}
+            limits: {memory: 64Mi}
+          securityContext:
+            # With hostPID, the exporter could read the files of a process of its own user.
+            runAsUser: 65533
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
+            {{- if .Values.web.existingSecret }}
+            - {name: web, mountPath: /etc/rdmawatch/web, readOnly: true}
+            {{- end }}
+        {{- end }}
         {{- if $gathers }}
         - name: gather
           image: {{ include "rdmawatch.image" . | quote }}
@@ -251,6 +293,16 @@ spec:
           hostPath: {path: /proc/interrupts, type: File}
         - name: config
           configMap: {name: {{ $name }}}
+        {{- with .Values.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+        {{- if $condition.enabled }}
+        - name: token
+          projected:
+            sources:
+              - serviceAccountToken: {path: token}
+              - configMap: {name: kube-root-ca.crt}
+        {{- end }}
         {{- if or (eq .Values.mode "privileged") $gather.ibSwitch }}
         # A driver reload removes /dev/infiniband, and a mount of that folder alone would stay empty.
         - name: dev
