@@ -42,7 +42,7 @@ def cluster():
         def start(guest):
             guest.run(SET_UP)
             guest.start_exporter("--probe.interval=3s", "--probe.inhibit-file=/run/rdmawatch/inhibit",
-                                 "--no-peer.bulk", *guest.peer_flags(), config=QUICK)
+                                 "--no-peer.bulk", "--gate.severity=warning", *guest.peer_flags(), config=QUICK)
             for daemon in ("slurmctld", "slurmd")[guest is not lab.guests[0]:]:
                 guest.start(f"{daemon} -D -vv", f"/run/out/{guest.name}-{daemon}.log")
 
@@ -60,8 +60,8 @@ def states(lab):
     return lab.guests[0].attempt("sinfo --noheader --Node --format='%T %E'")[1].splitlines()
 
 
-def health_checks(guest):
-    return (guest.folder / f"{guest.name}-slurmd.log").read_text().count("attempting to run health_check")
+def health_checks(lab):
+    return (lab.folder / "guest1-slurmctld.log").read_text().count("Spawning health check agent")
 
 
 def test_a_job_inhibits_bulk_probes_and_shows_by_its_id_until_it_ends(cluster):
@@ -81,12 +81,19 @@ def test_a_job_inhibits_bulk_probes_and_shows_by_its_id_until_it_ends(cluster):
 def test_the_victim_of_anothers_fault_is_not_drained(cluster):
     victim, other = cluster
     next_run(victim, "latency", "guest2")
+
+    def suffers():
+        return "peer_unreachable" in [finding["cause"] for finding in victim.findings()]
+
     other.block_rdma()
-    wait_for(lambda: victim.status()["status"] == "critical", "its only path to be dead", 120, 2)
-    checks = health_checks(victim)
-    wait_for(lambda: health_checks(victim) >= checks + 2, "a whole health check", 120, 2)
-    assert victim.status()["status"] == "critical" and states(cluster) == ["idle none"] * 2
-    other.repair()
+    try:
+        wait_for(suffers, "its only path to be dead", 120, 2)
+        checks = health_checks(cluster)
+        wait_for(lambda: health_checks(cluster) >= checks + 2, "a whole health check", 120, 2)
+        # Warnings count in this cluster, so only the blame spares it.
+        assert suffers() and states(cluster)[0] == "idle none"
+    finally:
+        other.repair()
 
 
 def test_a_fault_drains_its_node_alone_and_repair_resumes_it(cluster):
