@@ -6,7 +6,7 @@ ERRORS = "@ mlx5_0:1 counts 600 symbol, CRC and uncorrected FEC errors a minute.
 
 
 def silence(node: Node, cause: str, minutes: int = DAY, **subject: str) -> Node:
-    return node.set("silence_end_timestamp_seconds", until(minutes, 60 * minutes), cause=cause, reason="known", **subject)
+    return node.set("silence_end_timestamp_seconds", until(minutes, 60 * minutes), cause=cause, reason="why", **subject)
 
 
 def case_silences() -> Scenario:
@@ -17,7 +17,8 @@ def case_silences() -> Scenario:
 
     for name, subject in (("port", PORT), ("card", CARD), ("node", {})):
         silence(noisy(name), "physical_errors", **subject)
-    silence(noisy("other-port"), "physical_errors", device="mlx5_0", port="2").fires("RdmaPhysicalErrors", ERRORS, **PORT)
+    silence(noisy("other-port"), "physical_errors", device="mlx5_0", port="2").fires(
+        "RdmaPhysicalErrors", ERRORS, **PORT)
     silence(noisy("other-card"), "physical_errors", device="mlx5_1").fires("RdmaPhysicalErrors", ERRORS, **PORT)
     silence(noisy("other-cause"), "port_down", **PORT).fires("RdmaPhysicalErrors", ERRORS, **PORT)
     silence(noisy("ended"), "physical_errors", 30, **PORT).fires("RdmaPhysicalErrors", ERRORS, (50,), **PORT)

@@ -105,8 +105,9 @@ def account(cluster, tmp_path_factory):
     """What the kubelet would mount in the pod on the node `plain`."""
     folder = tmp_path_factory.mktemp("account")
     cluster.install("acting", {"nodeCondition": {"enabled": True}})
-    (folder / "token").write_text(cluster.kubectl("create", "token", "rdmawatch", "-n", "acting", "--bound-object-kind=Pod",
-                                                  f"--bound-object-name={bind(cluster, 'acting', 'plain')}"))
+    (folder / "token").write_text(cluster.kubectl(
+        "create", "token", "rdmawatch", "-n", "acting", "--bound-object-kind=Pod",
+        f"--bound-object-name={bind(cluster, 'acting', 'plain')}"))
     shutil.copy(cluster.authority, folder / "ca.crt")
     for node in ("plain", "amd"):
         cluster.kubectl("patch", f"node/{node}", "--subresource=status", "-p",
@@ -147,7 +148,8 @@ def test_the_condition_follows_the_gate_and_outlasts_a_reboot(cluster, account, 
         exporter = start_exporter("--no-probes", *host, f"--web.listen-address={address}")
         keepers.append(spawn([RDMAWATCH, "node-condition", "plain", f"--url={address}", "--interval=200ms",
                               f"--service-account={account}"], tmp_path / "keeper.log",
-                             env={"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": str(cluster.port)}))
+                             env={"KUBERNETES_SERVICE_HOST": "127.0.0.1",
+                                  "KUBERNETES_SERVICE_PORT": str(cluster.port)}))
         return exporter
 
     address, keepers = f"127.0.0.1:{free_port()}", []

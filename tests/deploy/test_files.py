@@ -2,7 +2,6 @@
 import json
 import re
 
-import pytest
 import yaml
 
 from deploy import DEPLOY, run

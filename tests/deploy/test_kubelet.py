@@ -141,11 +141,11 @@ def test_each_container_has_only_what_the_chart_gives_it(nodes):
 
 
 def test_another_pods_traffic_shows_under_its_name(cluster, nodes):
-    cluster.create({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "trainer-0", "namespace": "default"}, "spec": {
-        "nodeName": "guest1", "hostNetwork": True, "terminationGracePeriodSeconds": 1, "containers": [{
-            "name": "train", "image": "localhost/rdmawatch:latest", "imagePullPolicy": "Never",
-            "command": "rdmawatch-load run --size=64 --rate=0.001Mb/s --duration=10m --wait=events".split(),
-            "resources": {"limits": {RESOURCE: 1}}}]}})
+    container = {"name": "train", "image": "localhost/rdmawatch:latest", "imagePullPolicy": "Never",
+                 "command": "rdmawatch-load run --size=64 --rate=0.001Mb/s --duration=10m --wait=events".split(),
+                 "resources": {"limits": {RESOURCE: 1}}}
+    cluster.create({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "trainer-0"}, "spec": {
+        "nodeName": "guest1", "hostNetwork": True, "terminationGracePeriodSeconds": 1, "containers": [container]}})
     wait_for(lambda: nodes[0].metrics().value("port_workload_queue_pairs", kind="pod", namespace="default",
                                               name="trainer-0"), "the pod's queue pairs", 120, 2)
     cluster.kubectl("delete", "pod/trainer-0")
@@ -157,7 +157,7 @@ def test_a_link_that_goes_down_sets_its_own_nodes_condition_and_a_silence_or_rep
     assert becomes(cluster, "guest2", "True")["message"] == "port_down on rxe0:1"
     wait_for(nodes[0].findings, "the other node to notice", 120, 2)
     cluster.install("watch", VALUES | {"silences": [{
-        "node": "guest2", "device": "rxe0", "port": 1, "cause": "port_down", "reason": "known", "until": "2100-01-05"}]})
+        "node": "guest2", "device": "rxe0", "port": 1, "cause": "port_down", "reason": "why", "until": "2100-01-05"}]})
     assert "1 silenced" in becomes(cluster, "guest2", "False")["message"]
     cluster.install("watch", VALUES)
     becomes(cluster, "guest2", "True")
@@ -173,8 +173,8 @@ def test_the_hosts_own_libibverbs_can_be_mounted_as_the_manual_says(cluster, nod
     files = {"verbs": LIBRARIES / "libibverbs.so.1", "provider": next(LIBRARIES.glob("libibverbs/librxe-*.so"))}
     roll_out(cluster, VALUES | {
         "updateStrategy": {"rollingUpdate": {"maxUnavailable": 2}},
-        "extraVolumes": [{"name": name, "hostPath": {"path": str(path), "type": "File"}} for name, path in files.items()],
-        "extraVolumeMounts": [{"name": name, "mountPath": str(path), "readOnly": True} for name, path in files.items()]})
+        "extraVolumes": [{"name": name, "hostPath": {"path": str(at), "type": "File"}} for name, at in files.items()],
+        "extraVolumeMounts": [{"name": name, "mountPath": str(at), "readOnly": True} for name, at in files.items()]})
     probe_each_other(nodes)
     mapped = nodes[0].run("""for pid in $(grep -lx rdmawatch /proc/[0-9]*/comm | cut -d/ -f3); do
         grep -Eo '/.*(libibverbs.so|librxe).*' /proc/$pid/maps | sort -u | sed "s,^,/proc/$pid/root," | xargs -r md5sum

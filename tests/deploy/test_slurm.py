@@ -27,7 +27,8 @@ mount -t overlay -o lowerdir=/etc,upperdir=/run/etc/upper,workdir=/run/etc/work 
 mount -t tmpfs none /usr/local/bin; ln -s {RDMAWATCH} /usr/local/bin
 mount -t tmpfs none /sys/fs/cgroup; mkdir /sys/fs/cgroup/freezer
 mount -t cgroup -o freezer none /sys/fs/cgroup/freezer
-mkdir -p /etc/slurm /etc/rdmawatch; cp /run/out/slurm.conf /etc/slurm; echo CgroupPlugin=cgroup/v1 >/etc/slurm/cgroup.conf
+mkdir -p /etc/slurm /etc/rdmawatch; cp /run/out/slurm.conf /etc/slurm
+echo CgroupPlugin=cgroup/v1 >/etc/slurm/cgroup.conf
 echo RDMAWATCH_RESUME=yes >/etc/rdmawatch/health-check.conf
 printf '192.0.2.%s guest%s\\n' 1 1 2 2 >>/etc/hosts
 munged --force --key-file /run/out/secret --log-file /run/munge/log --seed-file /run/munge/seed >/dev/null 2>&1"""

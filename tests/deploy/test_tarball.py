@@ -50,10 +50,12 @@ def test_without_libibverbs_it_watches_explains_and_says_why_it_cannot_probe(old
 
     root = tmp_path / "host"
     certificates.make(root, "ca").leaf("server")
-    (root / "web.yml").write_text(json.dumps({"tls_server_config": {"cert_file": "server.crt", "key_file": "server.key"},
-                                              "basic_auth_users": {"a": certificates.bcrypt("b")}}))
+    (root / "web.yml").write_text(json.dumps({
+        "tls_server_config": {"cert_file": "server.crt", "key_file": "server.key"},
+        "basic_auth_users": {"a": certificates.bcrypt("b")}}))
     (root / "http.yml").write_text("{tls_config: {ca_file: ca.crt}, basic_auth: {username: a, password: b}}")
-    guarded = start_exporter("--no-probes", "--web.config.file=/web.yml", program=program, launcher=old_root, ready=False)
+    guarded = start_exporter("--no-probes", "--web.config.file=/web.yml", program=program, launcher=old_root,
+                             ready=False)
     assert run(*old_root, program, "check", "--gate", f"--url={guarded.address}", "--http.config.file=/http.yml") == (
         "keep: 2 of 2 ports up\n")
 

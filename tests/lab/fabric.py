@@ -46,7 +46,8 @@ class Place(NamedTuple):
 
 
 class Fabric:
-    def __init__(self, leaves: int = 3, spines: int = 2, each: int = 2) -> None:
+    def __init__(self, leaves: int = 3, spines: int = 2, each: int = 2, kernel: str | None = None) -> None:
+        self.kernel = kernel or os.environ.get("RDMAWATCH_LAB_KERNEL", "6.12")
         self.leaves, self.spines, self.each = range(1, leaves + 1), range(1, spines + 1), each
         ports = set[int]()
         while len(ports) < leaves * each:
@@ -55,7 +56,7 @@ class Fabric:
         self.pids: dict[int, int] = {}
 
     def __enter__(self) -> "Fabric":
-        boot = image.prepare(os.environ.get("RDMAWATCH_LAB_KERNEL", "6.12"))
+        boot = image.prepare(self.kernel)
         self.folder = Path(tempfile.mkdtemp(prefix="rdmawatch-fabric-"))
         shutil.copy(Path(__file__).with_name("agent.py"), self.folder)
         (self.folder / "secret").write_text(secrets.token_hex(32))

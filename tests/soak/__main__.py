@@ -9,7 +9,7 @@ import sys
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -18,9 +18,10 @@ from harness.exporter import get
 from lab.guests import Lab
 from lab.image import KERNELS
 from lab.probing import BULK, runs
+from soak.fabric import soak_fabric
 from soak.faults import KINDS, steps
-from soak.node import INHIBIT_FILE, Node
-from soak.verdict import COUNTS, PROBES_PER_MINUTE, NodeRecord, Record, Usage, floor, judge, probes_run
+from soak.node import INHIBIT_FILE, Node, scraping
+from soak.verdict import COUNTS, PROBES_PER_MINUTE, Check, NodeRecord, Record, Usage, floor, judge, probes_run
 
 
 class Soak:
@@ -54,21 +55,6 @@ class Soak:
             self.each(Node.measure)
             time.sleep(max(0, min(2, deadline - time.monotonic())))
         return True
-
-    @contextlib.contextmanager
-    def scraping(self) -> Iterator[None]:
-        done = threading.Event()
-
-        def keep_scraping(node: Node) -> None:
-            while not done.wait(1):
-                node.scrape()
-
-        for node in self.nodes:
-            threading.Thread(target=keep_scraping, args=(node,), daemon=True).start()
-        try:
-            yield
-        finally:
-            done.set()
 
     def settle(self) -> list[list[str]]:
         """Waits for a new success of every probe and then for no finding. Returns what each node still lacks."""
@@ -140,7 +126,7 @@ class Soak:
         self.lab.each(lambda guest: guest.run(f"cp /run/out/{RDMAWATCH.name} /run"))
         self.each(Node.mend_cable)
         self.each(Node.start)
-        with self.scraping():
+        with scraping(self.nodes):
             if any(lacking := self.settle()):
                 raise RuntimeError(f"the lab is not healthy before the first fault: {lacking}")
             before = self.rest()
@@ -167,6 +153,14 @@ def keep_evidence(lab: Lab, folder: Path) -> None:
                 f"grep . /proc/{guest.exporter_pid}/task/*/comm; dmesg | tail -n 300", 20)[1])
 
 
+def soak_pair(kernel: str, minutes: float, seed: int, folder: Path) -> list[Check]:
+    with Lab(kernel) as lab, (folder / "samples.jsonl").open("w") as samples:
+        try:
+            return judge(Soak(lab, samples).run(minutes, seed))
+        finally:
+            keep_evidence(lab, folder)
+
+
 def minutes_of(text: str) -> float:
     with contextlib.suppress(ValueError):
         if 0 < float(text) < float("inf"):
@@ -181,6 +175,8 @@ def main() -> int:
                         help="how long faults go on, though every kind comes at least once (default: 20)")
     parser.add_argument("--seed", type=int, default=random.randrange(1_000_000),
                         help="repeats an earlier soak's faults (default: random)")
+    parser.add_argument("--fabric", action="store_true",
+                        help="six nodes in the lab's fabric, with path probes, the gatherer and the fleet commands")
     arguments = parser.parse_args()
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
@@ -188,11 +184,8 @@ def main() -> int:
     folder.mkdir(parents=True)
     print(f"Linux {arguments.kernel}, seed {arguments.seed}. Samples and logs go to {folder}", flush=True)
     try:
-        with Lab(arguments.kernel) as lab, (folder / "samples.jsonl").open("w") as samples:
-            try:
-                checks = judge(Soak(lab, samples).run(arguments.minutes, arguments.seed))
-            finally:
-                keep_evidence(lab, folder)
+        soak = soak_fabric if arguments.fabric else soak_pair
+        checks = soak(arguments.kernel, arguments.minutes, arguments.seed, folder)
         passed = all(check.passed for check in checks)
         lines = [f"{'ok    ' if check.passed else 'FAILED'}  {check.text}" for check in checks]
     except (AssertionError, OSError, RuntimeError, KeyboardInterrupt) as failure:

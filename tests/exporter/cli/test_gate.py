@@ -52,7 +52,8 @@ def test_a_host_without_a_device_is_unknown(tmp_path):
 
 
 def test_a_shared_file_is_read_by_the_name_of_the_node_that_is_asked(start_exporter, host, tmp_path):
-    (tmp_path / "fleet.yml").write_text(json.dumps({"ports": [{"device": "mlx5_9", "up": True, "nodes": "gpu[01-08]"}]}))
+    (tmp_path / "fleet.yml").write_text(json.dumps({
+        "ports": [{"device": "mlx5_9", "up": True, "nodes": "gpu[01-08]"}]}))
     assert [gate("--url", start_exporter("--no-probes", *host, f"--node.name={name}").address,
                  f"--config.file={tmp_path}/fleet.yml")[0] for name in ("gpu07", "gpu09")] == [1, 0]
 
@@ -63,8 +64,8 @@ def test_the_file_of_silences_is_followed_without_a_signal(start_exporter, host,
         (tmp_path / "new").replace(tmp_path / "silences.yml")
 
     (tmp_path / "config.yml").write_text("")
-    exporter, other = (start_exporter("--no-probes", *host, f"--config.file={tmp_path}/config.yml", f"--node.name={name}")
-                       for name in ("gpu07", "gpu08"))
+    exporter, other = (start_exporter("--no-probes", *host, f"--config.file={tmp_path}/config.yml",
+                                      f"--node.name={name}") for name in ("gpu07", "gpu08"))
     second_port.write_text("1: DOWN\n")
     wait_for(exporter.findings, "the finding")
     write(SILENCE)
