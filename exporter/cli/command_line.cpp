@@ -91,6 +91,7 @@ const CLI::App* add_node_condition(CLI::App& app, ConditionOptions& options) {
   add_http_config(*command, options.http_config_file);
   command->add_option("--type", options.type, "The condition's type [RDMAFault]");
   command->add_option("--interval", options.interval, "How often to ask the exporter [30s]");
+  command->add_option("--grace", options.grace, "How long it may be blind before the condition says so [1m]");
   command->add_option("--service-account", options.account, "The folder with `token` and `ca.crt` [a pod's]")
       ->type_name("DIR");
   return command;

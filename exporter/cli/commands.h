@@ -27,6 +27,7 @@ struct ConditionOptions {
   std::string http_config_file;
   std::string type = "RDMAFault";
   std::string interval = "30s";
+  std::string grace = "1m";
   std::string account = "/var/run/secrets/kubernetes.io/serviceaccount";
 };
 

@@ -12,6 +12,8 @@ int keep_condition(const ConditionOptions& options) {
   const std::stop_token stop = stop_on_interrupt(0);
   const auto interval = bounded::duration(100ms, gate::ConditionKeeper::kHeartbeat)(options.interval);
   if (!interval) return complain("--interval: " + interval.error());
+  const auto grace = bounded::duration(0s, 1h)(options.grace);
+  if (!grace) return complain("--grace: " + grace.error());
   // Read anew each time, since certificates are renewed.
   const auto exporter = [&options] { return RemoteExporter::at(options.url, options.http_config_file); };
   if (const auto first = exporter(); !first) return complain(first.error());
@@ -33,7 +35,7 @@ int keep_condition(const ConditionOptions& options) {
     problems.resolve("exporter", "the exporter answers");
     return gate::judge(*status, {});
   };
-  gate::ConditionKeeper keeper(*node, ask, system_clock());
+  gate::ConditionKeeper keeper(*node, ask, *grace, system_clock());
   for (; !stop.stop_requested(); system_clock().sleep_for(*interval, stop)) {
     if (const auto kept = keeper.step(); kept) {
       problems.resolve("node", "the condition is kept again");

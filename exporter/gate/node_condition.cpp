@@ -58,9 +58,12 @@ Result<void> ConditionKeeper::step() {
     held_ = std::move(*found);
   }
   const Verdict verdict = ask_(ports_down_in(last_fault(held_)));
-  // One miss may be an exporter that is starting, as in every update.
-  const bool unknown = verdict.decision == Decision::unknown;
-  if (!std::exchange(was_unknown_, unknown) && unknown) return {};
+  if (verdict.decision == Decision::unknown) {
+    unknown_since_ = unknown_since_.value_or(clock_.now());
+    if (clock_.now() - *unknown_since_ < grace_) return {};
+  } else {
+    unknown_since_.reset();
+  }
 
   const Condition next = condition_for(verdict);
   const bool changed =

@@ -32,8 +32,10 @@ class ConditionKeeper {
   // It is given the ports that must be up again.
   using Ask = std::function<Verdict(std::span<const PortId> were_down)>;
 
-  ConditionKeeper(NodeRecord& node, Ask ask, Clock& clock)
-      : node_(node), ask_(std::move(ask)), clock_(clock) {}
+  // The gate may say unknown for `grace`, as it does in every update while the exporter and the gatherer
+  // start.
+  ConditionKeeper(NodeRecord& node, Ask ask, Duration grace, Clock& clock)
+      : node_(node), ask_(std::move(ask)), grace_(grace), clock_(clock) {}
 
   // Asks the gate once. What fails is tried again in the next step.
   Result<void> step();
@@ -43,10 +45,11 @@ class ConditionKeeper {
 
   NodeRecord& node_;
   Ask ask_;
+  Duration grace_;
   Clock& clock_;
   std::optional<Condition> held_;
   std::optional<TimePoint> written_;  // absent until the Node is known to have `held_`
-  bool was_unknown_ = false;
+  std::optional<TimePoint> unknown_since_;
   bool unannounced_ = false;
 };
 

@@ -147,7 +147,7 @@ def test_the_condition_follows_the_gate_and_outlasts_a_reboot(cluster, account, 
     def boot():
         exporter = start_exporter("--no-probes", *host, f"--web.listen-address={address}")
         keepers.append(spawn([RDMAWATCH, "node-condition", "plain", f"--url={address}", "--interval=200ms",
-                              f"--service-account={account}"], tmp_path / "keeper.log",
+                              "--grace=1s", f"--service-account={account}"], tmp_path / "keeper.log",
                              env={"KUBERNETES_SERVICE_HOST": "127.0.0.1",
                                   "KUBERNETES_SERVICE_PORT": str(cluster.port)}))
         return exporter

@@ -203,7 +203,7 @@ class Keeper : public testing::Test, public NodeRecord {
                            wanted_back.assign(ports.begin(), ports.end());
                            return answer;
                          },
-                         clock};
+                         1min, clock};
 };
 
 TEST_F(Keeper, AQuietNodeCostsTwoCallsForEachHeartbeatAndNoEvent) {
@@ -215,8 +215,8 @@ TEST_F(Keeper, AQuietNodeCostsTwoCallsForEachHeartbeatAndNoEvent) {
   EXPECT_TRUE(events.empty());
 }
 
-TEST_F(Keeper, EachChangeIsOneEventAndOneMissIsNoChange) {
-  for (const Verdict& next : {fine, blind, fine, down, down, fine, blind, blind, blind}) step(next);
+TEST_F(Keeper, EachChangeIsOneEventAndAStartIsNoChange) {
+  for (const Verdict& next : {fine, blind, blind, fine, down, down, fine, blind, blind, blind}) step(next);
   EXPECT_THAT(events, ElementsAre("PortDown", "NoFault", "NotWatched"));
   EXPECT_EQ(held.value().status, "Unknown");
 }
