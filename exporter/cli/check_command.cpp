@@ -33,7 +33,6 @@ Result<CheckedStatus> judge_remote(const config::Origin& origin, const CheckOpti
       complain(key.flag + " has no effect with --url: the exporter reads and probes by its own settings");
     }
   }
-  RDMAWATCH_TRY(config::load(own));
   const auto text =
       RemoteExporter::at(options.url, options.http_config_file).and_then(&RemoteExporter::status);
   const auto status = text.and_then(report::read_status);

@@ -62,7 +62,7 @@ class FileReader {
     if (!list.IsSequence())
       return error(at_line(list, "ports is a list; start each entry with `- device: NAME`"));
     for (const YAML::Node& item : list) {
-      PortEntry entry{{config_.probing.node}};
+      PortEntry entry{{config_.probing.node, &names_listed_}};
       RDMAWATCH_TRY(read_section(port_keys(), item, "", entry));
       if (entry.settings.device.empty()) return error(at_line(item, "this entry of ports needs a `device`"));
       if (item["nodes"] && !entry.here)
@@ -77,7 +77,7 @@ class FileReader {
     if (!list.IsSequence())
       return error(at_line(list, "silences is a list; start each entry with `- node: NAME`"));
     for (const YAML::Node& item : list) {
-      SilenceEntry entry{{config_.probing.node}};
+      SilenceEntry entry{{config_.probing.node, &names_listed_}};
       RDMAWATCH_TRY(read_section(silence_keys(), item, "", entry));
       if (const char* key = lacking_key(entry))
         return error(at_line(item, fmt::format("this entry of silences needs `{}`", key)));
@@ -137,6 +137,7 @@ class FileReader {
   const Origin& origin_;
   Config& config_;
   std::set<std::string> seen_;
+  std::size_t names_listed_ = 0;
 };
 
 Result<void> check_folder(std::string_view key, const std::string& path) {
@@ -181,8 +182,9 @@ Result<void> finish(Config& config) {
 
 Result<std::vector<Silence>> current_silences(const Config& config) {
   std::vector<Silence> silences = config.own_silences;
-  const std::string& file = config.silences_file.empty() ? config.usual_silences_file : config.silences_file;
-  if (config.silences_file.empty() && access(file.c_str(), F_OK) != 0) return silences;
+  const std::string& file = config.silences_file;
+  if (file.empty() || (config.silences_file_may_be_missing && access(file.c_str(), F_OK) != 0))
+    return silences;
   const auto root = load_yaml(file, kConfigLimits);
   RDMAWATCH_TRY(root);
   const Origin origin;
@@ -214,8 +216,10 @@ Result<Config> load(const Origin& origin) {
   RDMAWATCH_TRY(reader.read_ports((*root)["ports"]).map_error(in_the_file));
   RDMAWATCH_TRY(reader.read_silences((*root)["silences"], config.own_silences).map_error(in_the_file));
   if (const std::string beside = origin.file.substr(0, origin.file.rfind('/') + 1) + "silences.yml";
-      !origin.file.empty() && beside != origin.file)
-    config.usual_silences_file = beside;
+      config.silences_file.empty() && !origin.file.empty() && beside != origin.file) {
+    config.silences_file = beside;
+    config.silences_file_may_be_missing = true;
+  }
   auto silences = current_silences(config);
   RDMAWATCH_TRY(silences);
   config.probing.expectations.silences = std::move(*silences);

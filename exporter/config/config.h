@@ -26,7 +26,7 @@ struct Config {
   metrics::Options metrics;
   std::vector<Silence> own_silences;  // those of the configuration file itself
   std::string silences_file;
-  std::string usual_silences_file;  // read if no other is named, and need not be there
+  bool silences_file_may_be_missing = false;  // it was not named, and is only the usual one
 };
 
 // Where a configuration comes from. A reload reads the file again under the same flags.

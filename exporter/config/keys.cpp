@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "exporter/config/values.h"
 #include "probes/base/bounded.h"
 #include "probes/ceiling/names.h"
@@ -50,9 +52,16 @@ auto reading(const Parse& parse, Member member) {
 }
 
 Result<void> match_nodes(NodeEntry& entry, std::string_view text) {
-  return lists_node(text, entry.node).map([&entry](bool listed) {
-    entry.here = listed || entry.here == true;
-  });
+  constexpr std::size_t kMostNames = 1'000'000;
+  const auto patterns = node_patterns(text);
+  RDMAWATCH_TRY(patterns);
+  if ((*entry.names_listed += patterns->size()) > kMostNames)
+    return error(
+        fmt::format("the file's lists come to over {} nodes; use * in place of long ranges", kMostNames));
+  entry.here = entry.here == true || std::ranges::any_of(*patterns, [&entry](const std::string& pattern) {
+                 return matches_node(pattern, entry.node);
+               });
+  return {};
 }
 
 template <typename Entry>
@@ -278,7 +287,8 @@ std::vector<Key<Config>> verdict_keys() {
       {"gate.ignore", "--gate.ignore", "", "A cause that never takes the node out",
        causes(&GatePolicy::ignore), Shape::list},
       {"path.silences", "--path.silences", "silences.yml beside the configuration",
-       "A file with further `silences`, which is read every 5s", into(any_text, &Config::silences_file)},
+       "A file with further `silences`, which is followed without a signal",
+       into(any_text, &Config::silences_file)},
   };
 }
 

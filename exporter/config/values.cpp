@@ -111,18 +111,17 @@ Result<WallTime> point_in_time(std::string_view text) {
   return sys_days(date) + hours(part(4)) + minutes(part(5)) + seconds(part(6)) - east;
 }
 
-Result<bool> lists_node(std::string_view text, const std::string& node) {
+Result<std::vector<std::string>> node_patterns(std::string_view text) {
   // A regular expression would quietly match nothing.
   if (trim(text).empty() || text.find_first_of("^$|()+\\{") != std::string_view::npos ||
       text.find(".*") != std::string_view::npos)
     return error(quote(text) + " is not a list of nodes; write it like gpu07, gpu[01-16,20] or 'storage-*'");
-  const std::string without_domain = node.substr(0, node.find('.'));
-  return http::expand_host_list(text).map([&](const std::vector<std::string>& names) {
-    return std::ranges::any_of(names, [&](const std::string& name) {
-      return fnmatch(name.c_str(), node.c_str(), FNM_CASEFOLD) == 0 ||
-             fnmatch(name.c_str(), without_domain.c_str(), FNM_CASEFOLD) == 0;
-    });
-  });
+  return http::expand_host_list(text);
+}
+
+bool matches_node(const std::string& pattern, const std::string& node) {
+  return fnmatch(pattern.c_str(), node.c_str(), FNM_CASEFOLD) == 0 ||
+         fnmatch(pattern.c_str(), node.substr(0, node.find('.')).c_str(), FNM_CASEFOLD) == 0;
 }
 
 }  // namespace rdmawatch::config

@@ -26,7 +26,9 @@ Result<std::string> cause_name(std::string_view text);
 Result<std::string> gate_severity(std::string_view text);
 // "2027-01-05", "2027-01-05 14:00" or RFC 3339. Without a zone it is UTC.
 Result<WallTime> point_in_time(std::string_view text);
-// Whether a host list, in which * stands for any text, has this node. The node's domain may be left out.
-Result<bool> lists_node(std::string_view text, const std::string& node);
+// A host list, in which * stands for any text.
+Result<std::vector<std::string>> node_patterns(std::string_view text);
+// The pattern may leave out the node's domain.
+bool matches_node(const std::string& pattern, const std::string& node);
 
 }  // namespace rdmawatch::config

@@ -137,6 +137,9 @@ void Service::reload(const config::Origin& origin) {
 
 void Service::refresh_silences() {
   const auto current = config();
+  std::error_code missing;
+  const auto written = std::filesystem::last_write_time(current->silences_file, missing);
+  if (std::exchange(silences_written_, written) == written && silences_read_) return;
   auto silences = config::current_silences(*current);
   silences_read_ = silences.has_value();
   if (!silences)

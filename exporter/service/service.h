@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <deque>
+#include <filesystem>
 
 #include "exporter/service/watcher.h"
 #include "probes/http/server.h"
@@ -47,6 +48,7 @@ class Service {
   std::deque<Worker> threads_;
   std::atomic<bool> reload_succeeded_ = true;
   std::atomic<bool> silences_read_ = true;
+  std::filesystem::file_time_type silences_written_;  // of the file, when it was last read
   log::Problems problems_;
 };
 

@@ -23,8 +23,7 @@ void silence_values(std::string_view input) {
   } else {
     require_printable(time.error());
   }
-  if (const auto listed = config::lists_node(input, "gpu07.cluster.test"); !listed)
-    require_printable(listed.error());
+  if (const auto listed = config::node_patterns(input); !listed) require_printable(listed.error());
 }
 
 }  // namespace rdmawatch::fuzz

@@ -74,6 +74,9 @@ TEST(Config, AnIncompleteSilenceIsRefusedOnEveryNode) {
            {"node: 'gpu.*'", "write it like gpu07"}})
     EXPECT_THAT(from("silences: [{" + entry + "}]").error(), HasSubstr(message));
   EXPECT_THAT(from("ports: [{device: a, nodes: []}]").error(), HasSubstr("nodes is empty"));
+  std::string long_ranges = "ports:\n";
+  for (int entry = 0; entry < 1000; ++entry) long_ranges += "- {device: a, nodes: 'n[1-140000]'}\n";
+  EXPECT_THAT(from(long_ranges).error(), HasSubstr("line 9: nodes: the file's lists come to over"));
 }
 
 TEST(Config, TakesLinkNamesAndHostLists) {
