@@ -677,7 +677,7 @@ groups:
             group by (job, instance, peer) (
               peer:rdmawatch_blamed:ratio{symptom="unreachable"} * on (job, peer) group_left (instance) instance:rdmawatch_peer_name:info
               or label_replace(peer:rdmawatch_blamed:ratio{symptom="unreachable"} unless on (job, peer) instance:rdmawatch_peer_name:info, "instance", "$1", "peer", "(.+)")
-            )
+            ) unless on (job, instance) rdmawatch_finding{job=~".*rdmawatch.*", cause=~"port_down|device_stalled|pause_storm", severity="info"}
           ) unless on (job, instance) instance:rdmawatch_rebooting:info
           unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="peer_unreachable"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="peer_unreachable"}))
           unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="peer_unreachable", port=""}
@@ -694,7 +694,7 @@ groups:
             group by (job, instance, device, port) (
               rdmawatch_finding{job=~".*rdmawatch.*", cause=~"peer_unreachable", severity!="info", severity="critical"}
               unless on (job, peer) peer:rdmawatch_blamed:ratio
-              unless on (job, peer) (instance:rdmawatch_peer_name:info and on (job, instance) (ALERTS{alertname=~"RdmaPortDown|RdmaDeviceStalled|RdmaExporterDown"} or instance:rdmawatch_rebooting:info))
+              unless on (job, peer) (instance:rdmawatch_peer_name:info and on (job, instance) (ALERTS{alertname=~"RdmaPortDown|RdmaDeviceStalled|RdmaExporterDown"} or instance:rdmawatch_rebooting:info or rdmawatch_finding{job=~".*rdmawatch.*", cause=~"port_down|device_stalled|pause_storm", severity="info"}))
             )
             or group by (job, instance, device, port) (ALERTS{alertname="RdmaRailUnreachable", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
           ) unless on (job, instance) instance:rdmawatch_rebooting:info
@@ -713,7 +713,7 @@ groups:
             group by (job, instance, peer) (
               peer:rdmawatch_blamed:ratio{symptom="slow"} * on (job, peer) group_left (instance) instance:rdmawatch_peer_name:info
               or label_replace(peer:rdmawatch_blamed:ratio{symptom="slow"} unless on (job, peer) instance:rdmawatch_peer_name:info, "instance", "$1", "peer", "(.+)")
-            )
+            ) unless on (job, instance) rdmawatch_finding{job=~".*rdmawatch.*", cause=~"port_down|device_stalled|pause_storm", severity="info"}
             or group by (job, instance, peer) (ALERTS{alertname="RdmaNodeSlow", alertstate="firing"}) and on (job, peer) instance:rdmawatch_peer_name:info unless on (job, peer) (
               rdmawatch_probe_last_run_timestamp_seconds{job=~".*rdmawatch.*", probe="read", peer!="loopback"} > time() - (<<peer.count>> + 1) * <<probe.interval:seconds>>
               unless on (job, instance) rdmawatch_finding{job=~".*rdmawatch.*", cause=~"below_ceiling|large_transfer_collapse", severity!="info"}
@@ -734,14 +734,14 @@ groups:
             group by (job, instance, device, port) (
               rdmawatch_finding{job=~".*rdmawatch.*", cause=~"peer_unreachable", severity!="info"}
               unless on (job, peer) peer:rdmawatch_blamed:ratio
-              unless on (job, peer) (instance:rdmawatch_peer_name:info and on (job, instance) (ALERTS{alertname=~"RdmaPortDown|RdmaDeviceStalled|RdmaExporterDown"} or instance:rdmawatch_rebooting:info))
+              unless on (job, peer) (instance:rdmawatch_peer_name:info and on (job, instance) (ALERTS{alertname=~"RdmaPortDown|RdmaDeviceStalled|RdmaExporterDown"} or instance:rdmawatch_rebooting:info or rdmawatch_finding{job=~".*rdmawatch.*", cause=~"port_down|device_stalled|pause_storm", severity="info"}))
               unless (
                 rdmawatch_finding{job=~".*rdmawatch.*", cause=~"peer_unreachable", severity!="info", severity="warning"} and on (job, peer, device) (
                   group by (job, instance, device) (rdmawatch_finding{job=~".*rdmawatch.*", cause=~"peer_unreachable", severity!="info", severity="critical"})
                   * on (job, instance) group_left (peer) topk by (job, instance) (1, instance:rdmawatch_peer_name:info)
                 )
               )
-              unless on (job, instance, device) group by (job, instance) (ALERTS{alertname="RdmaPortDown"})
+              unless on (job, instance, device) group by (job, instance) (ALERTS{alertname="RdmaPortDown"} or rdmawatch_finding{job=~".*rdmawatch.*", cause=~"port_down|device_stalled|pause_storm", severity="info"})
             )
             or group by (job, instance, device, port) (ALERTS{alertname="RdmaPeerUnreachable", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
           ) unless on (job, instance) instance:rdmawatch_rebooting:info

@@ -80,7 +80,7 @@ Result<CheckedStatus> measure_status(const config::Origin& origin, const CheckOp
                                      verbs::Library& library) {
   const auto window = bounded::duration(100ms, 1h)(options.window);
   if (!window) return error("--window: " + window.error());
-  auto config = config::load(origin);
+  auto config = config::load(origin).and_then(config::with_silences);
   RDMAWATCH_TRY(config);
   // The report says all that the log would.
   log::configure(config->log_level == log::Level::debug ? log::Level::debug : log::Level::error,
@@ -132,8 +132,9 @@ int check(const config::Origin& origin, const CheckOptions& options, verbs::Libr
   if (options.gate) {
     const auto document =
         status.and_then([](const CheckedStatus& seen) { return report::read_status(seen.json); });
-    return document ? pass_the_gate(gate::judge(*document, status->gate))
-                    : complain_at_the_gate(document.error());
+    return document
+               ? pass_the_gate(gate::judge(*document, status->gate, gate::ports_down_in(options.last_line)))
+               : complain_at_the_gate(document.error());
   }
   const auto verdict = status.and_then([&](const CheckedStatus& seen) {
     return report::check_report(seen.json, wants_colour(), options.detail);

@@ -33,7 +33,7 @@ int keep_condition(const ConditionOptions& options) {
       return gate::unknown_because(status.error());
     }
     problems.resolve("exporter", "the exporter answers");
-    return gate::judge(*status, {});
+    return gate::judge(*status, {}, were_down);
   };
   gate::ConditionKeeper keeper(*node, ask, *grace, system_clock());
   for (; !stop.stop_requested(); system_clock().sleep_for(*interval, stop)) {

@@ -33,7 +33,7 @@ void require_room_to_work() {
 }  // namespace
 
 int check_configuration(const config::Origin& origin) {
-  const auto config = config::load(origin);
+  const auto config = config::load(origin).and_then(config::with_silences);
   if (!config) return complain(config.error());
   if (const auto guard = prepare_listeners(*config); !guard) return complain(guard.error());
   const schedule::PeerSettings& peers = config->probing.peers;
@@ -63,7 +63,9 @@ int serve(const config::Origin& origin, verbs::Library& library) {
   log::configure(config->log_level, config->log_format);
   const auto guard = prepare_listeners(*config);
   if (!guard) return complain(guard.error());
-  const auto service = service::Service::start(*config, library, system_clock());
+  // refresh_silences() below tells of a bad file.
+  const auto service =
+      service::Service::start(config::with_silences(*config).value_or(*config), library, system_clock());
   if (!service) return complain(service.error());
   auto server = http::Server::start({.address = config->web_address, .tls = (*guard)->tls()},
                                     web::routes(**service, *guard, RDMAWATCH_VERSION));

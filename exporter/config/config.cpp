@@ -180,20 +180,17 @@ Result<void> finish(Config& config) {
 
 }  // namespace
 
-Result<std::vector<Silence>> current_silences(const Config& config) {
-  std::vector<Silence> silences = config.own_silences;
+Result<Config> with_silences(Config config) {
+  std::vector<Silence>& silences = config.probing.expectations.silences = config.own_silences;
   const std::string& file = config.silences_file;
-  if (file.empty() || (config.silences_file_may_be_missing && access(file.c_str(), F_OK) != 0))
-    return silences;
+  if (file.empty() || (config.silences_file_may_be_missing && access(file.c_str(), F_OK) != 0)) return config;
   const auto root = load_yaml(file, kConfigLimits);
   RDMAWATCH_TRY(root);
-  const Origin origin;
-  Config named{.probing = {.node = config.probing.node}};
   // The list may stand alone, or under its key as in the configuration.
   const bool keyed = root->IsMap() && root->size() == 1 && (*root)["silences"];
-  const auto read = FileReader(origin, named).read_silences(keyed ? (*root)["silences"] : *root, silences);
+  const auto read = FileReader({}, config).read_silences(keyed ? (*root)["silences"] : *root, silences);
   if (!read) return error(quote(file) + ' ' + read.error());
-  return silences;
+  return config;
 }
 
 Result<Config> load(const Origin& origin) {
@@ -220,9 +217,7 @@ Result<Config> load(const Origin& origin) {
     config.silences_file = beside;
     config.silences_file_may_be_missing = true;
   }
-  auto silences = current_silences(config);
-  RDMAWATCH_TRY(silences);
-  config.probing.expectations.silences = std::move(*silences);
+  config.probing.expectations.silences = config.own_silences;
   RDMAWATCH_TRY(finish(config));
   return config;
 }

@@ -38,7 +38,8 @@ struct Origin {
 // An error names the key or flag, and for a file the line.
 Result<Config> load(const Origin& origin);
 
-// This node's: the configuration's own, and those that its file of silences has now.
-Result<std::vector<Silence>> current_silences(const Config& config);
+// The same configuration, with what its file of silences says now. It is read apart, since that file changes
+// often and a mistake in it must not keep an exporter from starting.
+Result<Config> with_silences(Config config);
 
 }  // namespace rdmawatch::config

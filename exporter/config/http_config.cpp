@@ -107,6 +107,8 @@ Result<http::Access> read_http_config(const std::string& path) {
 }
 
 Result<std::string> take_scheme(std::string_view address, http::Access& access) {
+  if (address.find('@') != std::string_view::npos)
+    return error("an address cannot hold a user or a password; give basic_auth in --http.config.file");
   const auto end = address.find("://");
   if (end != std::string_view::npos) {
     const std::string scheme = lower(address.substr(0, end));

@@ -55,7 +55,8 @@ Result<void> match_nodes(NodeEntry& entry, std::string_view text) {
   constexpr std::size_t kMostNames = 1'000'000;
   const auto patterns = node_patterns(text);
   RDMAWATCH_TRY(patterns);
-  if ((*entry.names_listed += patterns->size()) > kMostNames)
+  *entry.names_listed += patterns->size();
+  if (*entry.names_listed > kMostNames)
     return error(
         fmt::format("the file's lists come to over {} nodes; use * in place of long ranges", kMostNames));
   entry.here = entry.here == true || std::ranges::any_of(*patterns, [&entry](const std::string& pattern) {

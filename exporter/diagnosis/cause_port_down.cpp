@@ -117,22 +117,31 @@ void missing_devices(const RuleInput& input, Findings& findings) {
   }
 }
 
-// After a restart no rule may name them, and they would pass for further ports that are down.
-long silenced_and_unnamed(const RuleInput& input, const Findings& findings,
-                          const std::vector<std::string>& up) {
-  std::set<PortId> ports;
+// After a restart no rule may name a silenced port, and it would pass for a further one that is down.
+long silenced_and_unnamed(const RuleInput& input, const Findings& findings, long not_listed) {
+  std::set<PortId> down;
+  std::set<PortId> absent;
+  const auto& devices = input.snapshot.host.devices;
   for (const Silence& silence : input.expectations.silences) {
-    if (silence.cause == name_of(Cause::port_down) && !silence.device.empty() &&
-        input.snapshot.wall < silence.until)
-      ports.insert({silence.device, silence.port.value_or(1)});
+    if (silence.cause != name_of(Cause::port_down) || silence.device.empty() ||
+        silence.until <= input.snapshot.wall)
+      continue;
+    if (std::ranges::count(devices, silence.device, &DeviceState::name) == 0)
+      absent.insert({silence.device, silence.port.value_or(1)});
+    for (const PortView& view : input.ports) {
+      if (view.port.state && !view.port.active() &&
+          silence.covers(silence.cause, view.id().device, view.id().port))
+        down.insert(view.id());
+    }
   }
-  return std::ranges::count_if(ports, [&](const PortId& id) {
-    return !input.unused(id) && std::ranges::count(up, id.name()) == 0 &&
-           std::ranges::none_of(findings, [&id](const Finding& finding) {
-             return finding.cause == Cause::port_down && finding.device == id.device &&
-                    finding.port == id.port;
-           });
-  });
+  const auto is_unnamed = [&](const PortId& id) {
+    return !input.unused(id) && std::ranges::none_of(findings, [&id](const Finding& finding) {
+      return finding.cause == Cause::port_down && finding.device == id.device && finding.port == id.port;
+    });
+  };
+  // A silence for many nodes may name a device that this one never had.
+  return std::ranges::count_if(down, is_unnamed) +
+         std::clamp<long>(not_listed, 0, std::ranges::count_if(absent, is_unnamed));
 }
 
 // Runs after the rules that name single ports, and speaks only if they leave some unaccounted for.
@@ -156,8 +165,9 @@ void too_few_ports(const RuleInput& input, Findings& findings) {
     }
   }
   const int wanted = *input.expectations.ports;
-  const long accounted_for = std::ranges::count(findings, Cause::port_down, &Finding::cause) +
-                             silenced_and_unnamed(input, findings, up);
+  const long accounted_for =
+      std::ranges::count(findings, Cause::port_down, &Finding::cause) +
+      silenced_and_unnamed(input, findings, wanted - std::ssize(up) - std::ssize(down) - unknown);
   if (std::ssize(up) + unknown + accounted_for >= wanted) return;
   Finding& finding = findings.emplace_back(Finding{Cause::port_down, Severity::critical});
   finding.summary = fmt::format("{} {} up, where {} should be.", up.size(),

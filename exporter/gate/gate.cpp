@@ -24,13 +24,16 @@ bool is_fault(const Node& finding) {
   return finding["severity"].text() == "critical" || finding["severity"].text() == "warning";
 }
 
-bool takes_out(const Node& finding, const GatePolicy& policy) {
+bool takes_out(const Node& finding, const GatePolicy& policy, std::span<const PortId> were_down) {
   const std::string cause = finding["cause"].text();
   const std::string blame = finding["blame"].text();
   if (!is_fault(finding) || std::ranges::count(policy.ignore, cause) > 0) return false;
+  const bool critical = finding["severity"].text() == "critical";
+  if (critical && cause == "port_down" &&
+      std::ranges::count(were_down, report::port_name(finding), &PortId::name) > 0)
+    return true;
   if (std::ranges::count(policy.also, cause) > 0) return blame != "fabric" && blame != "peer";
-  return (blame == "host" || blame == "link") &&
-         (finding["severity"].text() == "critical" || policy.severity == "warning");
+  return (blame == "host" || blame == "link") && (critical || policy.severity == "warning");
 }
 
 // Version 0.1.0 gives no blame, so its faults can be neither acted on nor called harmless.
@@ -84,10 +87,8 @@ std::vector<Node> those_that(const Node& status, const std::function<bool(const 
 
 Verdict keep(const Node& status) {
   const std::vector<Node> ports = status["ports"].items();
-  std::string line =
-      fmt::format("keep: {} of {} up",
-                  std::ranges::count_if(ports, [](const Node& port) { return port["up"].flag() == true; }),
-                  fmt::format("{} port{}", ports.size(), ports.size() == 1 ? "" : "s"));
+  const auto up = std::ranges::count_if(ports, [](const Node& port) { return port["up"].flag() == true; });
+  std::string line = fmt::format("keep: {} of {} port{} up", up, ports.size(), ports.size() == 1 ? "" : "s");
   if (const long silenced = report::count_silenced(status); silenced > 0)
     line += fmt::format(", {} silenced", silenced);
   if (const auto faults = those_that(status, is_fault); !faults.empty())
@@ -97,9 +98,10 @@ Verdict keep(const Node& status) {
 
 }  // namespace
 
-Verdict judge(const Node& status, const GatePolicy& policy) {
+Verdict judge(const Node& status, const GatePolicy& policy, std::span<const PortId> were_down) {
   const GatePolicy chosen = policy.empty() ? policy_of(status["gate"]) : policy;
-  const auto own = those_that(status, [&chosen](const Node& finding) { return takes_out(finding, chosen); });
+  const auto own =
+      those_that(status, [&](const Node& finding) { return takes_out(finding, chosen, were_down); });
   if (!own.empty())
     return {Decision::take_out, fitted(listed(own, kLongestLine)), own.front()["cause"].text()};
   if (const auto unseen = those_that(status, cannot_be_judged); !unseen.empty())

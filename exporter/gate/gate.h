@@ -18,8 +18,9 @@ struct Verdict {
   std::string cause;  // the first that takes the node out
 };
 
-// If `policy` says nothing, the node's own holds.
-Verdict judge(const report::Node& status, const GatePolicy& policy);
+// If `policy` says nothing, the node's own holds. One of `were_down` that is still down counts whatever its
+// blame.
+Verdict judge(const report::Node& status, const GatePolicy& policy, std::span<const PortId> were_down = {});
 Verdict unknown_because(std::string_view problem);
 
 // The ports that a text with such a line in it names as down. A restart forgets that they were ever up.

@@ -109,7 +109,7 @@ bool Service::healthy() const {
 }
 
 Result<void> Service::apply(const config::Origin& origin) {
-  auto next = config::load(origin);
+  auto next = config::load(origin).and_then(config::with_silences);
   RDMAWATCH_TRY(next);
   const auto current = config();
   const std::string& secret = next->probing.peers.secret_file;
@@ -140,15 +140,12 @@ void Service::refresh_silences() {
   std::error_code missing;
   const auto written = std::filesystem::last_write_time(current->silences_file, missing);
   if (std::exchange(silences_written_, written) == written && silences_read_) return;
-  auto silences = config::current_silences(*current);
-  silences_read_ = silences.has_value();
-  if (!silences)
-    return problems_.report("silences", silences.error(), "keeping the old silences: " + silences.error());
+  const auto next = config::with_silences(*current);
+  silences_read_ = next.has_value();
+  if (!next) return problems_.report("silences", next.error(), "keeping the old silences: " + next.error());
   problems_.resolve("silences", "the file of silences can be read again");
-  if (*silences == current->probing.expectations.silences) return;
-  config::Config next = *current;
-  next.probing.expectations.silences = std::move(*silences);
-  observer_.reconfigure(next);
+  if (next->probing.expectations.silences == current->probing.expectations.silences) return;
+  observer_.reconfigure(*next);
   watcher_.observe_again();
   log::info("this node's silences have changed");
 }

@@ -44,7 +44,7 @@ class SystemLibrary final : public Library {
   // Only the file's name tells: libibverbs.so.1.14.44.0.
   std::optional<int> release_number() const override {
     Dl_info library{};
-    if (dladdr(dlsym(RTLD_NEXT, "ibv_open_device"), &library) == 0) return std::nullopt;
+    if (dladdr(dlsym(RTLD_DEFAULT, "ibv_open_device"), &library) == 0) return std::nullopt;
     std::error_code ignored;
     const std::string name = std::filesystem::canonical(library.dli_fname, ignored).filename();
     const auto parts = split(name, '.');

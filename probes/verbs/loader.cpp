@@ -11,19 +11,20 @@ namespace rdmawatch::verbs {
 bool load_libibverbs() {
   // The newest call that is used came with rdma-core 34.
   static const bool loaded = dlopen("libibverbs.so.1", RTLD_NOW | RTLD_GLOBAL) != nullptr &&
-                             dlsym(RTLD_NEXT, "ibv_reg_dmabuf_mr") != nullptr;
+                             dlsym(RTLD_DEFAULT, "ibv_reg_dmabuf_mr") != nullptr;
   return loaded;
 }
 
 }  // namespace rdmawatch::verbs
 
-// RTLD_NEXT passes over these definitions, and finds a preloaded library first.
-#define REAL(name)                                                                               \
-  [] {                                                                                           \
-    static const auto found = rdmawatch::verbs::load_libibverbs()                                \
-                                  ? reinterpret_cast<decltype(&(name))>(dlsym(RTLD_NEXT, #name)) \
-                                  : nullptr;                                                     \
-    return found;                                                                                \
+// RTLD_DEFAULT finds a preloaded library first, and never these definitions, which are not exported. Before
+// glibc 2.36, RTLD_NEXT would give the oldest version of each symbol, whose structs differ.
+#define REAL(name)                                                                                  \
+  [] {                                                                                              \
+    static const auto found = rdmawatch::verbs::load_libibverbs()                                   \
+                                  ? reinterpret_cast<decltype(&(name))>(dlsym(RTLD_DEFAULT, #name)) \
+                                  : nullptr;                                                        \
+    return found;                                                                                   \
   }()
 
 #pragma push_macro("ibv_query_port")

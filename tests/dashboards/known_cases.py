@@ -5,7 +5,7 @@ DOWN = "@ mlx5_0:1 is down or missing. Ports up on the node: 0."
 ERRORS = "@ mlx5_0:1 counts 600 symbol, CRC and uncorrected FEC errors a minute."
 
 
-def silence(node: Node, cause: str, minutes: int = DAY, **subject: str) -> Node:
+def silence(node: Node, cause: str, minutes: int = DAY, /, **subject: str) -> Node:
     return node.set("silence_end_timestamp_seconds", until(minutes, 60 * minutes), cause=cause, reason="why", **subject)
 
 
@@ -15,8 +15,9 @@ def case_silences() -> Scenario:
     def noisy(name: str, alive: Value = 1) -> Node:
         return fleet.node(name, alive).port("port_physical_errors_total", rising(600))
 
-    for name, subject in (("port", PORT), ("card", CARD), ("node", {})):
-        silence(noisy(name), "physical_errors", **subject)
+    silence(noisy("port"), "physical_errors", **PORT)
+    silence(noisy("card"), "physical_errors", **CARD)
+    silence(noisy("node"), "physical_errors")
     silence(noisy("other-port"), "physical_errors", device="mlx5_0", port="2").fires(
         "RdmaPhysicalErrors", ERRORS, **PORT)
     silence(noisy("other-card"), "physical_errors", device="mlx5_1").fires("RdmaPhysicalErrors", ERRORS, **PORT)
@@ -25,6 +26,10 @@ def case_silences() -> Scenario:
     # The rules remember that it was up, so the exporter's word alone would not be enough.
     silence(fleet.node("down").port("port_up", until(10, 1, 0)), "port_down", **PORT)
     silence(fleet.node("slot").card("pcie_errors_total", rising(1), link="0", type="fatal"), "pcie_errors", **PORT)
+    # Its own alert would have inhibited what its peers say of it.
+    silence(fleet.node("storm"), "pause_storm", **PORT).finding("pause_storm", severity="info")
+    for name in ("near", "far"):
+        fleet.node(name).set("peer_reachable", 1, peer="storm").finding("peer_unreachable", peer="storm")
     return fleet
 
 

@@ -58,7 +58,8 @@ def test_it_drains_for_the_nodes_own_fault_and_keeps_anothers_reason(start_expor
     second_port.write_text("1: DOWN\n")
     wait_for(lambda: exporter.findings()[0]["blame"] != "fabric", "its own fault")
     assert health_check(exporter) == DRAIN
-    assert health_check(exporter, "IDLE+DRAIN", "new disks") == ""
+    assert health_check(exporter, "IDLE+DRAIN", "new disks") == health_check(exporter, "IDLE+DRAIN", OURS) == ""
+    assert health_check(exporter, "IDLE+DRAIN", "rdmawatch: port_down on mlx4_0:1") == DRAIN, "another port has failed"
 
 
 def test_it_resumes_only_if_asked_its_own_drain_and_a_port_that_is_back(start_exporter, host, second_port, health_check,

@@ -22,6 +22,10 @@ def tarball(tmp_path_factory):
     return Path(run(DEPLOY / "build-tarball", tmp_path_factory.mktemp("tarball"), timeout=3600).splitlines()[-1])
 
 
+def old_glibc():
+    return next(CACHE.parent.glob("tarball-*/prefix/x86_64-conda-linux-gnu/sysroot/lib64"))
+
+
 @pytest.fixture
 def old_root(tarball, host, tmp_path):
     """The made-up host's folder, with only glibc 2.28 and the tarball added. Returns how to run a program there."""
@@ -30,10 +34,9 @@ def old_root(tarball, host, tmp_path):
     root = tmp_path / "host"
     (root / "opt").mkdir()
     (root / "lib64").mkdir()
-    glibc = next(CACHE.parent.glob("tarball-*/prefix/x86_64-conda-linux-gnu/sysroot/lib64"))
     for name in ("ld-linux-x86-64.so.2", "libc.so.6", "libm.so.6", "libdl.so.2", "librt.so.1", "libpthread.so.0",
                  "libresolv.so.2"):
-        shutil.copy(glibc / name, root / "lib64")
+        shutil.copy(old_glibc() / name, root / "lib64")
     run("tar", "-C", root / "opt", "--strip-components=1", "-xf", tarball)
     assert "version 2.28" in run("chroot", root, "/lib64/libc.so.6")
     # The loader needs /proc to find the program's own folder.
@@ -58,6 +61,16 @@ def test_without_libibverbs_it_watches_explains_and_says_why_it_cannot_probe(old
                              ready=False)
     assert run(*old_root, program, "check", "--gate", f"--url={guarded.address}", "--http.config.file=/http.yml") == (
         "keep: 2 of 2 ports up\n")
+
+
+def test_on_the_old_glibc_it_probes_too(tarball, lab):
+    """With conda-forge's libibverbs, since Debian's needs a newer glibc."""
+    guest, glibc = lab.guests[0], old_glibc()
+    guest.run(f"mkdir /run/tarball; tar -C /run/tarball --strip-components=1 -xf {tarball}")
+    status = json.loads(guest.run(f"{glibc}/ld-linux-x86-64.so.2 --library-path {glibc}:{glibc.parents[2]}/lib "
+                                  "/run/tarball/bin/rdmawatch check --window=200ms --json; rm -r /run/tarball"))
+    assert {probe["probe"]: probe["result"] for probe in status["ports"][0]["probes"]} == dict.fromkeys(
+        ("latency", *BULK), "success")
 
 
 def test_it_holds_the_units_rules_and_dashboards_but_no_libibverbs(tarball):

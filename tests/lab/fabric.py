@@ -47,7 +47,7 @@ class Place(NamedTuple):
 
 class Fabric:
     def __init__(self, leaves: int = 3, spines: int = 2, each: int = 2, kernel: str | None = None) -> None:
-        self.kernel = kernel or os.environ.get("RDMAWATCH_LAB_KERNEL", "6.12")
+        self.kernel = kernel or str(os.environ.get("RDMAWATCH_LAB_KERNEL", "6.12"))
         self.leaves, self.spines, self.each = range(1, leaves + 1), range(1, spines + 1), each
         ports = set[int]()
         while len(ports) < leaves * each:

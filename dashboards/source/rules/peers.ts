@@ -72,6 +72,8 @@ const accusers = (symptom: Symptom) =>
   `${figure(last(REPORTERS, `symptom="${symptom}"`), PEER, "count")} of the
   ${figure(`count(group by (instance) (${last("rdmawatch_peer_reachable")}))`, PEER, "count")} nodes that probe it`;
 
+// These causes are info only when silenced. Their alerts would have stood for all that the peers say of the node.
+const SILENCED_OUTAGE = metric("finding", 'cause=~"port_down|device_stalled|pause_storm"', 'severity="info"');
 const OUTAGES: AlertName[] = ["RdmaPortDown", "RdmaDeviceStalled", "RdmaExporterDown"];
 const ownFault = (cause: string) => `${complaints(cause)}\nunless ${on(PEER)} ${BLAMED}`;
 // What a peer says of its own device stands for the complaints about it, if the rail has that name here too.
@@ -85,7 +87,7 @@ const slowing = Object.entries(table)
   .filter(([, { effects }]) => effects.some(([effect]) => effect === "below_ceiling"))
   .map(([cause]) => cause);
 const SLOW_RAIL = complaints(["below_ceiling", ...slowing].join("|"), 'peer=""');
-const PEER_IS_DOWN = `${on(PEER)} (${NAMES} and ${on(NODE)} (ALERTS{alertname=~"${OUTAGES.join("|")}"} or ${REBOOTING}))`;
+const PEER_IS_DOWN = `${on(PEER)} (${NAMES} and ${on(NODE)} (ALERTS{alertname=~"${OUTAGES.join("|")}"} or ${REBOOTING} or ${SILENCED_OUTAGE}))`;
 const peersWith = (cause: string) => names(`rdmawatch_finding{@,cause="${cause}"}`, "peer", PORT);
 const slowest = (name: string, probe: string, ...matchers: string[]) =>
   `min(${last(`rdmawatch_probe_${name}`, `probe=~"${probe}"`, ...matchers)})`;
@@ -98,7 +100,7 @@ export const peerAlerts = [
     `${THE_NODE} cannot be reached by ${accusers("unreachable")}.`,
     `group ${by(NAMED)} (
       ${blamed("unreachable")}
-    )`,
+    ) unless ${on(NODE)} ${SILENCED_OUTAGE}`,
   ),
   alert(
     "RdmaRailUnreachable",
@@ -119,7 +121,7 @@ export const peerAlerts = [
     // Once firing, it waits for a peer to try again and find nothing wrong.
     `group ${by(NAMED)} (
       ${blamed("slow")}
-    )
+    ) unless ${on(NODE)} ${SILENCED_OUTAGE}
     or ${firing("RdmaNodeSlow", NAMED)} and ${on(PEER)} ${NAMES} unless ${on(PEER)} (
       ${fresh('probe="read"', 'peer!="loopback"')}
       unless ${on(NODE)} ${complaints(SYMPTOMS.slow)}
@@ -139,7 +141,7 @@ export const peerAlerts = [
       unless (
         ${complaints("peer_unreachable", 'severity="warning"')} and ${admitted(DEAD_RAIL)}
       )
-      unless ${on(NODE, "device")} group ${by(NODE)} (ALERTS{alertname="RdmaPortDown"})`,
+      unless ${on(NODE, "device")} group ${by(NODE)} (ALERTS{alertname="RdmaPortDown"} or ${SILENCED_OUTAGE})`,
     ),
   ),
   alert(

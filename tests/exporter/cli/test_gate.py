@@ -81,6 +81,9 @@ def test_the_file_of_silences_is_followed_without_a_signal(start_exporter, host,
     write(SILENCE | {"until": "soon"})
     wait_for(lambda: exporter.metrics().value("config_last_reload_successful") == 0, "the refusal")
     assert exporter.status()["status"] == "ok" and "is not a date and time" in exporter.log()
+    restarted = start_exporter("--no-probes", *host, f"--config.file={tmp_path}/config.yml")
+    wait_for(lambda: restarted.metrics().value("config_last_reload_successful") == 0, "it to run and say so")
+    assert gate("--no-probes", *host, f"--config.file={tmp_path}/config.yml")[0] == 2
     write(SILENCE | {"until": "2020-01-05"})
     wait_for(lambda: exporter.status()["status"] == "critical", "the silence to be over")
     assert exporter.metrics().value("config_last_reload_successful") == 1

@@ -27,7 +27,7 @@ class Gate : public testing::Test {
   Verdict verdict(const GatePolicy& policy = {}, std::string_view last_line = {}) {
     const std::string status = report::status_json(rig.snapshot, rig.step());
     const auto judged = report::with_expectations(status, {}, {}, ports_down_in(last_line));
-    return judge(judged.and_then(report::read_status).value(), policy);
+    return judge(judged.and_then(report::read_status).value(), policy, ports_down_in(last_line));
   }
 
   void restart() { rig.diagnoser = {}; }
@@ -151,6 +151,28 @@ TEST_F(Gate, ASilencedPortIsNotMissedInTheCountAfterARestart) {
   rig.port(0).state = 1;
   restart();
   EXPECT_EQ(verdict().decision, take_out);
+}
+
+TEST_F(Gate, ASilenceStandsInTheCountOnlyForAPortThatIsDownOrMissing) {
+  rig.expectations.ports = 2;
+  rig.port(1).state = 1;
+  rig.port(1).number = 2;
+  silence("port_down", "mlx5_9");
+  restart();
+  EXPECT_EQ(verdict().decision, take_out) << "this node never had that device";
+  silence("port_down", "mlx5_1", std::nullopt);
+  restart();
+  EXPECT_EQ(verdict().decision, keep);
+  rig.devices.pop_back();
+  restart();
+  EXPECT_EQ(verdict().decision, keep);
+}
+
+TEST_F(Gate, APortThatWasDownIsNotBackWhileItWaitsForASubnetManager) {
+  rig.infiniband("EDR", 100);
+  rig.port().state = 2;
+  EXPECT_EQ(verdict().decision, keep);
+  EXPECT_EQ(verdict({}, "port_down on mlx5_0:1").line, "port_down on mlx5_0:1");
 }
 
 TEST_F(Gate, WhatFollowsFromASilencedFindingIsSilencedOnlyWhileItHolds) {

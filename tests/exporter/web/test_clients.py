@@ -59,6 +59,8 @@ def test_each_thing_that_is_wrong_is_unknown_and_named(guarded, ask, tmp_path):
             (with_tls(ca_file="password"), "ca_file is not PEM"),
             (GOOD | {"bearer_token": "a"}, "both basic_auth and a token"),
             (GOOD | {"proxy_url": "http://127.0.0.1:1"}, '"proxy_url" is not supported'),
+            ({"basic_auth": {f"password:{PASSWORD}": None}}, 'a colon and a space after "password"'),
             ({"tls_server_config": {}}, "the keys here are: tls_config")):
         code, said = ask(guarded, config)
         assert code == 3 and message in said, config
+    assert "cannot hold a user or a password" in ask(f"https://slurm:{PASSWORD}@{guarded}", {})[1]
