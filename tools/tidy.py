@@ -60,7 +60,7 @@ def tidy(files: list[Path], flags: tuple[str, ...]) -> bool:
 def check(sources: list[Path]) -> bool:
     """Outside CI, a file that passed is not checked again until it or the settings change."""
     PASSED.mkdir(parents=True, exist_ok=True)
-    database = json.loads(Path("build/compile_commands.json").read_text())
+    database = json.loads(Path("build/lint/compile_commands.json").read_text())
     commands = {Path(entry["file"]).resolve(): shlex.split(entry["command"]) for entry in database}
     groups: dict[tuple[Path, tuple[str, ...]], list[Path]] = defaultdict(list)
     strays = [file for file in sources if file.resolve() not in commands]
