@@ -12,6 +12,11 @@ from lab.probing import BULK, QUICK, runs, wait_for_reason
 
 pytestmark = pytest.mark.release
 CONFIG = "/etc/rdmawatch/rdmawatch.yml"
+GATHERED = ["modules", "kernel_log", "workloads", "lldp"]
+
+
+def working_collectors(guest):
+    return {labels["collector"] for labels, value in guest.metrics().select("collector_success") if value == 1}
 
 
 @pytest.fixture(scope="module")
@@ -73,14 +78,15 @@ def test_the_service_starts_at_boot_and_probes_inside_its_sandbox(nodes):
     node, guest = nodes[0], nodes[0].guest
     wait_for(lambda: runs(guest, "latency"), "a probe with the packaged configuration", 60, 1)
     metrics, status = guest.metrics(), node.status()
-    assert [value for _, value in metrics.select("collector_success")] == [1] * 3
+    assert working_collectors(guest) >= {"sysfs", "ethtool", "pcie"}
     assert "CPU0" in node.read("/proc/interrupts")
     assert metrics.select("pcie_max_payload_bytes")
     assert status["Uid"].split()[0] != "0" and int(status["CapBnd"], 16) == 0 and status["Seccomp"] == "2"
 
-    assert guest.status()["lacking"] == ["modules", "kernel_log"]
+    assert guest.status()["lacking"] == GATHERED
     node.run("machine", "systemctl enable --now rdmawatch-gather")
-    wait_for(lambda: [value for _, value in guest.metrics().select("collector_success")] == [1] * 7, "the gatherer")
+    wait_for(lambda: working_collectors(guest) >= set(GATHERED), "the gatherer")
+    assert {value for _, value in guest.metrics().select("collector_success")} == {1}
 
     config = json.dumps(QUICK | {
         "probe": QUICK["probe"] | {"interval": "2s", "inhibit_file": "/run/rdmawatch/inhibit"},
