@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <climits>
 #include <nlohmann/json.hpp>
 
 #include "probes/base/text.h"
@@ -18,13 +19,17 @@ Result<Baseline> parse_baseline(std::string_view json) {
     return value.is_null() ? std::nullopt
                            : std::optional(Bandwidth::from_bytes_per_second(value.get<double>()));
   };
+  // get<int>() would also take 1e300.
+  const auto count_in = [](const Json& value) {
+    return static_cast<int>(std::min<std::uint64_t>(value.get_ref<const std::uint64_t&>(), INT_MAX));
+  };
   try {
     const Json result = Json::parse(json, without_pairs);
-    if (result.at("version").get<int>() > kResultVersion)
+    if (count_in(result.at("version")) > kResultVersion)
       return error("it was saved by a later rdmawatch; use that one");
-    Baseline baseline{result.at("size").get<std::uint32_t>()};
+    Baseline baseline{static_cast<std::uint32_t>(count_in(result.at("size")))};
     for (const Json& port : result.at("ports")) {
-      baseline.ports[{port.at("node"), {port.at("device"), port.at("port")}}] = {
+      baseline.ports[{port.at("node"), {port.at("device"), count_in(port.at("port"))}}] = {
           rate_in(port.at("sent_bytes_per_second")), rate_in(port.at("received_bytes_per_second"))};
     }
     return baseline;

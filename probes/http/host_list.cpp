@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <map>
 #include <set>
 #include <utility>
@@ -95,16 +96,21 @@ Result<std::vector<Address>> parse_host_list(std::string_view text, int default_
 }
 
 std::string fold_host_list(std::span<const std::string> names) {
+  constexpr const char* kDigits = "0123456789";
+  constexpr std::size_t kMostDigits = 9;
+  std::set<std::string> folded;
   // By what stands before and after the last number, and then by its length and its digits.
   std::map<std::pair<std::string, std::string>, std::set<std::pair<std::size_t, std::string>>> groups;
   for (const std::string& name : names) {
-    const std::size_t last_digit = name.find_last_of("0123456789");
-    const bool numbered = last_digit != std::string::npos;
-    const std::size_t end = numbered ? last_digit + 1 : name.size();
-    const std::size_t start = numbered ? name.find_last_not_of("0123456789", last_digit) + 1 : end;
-    groups[{name.substr(0, start), name.substr(end)}].emplace(end - start, name.substr(start, end - start));
+    const std::size_t end = name.find_last_of(kDigits) + 1;
+    const std::size_t start = end == 0 ? 0 : name.find_last_not_of(kDigits, end - 1) + 1;
+    // A range can hold neither a missing number nor a serial number, and brackets mean more around IPv6.
+    if (end == start || end - start > kMostDigits || std::ranges::count(name, ':') > 1) {
+      folded.insert(name);
+    } else {
+      groups[{name.substr(0, start), name.substr(end)}].emplace(end - start, name.substr(start, end - start));
+    }
   }
-  std::vector<std::string> folded;
   for (const auto& [around, numbers] : groups) {
     std::vector<std::pair<std::string, std::string>> runs;
     for (const auto& [length, digits] : numbers) {
@@ -116,7 +122,7 @@ std::string fold_host_list(std::span<const std::string> names) {
     std::string list;
     for (const auto& [first, last] : runs)
       list += (list.empty() ? "" : ",") + first + (first == last ? "" : '-' + last);
-    folded.push_back(around.first + (numbers.size() > 1 ? '[' + list + ']' : list) + around.second);
+    folded.insert(around.first + (numbers.size() > 1 ? '[' + list + ']' : list) + around.second);
   }
   return fmt::to_string(fmt::join(folded, ","));
 }

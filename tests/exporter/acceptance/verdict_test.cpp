@@ -223,7 +223,8 @@ TEST(Baseline, OneOfTheFirstVersionOpensAndAnythingElseIsRefused) {
   EXPECT_EQ(saved.value().ports.at({"a", {"d", 1}}).sent, Bandwidth::from_bytes_per_second(8));
   EXPECT_THAT(parse_baseline(R"({"version": 2})").error(), HasSubstr("a later rdmawatch"));
   for (const char* text :
-       {"", "Round 1\n{}", R"({"status": "ok"})", "[]", R"({"version": 1, "size": 1, "ports": [3]})"})
+       {"", "Round 1\n{}", R"({"status": "ok"})", "[]", R"({"version": 1, "size": 1, "ports": [3]})",
+        R"({"version": 1, "size": 1e300, "ports": []})", R"({"version": -1, "size": 1, "ports": []})"})
     EXPECT_THAT(parse_baseline(text).error(), HasSubstr("not what `fleet test --json` prints"));
 }
 

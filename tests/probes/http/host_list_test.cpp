@@ -46,5 +46,13 @@ TEST(HostList, FoldsAsSlurmDoesAndExpandsToTheSameNames) {
   EXPECT_THAT(expand_host_list(folded).value(), testing::UnorderedElementsAreArray(names));
 }
 
+TEST(HostList, NamesThatNoRangeCanHoldStayWhole) {
+  const std::vector<std::string> names{"login",         "login1",      "login2",     "sn12345678901",
+                                       "sn12345678902", "2001:db8::1", "2001:db8::2"};
+  const std::string folded = fold_host_list(names);
+  EXPECT_EQ(folded, "2001:db8::1,2001:db8::2,login,login[1-2],sn12345678901,sn12345678902");
+  EXPECT_THAT(expand_host_list(folded).value(), testing::UnorderedElementsAreArray(names));
+}
+
 }  // namespace
 }  // namespace rdmawatch::http
