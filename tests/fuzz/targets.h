@@ -37,6 +37,12 @@ void perftest(std::string_view input);
 void peer(std::string_view input);
 // What nodes answer at /api/v1/paths, one a line.
 void paths_of_nodes(std::string_view input);
+// The same, with each node's /api/v1/status merged into its line, as `fleet status` reports on them.
+void fleet_status(std::string_view input);
+// A list of nodes, like "gpu[01-32]".
+void host_list(std::string_view input);
+// A result that `fleet test --json` saved.
+void baseline(std::string_view input);
 // An earlier line of the gate's, and then what a node answers at /api/v1/status.
 void gate_on_status(std::string_view input);
 // A silence's `until` or `node`.
