@@ -12,7 +12,6 @@ from lab.probing import BULK, QUICK, runs, wait_for_reason
 
 pytestmark = pytest.mark.release
 CONFIG = "/etc/rdmawatch/rdmawatch.yml"
-GATHERED = ["modules", "kernel_log", "workloads", "lldp"]
 
 
 def working_collectors(guest):
@@ -83,9 +82,10 @@ def test_the_service_starts_at_boot_and_probes_inside_its_sandbox(nodes):
     assert metrics.select("pcie_max_payload_bytes")
     assert status["Uid"].split()[0] != "0" and int(status["CapBnd"], 16) == 0 and status["Seccomp"] == "2"
 
-    assert guest.status()["lacking"] == GATHERED
+    assert guest.status()["lacking"] == ["modules", "kernel_log", "workloads", "lldp"]
     node.run("machine", "systemctl enable --now rdmawatch-gather")
-    wait_for(lambda: working_collectors(guest) >= set(GATHERED), "the gatherer")
+    wait_for(lambda: working_collectors(guest) >= {"modules", "kernel_log", "lldp"}, "the gatherer")
+    wait_for(lambda: guest.status()["lacking"] == ["workloads"], "all but what this machine's PID namespace hides")
     assert {value for _, value in guest.metrics().select("collector_success")} == {1}
 
     config = json.dumps(QUICK | {
