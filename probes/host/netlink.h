@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstring>
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <stop_token>
