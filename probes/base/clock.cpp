@@ -24,8 +24,9 @@ class SystemClock final : public Clock {
 }  // namespace
 
 Clock& system_clock() {
-  static SystemClock clock;
-  return clock;
+  // Never destroyed: a thread that was stuck in a driver may wake during exit.
+  static auto* const clock = new SystemClock;
+  return *clock;
 }
 
 }  // namespace rdmawatch
