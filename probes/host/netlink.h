@@ -3,8 +3,8 @@
 #include <libmnl/libmnl.h>
 
 #include <array>
-#include <cstring>
 #include <cstdint>
+#include <cstring>
 #include <functional>
 #include <optional>
 #include <stop_token>
