@@ -14,8 +14,8 @@ pytestmark = pytest.mark.release
 CONFIG = "/etc/rdmawatch/rdmawatch.yml"
 
 
-def working_collectors(guest):
-    return {labels["collector"] for labels, value in guest.metrics().select("collector_success") if value == 1}
+def collectors(guest):
+    return sorted((labels["collector"], value) for labels, value in guest.metrics().select("collector_success"))
 
 
 @pytest.fixture(scope="module")
@@ -77,16 +77,16 @@ def test_the_service_starts_at_boot_and_probes_inside_its_sandbox(nodes):
     node, guest = nodes[0], nodes[0].guest
     wait_for(lambda: runs(guest, "latency"), "a probe with the packaged configuration", 60, 1)
     metrics, status = guest.metrics(), node.status()
-    assert working_collectors(guest) >= {"sysfs", "ethtool", "pcie"}
+    assert collectors(guest) == [("ethtool", 1), ("pcie", 1), ("sysfs", 1)]
     assert "CPU0" in node.read("/proc/interrupts")
     assert metrics.select("pcie_max_payload_bytes")
     assert status["Uid"].split()[0] != "0" and int(status["CapBnd"], 16) == 0 and status["Seccomp"] == "2"
 
     assert guest.status()["lacking"] == ["modules", "kernel_log", "workloads", "lldp"]
     node.run("machine", "systemctl enable --now rdmawatch-gather")
-    wait_for(lambda: working_collectors(guest) >= {"modules", "kernel_log", "lldp"}, "the gatherer")
+    working = [(name, 1) for name in ("ethtool", "kernel_log", "lldp", "modules", "pcie", "sysfs")]
+    wait_for(lambda: collectors(guest) == working, "the gatherer")
     wait_for(lambda: guest.status()["lacking"] == ["workloads"], "all but what this machine's PID namespace hides")
-    assert {value for _, value in guest.metrics().select("collector_success")} == {1}
 
     config = json.dumps(QUICK | {
         "probe": QUICK["probe"] | {"interval": "2s", "inhibit_file": "/run/rdmawatch/inhibit"},
