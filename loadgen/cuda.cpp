@@ -17,6 +17,7 @@ namespace {
 using Address = unsigned long long;
 constexpr int kSyncMemoryOperations = 6;
 constexpr int kDmabufHandle = 1;
+constexpr unsigned long long kPcieMapping = 1;
 
 class CudaDriver {
  public:
@@ -76,24 +77,20 @@ class Gpu final : public CudaMemory, public std::enable_shared_from_this<Gpu> {
 class Buffer final : public traffic::GpuBuffer {
  public:
   Buffer(std::shared_ptr<const Gpu> gpu, Address address, std::size_t size)
-      : gpu_(std::move(gpu)), address_(address) {
-    int descriptor = -1;
-    const auto exported =
-        gpu_->call("cuMemGetHandleForAddressRange", &descriptor, address_, size, kDmabufHandle, 0ULL);
-    if (exported) dmabuf_ = Fd(descriptor);
-    if (!exported) without_dmabuf_ = exported.error().detail;
-  }
+      : gpu_(std::move(gpu)), address_(address), size_(size) {}
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
   ~Buffer() override {
-    dmabuf_ = Fd();
     if (const auto freed = gpu_->call("cuMemFree_v2", address_); !freed) log::warning(freed.error().detail);
   }
 
   std::uint64_t address() const override { return address_; }
-  Result<int> dmabuf() const override {
-    if (!dmabuf_) return error(without_dmabuf_);
-    return dmabuf_.get();
+  Result<Fd> export_dmabuf(bool over_pcie) const override {
+    int descriptor = -1;
+    const auto exported = gpu_->call("cuMemGetHandleForAddressRange", &descriptor, address_, size_,
+                                     kDmabufHandle, over_pcie ? kPcieMapping : 0ULL);
+    if (!exported) return error(exported.error().detail);
+    return Fd(descriptor);
   }
   Attempt<void> copy_to(std::span<std::byte> bytes) const override {
     return gpu_->call("cuMemcpyDtoH_v2", static_cast<void*>(bytes.data()), address_, bytes.size());
@@ -102,8 +99,7 @@ class Buffer final : public traffic::GpuBuffer {
  private:
   std::shared_ptr<const Gpu> gpu_;
   Address address_;
-  Fd dmabuf_;
-  std::string without_dmabuf_;
+  std::size_t size_;
 };
 
 Attempt<std::unique_ptr<traffic::GpuBuffer>> Gpu::copy_of(std::span<const std::byte> bytes) {
@@ -125,8 +121,8 @@ Result<std::shared_ptr<CudaMemory>> open_gpu(const CudaDriver& driver, int numbe
   int count = 0;
   RDMAWATCH_TRY(driver.call("cuInit", 0U).and_then([&] { return driver.call("cuDeviceGetCount", &count); }));
   if (number >= count)
-    return error(fmt::format("CUDA sees only {} GPU{}; they count from 0, within CUDA_VISIBLE_DEVICES", count,
-                             count == 1 ? "" : "s"));
+    return error(fmt::format("CUDA sees only {}; they count from 0, within CUDA_VISIBLE_DEVICES",
+                             counted(count, "GPU")));
   int device = 0;
   std::array<char, 32> address{};
   void* context = nullptr;

@@ -38,6 +38,7 @@ host::ReadOptions without_unused_sources(host::ReadOptions options) {
 traffic::Placement Survey::placement(const PortId& port, const verbs::PathOptions& path) const {
   traffic::Placement placement = ports.at(port).placement(path);
   placement.gpu = gpu;
+  placement.data_direct = data_direct.contains(port.device);
   return placement;
 }
 
@@ -85,9 +86,7 @@ Result<void> Machine::use_gpu(const std::string& cuda_library, int number) {
   auto gpu = open_cuda(cuda_library, number);
   RDMAWATCH_TRY(gpu);
   gpu_ = std::move(*gpu);
-  for (host::Gpu& found : host::find_gpus(host::Host(options_)).all) {
-    if (found.pcie.address == gpu_->pci_address()) gpu_place_ = std::move(found);
-  }
+  gpus_ = host::find_gpus(host::Host(options_));
   return {};
 }
 
@@ -95,14 +94,19 @@ void Machine::add_device(std::shared_ptr<const host::DeviceReading> reading, Sur
   survey.gpu = gpu_;
   if (gpu_ && reading->pcie && !reading->pcie->links.empty() && !reading->software) {
     auto toward_gpu = std::make_shared<host::DeviceReading>(*reading);
-    if (gpu_place_) {
-      const host::GpuPath path = host::path_between(*reading->pcie, *gpu_place_);
+    const auto place = std::ranges::find(gpus_.all, gpu_->pci_address(),
+                                         [](const host::Gpu& gpu) { return gpu.pcie.address; });
+    if (place != gpus_.all.end()) {
+      const host::GpuPath path = host::path_between(*reading->pcie, *place);
       toward_gpu->pcie = host::reading_along(*reading->pcie, path);
       survey.gpu_distances[reading->name] = name_of(path.distance);
-    } else {
-      // The GPU's location is unknown, but every path starts with the card's own link.
-      toward_gpu->pcie->links.resize(1);
+      if (!path.stays_in_switches() && host::has_data_direct(gpus_, *reading))
+        survey.data_direct.insert(reading->name);
     }
+    // Data Direct leaves out the uplink. Where the GPU's place is unknown, only the card's own link is
+    // certain.
+    if (place == gpus_.all.end() || survey.data_direct.contains(reading->name))
+      toward_gpu->pcie->links.resize(1);
     reading = std::move(toward_gpu);
   }
   for (const host::PortReading& port : reading->ports)

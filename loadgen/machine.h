@@ -24,6 +24,7 @@ struct Survey {
   std::optional<double> host_interrupts;
   std::shared_ptr<CudaMemory> gpu;                        // if set, each device's PCIe path leads to this GPU
   std::map<std::string, std::string_view> gpu_distances;  // by device, where sysfs shows them
+  std::set<std::string> data_direct;  // the devices that should reach the GPU by Data Direct
 
   peer::Description describe() const;
   traffic::Placement placement(const PortId& port, const verbs::PathOptions& path) const;
@@ -54,7 +55,7 @@ class Machine {
 
   host::ReadOptions options_;
   std::shared_ptr<CudaMemory> gpu_;
-  std::optional<host::Gpu> gpu_place_;
+  host::Gpus gpus_;
   std::mutex mutex_;  // guards the two members below; never held across a call into a driver
   std::map<std::string, host::GuardedReader> devices_;
   host::DirectReader host_reader_;

@@ -13,10 +13,6 @@ namespace {
 constexpr std::string_view kAboveBound =
     "more than the link can carry: the port's rate or --expect-rate is too low, or the figure is wrong";
 
-std::string counted(std::uint64_t count, std::string_view thing) {
-  return fmt::format("{} {}{}", count, thing, count == 1 ? "" : "s");
-}
-
 std::string path_text(const Flow& flow) {
   return printable(flow.peer_capacity
                        ? fmt::format("{} to {} {}", flow.port.name(), flow.peer, flow.peer_port.name())

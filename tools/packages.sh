@@ -59,10 +59,10 @@ install_from_conda() {
   micromamba create --yes --prefix "$prefix" --override-channels --channel conda-forge "${@:2}" >/dev/null
 }
 
-# Debian 12's libefa cannot write. In a subshell, so that these programs stay off PATH.
+# Debian 12's libefa cannot write, and its libmlx5 lacks Data Direct. In a subshell, so that these programs stay off PATH.
 install_new_rdma_core() (
   [ -d "${XDG_CACHE_HOME:-$HOME/.cache}/rdmawatch/rdma-core" ] ||
-    install_from_conda rdma-core libefa.so.1 -- 'rdma-core>=46'
+    install_from_conda rdma-core libefa.so.1 -- 'rdma-core>=54'
 )
 
 install_kubernetes_tools() {

@@ -301,6 +301,15 @@ ibv_mr* FakeVerbs::reg_dmabuf_mr(ibv_pd* domain, int descriptor, std::uint64_t a
                     {bytes, [length](void* start) { munmap(start, length); }});
 }
 
+ibv_mr* FakeVerbs::reg_data_direct_mr(ibv_pd* domain, int descriptor, std::uint64_t address,
+                                      std::size_t length, unsigned access) {
+  // The stand-in for libcuda gives a PCIe mapping this mark.
+  if (model_of(domain->context).data_direct && lseek(descriptor, 0, SEEK_CUR) == 1)
+    return reg_dmabuf_mr(domain, descriptor, address, length, access);
+  errno = EINVAL;
+  return nullptr;
+}
+
 ibv_comp_channel* FakeVerbs::create_comp_channel(ibv_context* context) {
   if (enter("ibv_create_comp_channel") != 0) return nullptr;
   auto* channel = born(*fabric_, new ibv_comp_channel{.context = context});

@@ -42,6 +42,7 @@ struct FakeDevice {
   Duration per_message = std::chrono::microseconds(1);
   Duration round_trip = std::chrono::microseconds(3);
   bool moderates = false;
+  bool data_direct = false;
   bool corrupts = false;
   bool never_completes = false;
   bool sets_errno = true;  // when it refuses an inline size
@@ -137,6 +138,8 @@ class FakeVerbs final : public verbs::Library {
   ibv_mr* reg_mr(ibv_pd* domain, void* address, std::size_t length, unsigned access) override;
   ibv_mr* reg_dmabuf_mr(ibv_pd* domain, int descriptor, std::uint64_t address, std::size_t length,
                         unsigned access) override;
+  ibv_mr* reg_data_direct_mr(ibv_pd* domain, int descriptor, std::uint64_t address, std::size_t length,
+                             unsigned access) override;
   ibv_comp_channel* create_comp_channel(ibv_context* context) override;
   ibv_cq* create_cq(ibv_context* context, int entries, ibv_comp_channel* channel, int vector) override;
   int modify_cq(ibv_cq* queue, ibv_moderate_cq moderation) override;

@@ -1,5 +1,6 @@
 import pytest
 
+from lab import image
 from lab.cards import CardLab
 
 
@@ -17,3 +18,12 @@ def cards(booted_cards):
         print(f"--- node{node}\n{booted_cards.log_of(node)[-6000:]}")
     print(booted_cards.guest.run("dmesg | tail -40"))
     booted_cards.stop_all()
+
+
+@pytest.fixture
+def with_new_rdma_core():
+    """Debian 12's libefa cannot write, and its libmlx5 has no call for Data Direct."""
+    libraries = image.CACHE.parent / "rdma-core/lib"
+    if not libraries.exists():
+        pytest.skip("needs rdma-core 54 or later, which `./run test --release` fetches")
+    return f"env LD_LIBRARY_PATH={libraries}"

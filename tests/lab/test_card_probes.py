@@ -103,3 +103,12 @@ def test_firmware_that_times_out_while_it_connects_is_no_dead_path(cards):
     finally:
         card.stall(False)
     assert "to RTR" in said and "firmware did not answer" in said and "ARP" not in said
+
+
+@pytest.mark.release
+def test_a_card_without_data_direct_refuses_it_and_gpu_memory_is_registered_another_way(cards, with_new_rdma_core):
+    environment = f"{with_new_rdma_core}:{BUILD}/tests/lib/cuda STAND_IN_CUDA=peermem LD_DEBUG=bindings"
+    run = f"{BUILD}/bin/rdmawatch-load run --device={cards.cards[0].device} --memory=cuda:0 --duration=200ms --json"
+    said = cards.guest.run(f"{environment} {run} 2>/run/bindings", 180)
+    assert '"peermem"' in said and '"verified": true' in said
+    assert cards.guest.run("grep -c mlx5dv_reg_dmabuf_mr /run/bindings").strip() != "0"

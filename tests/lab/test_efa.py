@@ -4,7 +4,7 @@ import json
 import pytest
 
 from harness import RDMAWATCH, wait_for
-from lab import image, released
+from lab import released
 from lab.cards import MACHINE
 from lab.load import LOAD, SECRET
 from lab.nodes import Nodes
@@ -13,8 +13,6 @@ from lab.probing import BULK
 pytestmark = pytest.mark.full
 PARAMETERS = "/sys/module/efa_model/parameters"
 EAGER = {"probe": {"quiet_period": "1s", "budget": 1}, "thresholds": {"window": "5s", "hold": "2s"}}
-# Debian 12's libefa can read but not write, whatever the card can do.
-NEW_LIBRARIES = image.CACHE.parent / "rdma-core/lib"
 
 
 class EfaLab(Nodes):
@@ -83,13 +81,6 @@ def efa(booted_efa):
     print(booted_efa.guest.run("dmesg | tail -20"))
 
 
-@pytest.fixture
-def with_new_libefa():
-    if not NEW_LIBRARIES.exists():
-        pytest.skip("needs rdma-core 46 or later, which `./run test --release` fetches")
-    return f"env LD_LIBRARY_PATH={NEW_LIBRARIES}"
-
-
 def all_succeed_but(*unsupported):
     return {(peer, probe): "unsupported" if probe in unsupported else "success"
             for peer in ("loopback", "node2") for probe in ("latency", *BULK)}
@@ -149,8 +140,8 @@ def test_check_passes_a_card_that_cannot_write_and_takes_no_ceiling_from_sysfs(e
 
 
 @pytest.mark.release
-def test_a_newer_libefa_writes_too(efa, with_new_libefa):
-    efa.start_both(programs=[f"{with_new_libefa} {RDMAWATCH}"] * 2)
+def test_a_newer_libefa_writes_too(efa, with_new_rdma_core):
+    efa.start_both(programs=[f"{with_new_rdma_core} {RDMAWATCH}"] * 2)
     assert efa.round_of_probes() == all_succeed_but()
     assert efa.nodes[1].findings() == []
 
@@ -158,7 +149,7 @@ def test_a_newer_libefa_writes_too(efa, with_new_libefa):
 @pytest.mark.release
 @pytest.mark.parametrize("writes", [False, True])
 def test_fleet_test_passes_healthy_cards_in_both_directions(efa, request, writes):
-    program = f"{request.getfixturevalue('with_new_libefa')} {RDMAWATCH}" if writes else RDMAWATCH
+    program = f"{request.getfixturevalue('with_new_rdma_core')} {RDMAWATCH}" if writes else RDMAWATCH
     for node in efa.nodes:
         efa.start(node, "--probe.interval=1h", "--expect-rate=10Mb/s", program=program, peers=False, config=EAGER)
     for node in efa.nodes.values():
@@ -170,8 +161,8 @@ def test_fleet_test_passes_healthy_cards_in_both_directions(efa, request, writes
 
 
 @pytest.mark.release
-def test_load_verifies_every_operation_although_messages_arrive_out_of_order(efa, with_new_libefa):
-    program = f"{with_new_libefa} {LOAD}"
+def test_load_verifies_every_operation_although_messages_arrive_out_of_order(efa, with_new_rdma_core):
+    program = f"{with_new_rdma_core} {LOAD}"
     efa.serve(program)
     for peer in ("", "127.0.0.2 --peer.device=efa_1"):
         for flags in ("--op=write", "--op=read", "--op=write --size=32", "--op=send --size=32",

@@ -29,7 +29,7 @@ TEST(Cuda, ABufferHoldsWhatWasCopiedOnAnyThread) {
     EXPECT_EQ((*buffer)->address() % getpagesize(), 0);
     std::thread([&] { EXPECT_TRUE((*buffer)->copy_to(std::as_writable_bytes(std::span(back)))); }).join();
     EXPECT_TRUE(back == sent);
-    const auto descriptor = (*buffer)->dmabuf();
+    const auto descriptor = (*buffer)->export_dmabuf(false);
     RecordProperty("dmabuf", descriptor ? "exported" : descriptor.error());
   }
 }
@@ -58,6 +58,28 @@ class OnAGpu : public Program {
     const std::string card = upstream + "/0000:12:01.0/0000:13:00.0";
     const std::string gpu = upstream + "/0000:12:02.0/0000:1b:00.0";
     add_function(upstream, 1), add_function(card, 16), add_function(gpu, gpu_lanes);
+    place(card, gpu);
+  }
+
+  // As on GB300: ib0 behind a narrow uplink, and in another PCI domain the GPU beside ib0's Data Direct
+  // function.
+  void add_data_direct() const {
+    const std::string upstream = "sys/devices/pci0000:10/0000:10:01.0/0000:11:00.0";
+    const std::string card = upstream + "/0000:12:01.0/0000:13:00.0";
+    const std::string gpu = "sys/devices/pci0000:1a/0000:1a:00.0/0000:1b:00.0";
+    const std::string direct = "sys/devices/pci0000:1a/0000:1a:01.0/0000:1c:00.0";
+    add_function(upstream, 1), add_function(card, 16), add_function(gpu, 16), add_function(direct, 16);
+    for (const std::string& function : {card, direct}) {
+      tree.write(function + "/vendor", "0x15b3");
+      tree.write(function + "/device", function == card ? "0x1023" : "0x2100");
+      tree.write(function + "/subsystem_device", "0x0300");
+    }
+    place(card, gpu);
+    std::filesystem::create_symlink("../mlx5_ib", tree.path(direct + "/driver"));
+    std::filesystem::create_symlink(tree.path(direct), tree.path("sys/bus/pci/devices/0000:1c:00.0"));
+  }
+
+  void place(const std::string& card, const std::string& gpu) const {
     tree.write(gpu + "/class", "0x030200");
     std::filesystem::create_directories(tree.path("sys/bus/pci/devices"));
     for (const auto& [from, to] :
@@ -121,6 +143,25 @@ TEST_F(OnAGpu, TheCeilingIsThatOfTheWayToTheGpu) {
   EXPECT_NEAR(gbps("cuda:0"), 3.5, 0.3);
   EXPECT_EQ(command("run --memory=cuda:0"), 0);
   EXPECT_THAT(output, HasSubstr("cuda:0 at 0000:1b:00.0 (PIX from ib0, by dma-buf)"));
+}
+
+TEST_F(OnAGpu, DataDirectIsUsedWhereTheCardHasItAndLeavesTheUplinkOutOfTheCeiling) {
+  add_data_direct();
+  fake.device("ib0").data_direct = true;
+  const auto result = result_of("run node --device=ib0:1 --memory=cuda:0");
+  EXPECT_EQ(result.at("paths").at(0).at("gpu_registration"), "data-direct");
+  EXPECT_EQ(result.at("verified"), true);
+  EXPECT_NEAR(result.at("ceiling_bytes_per_second").get<double>() * 8e-9, 7.9, 0.1);
+  EXPECT_LT(result_of("run node --device=ib0:1").at("ceiling_bytes_per_second").get<double>() * 8e-9, 2);
+}
+
+TEST_F(OnAGpu, ADataDirectFunctionThatCannotBeUsedIsReportedAndTheRunGoesOn) {
+  add_data_direct();
+  testing::internal::CaptureStderr();
+  const auto result = result_of("run node --device=ib0:1 --memory=cuda:0");
+  EXPECT_THAT(testing::internal::GetCapturedStderr(),
+              HasSubstr("Data Direct is not used (mlx5dv_reg_dmabuf_mr: Invalid argument)"));
+  EXPECT_EQ(result.at("paths").at(0).at("gpu_registration"), "dma-buf");
 }
 
 TEST_F(OnAGpu, BadFlagsAreRefused) {

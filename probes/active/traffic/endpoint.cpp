@@ -119,29 +119,54 @@ std::uint64_t Endpoint::address_of(const std::byte& place) const {
   return gpu_buffer_->address() + (&place - pages_.bytes().data());
 }
 
+Result<ibv_mr*> Endpoint::register_dmabuf(bool data_direct, unsigned access) const {
+  const auto exported = gpu_buffer_->export_dmabuf(data_direct);
+  RDMAWATCH_TRY(exported);
+  const auto verb = data_direct ? &verbs::Library::reg_data_direct_mr : &verbs::Library::reg_dmabuf_mr;
+  ibv_mr* region = (library().*verb)(domain_.get(), exported->get(), gpu_buffer_->address(),
+                                     pages_.bytes().size(), access);
+  if (region != nullptr) return region;
+  const std::string why = errno == ELIBACC ? "libmlx5 is too old" : errno_text(errno);
+  return error(fmt::format("{}_reg_dmabuf_mr: {}", data_direct ? "mlx5dv" : "ibv", why));
+}
+
+// Tries the ways in NCCL's order, so that the traffic takes the path that a job's would.
+Attempt<ibv_mr*> Endpoint::register_gpu_buffer(unsigned access) {
+  gpu_registration_ = "data-direct";
+  const auto direct = register_dmabuf(true, access);
+  if (direct) return *direct;
+  if (placement_.data_direct) {
+    static log::Problems said;  // a sweep registers a buffer for every trial
+    said.report(
+        port().name(), direct.error(),
+        fmt::format("{}: Data Direct is not used ({}), so the card's uplink limits the run; it needs the GPU "
+                    "that `rdma_topo topo` pairs with the card, Linux 6.12, rdma-core 54 and CUDA 12.8",
+                    port().name(), direct.error()));
+  }
+  gpu_registration_ = "dma-buf";
+  const auto plain = register_dmabuf(false, access);
+  if (plain) return *plain;
+  gpu_registration_ = "peermem";
+  ibv_mr* region = library().reg_mr(domain_.get(), std::bit_cast<void*>(gpu_buffer_->address()),
+                                    pages_.bytes().size(), access);
+  if (region != nullptr) return region;
+  if (errno == ENOMEM) return verbs::verb_failed(port().name(), "ibv_reg_mr", errno);
+  return fail(
+      Reason::unsupported,
+      fmt::format("{}: GPU memory cannot be registered by dma-buf ({}) or by peermem (ibv_reg_mr: {}); "
+                  "use NVIDIA's open kernel modules on Linux 5.12 or later, or load nvidia_peermem",
+                  port().name(), plain.error(), errno_text(errno)));
+}
+
 Attempt<void> Endpoint::register_buffer(unsigned access) {
-  const std::uint64_t start = address_of(pages_.bytes().front());
-  const std::size_t length = pages_.bytes().size();
-  std::string without_dmabuf;
-  ibv_mr* region = nullptr;
-  if (gpu_buffer_) {
-    const auto descriptor = gpu_buffer_->dmabuf();
-    if (descriptor) region = library().reg_dmabuf_mr(domain_.get(), *descriptor, start, length, access);
-    without_dmabuf = descriptor ? "ibv_reg_dmabuf_mr: " + errno_text(errno) : descriptor.error();
-    gpu_registration_ = region != nullptr ? "dma-buf" : "peermem";
-  }
-  if (region == nullptr)
-    region = library().reg_mr(domain_.get(), std::bit_cast<void*>(static_cast<std::uintptr_t>(start)), length,
-                              access);
-  if (region == nullptr && gpu_buffer_ && errno != ENOMEM) {
-    return fail(
-        Reason::unsupported,
-        fmt::format("{}: GPU memory cannot be registered by dma-buf ({}) or by peermem (ibv_reg_mr: {}); "
-                    "use NVIDIA's open kernel modules on Linux 5.12 or later, or load nvidia_peermem",
-                    port().name(), without_dmabuf, errno_text(errno)));
-  }
-  return verbs::own(library(), region, port().name(), "ibv_reg_mr")
-      .map([this](verbs::Handle<ibv_mr>&& owned) { region_ = std::move(owned); });
+  const std::string where = port().name();
+  const Attempt<ibv_mr*> region =
+      gpu_buffer_ ? register_gpu_buffer(access)
+                  : library().reg_mr(domain_.get(), pages_.bytes().data(), pages_.bytes().size(), access);
+  RDMAWATCH_TRY(region);
+  return verbs::own(library(), *region, where, "ibv_reg_mr").map([this](verbs::Handle<ibv_mr>&& owned) {
+    region_ = std::move(owned);
+  });
 }
 
 verbs::QueuePairShape Endpoint::shape(unsigned remote_access) const {

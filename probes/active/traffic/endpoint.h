@@ -80,6 +80,8 @@ class Endpoint {
   static Attempt<Endpoint> create_on(std::shared_ptr<const verbs::OpenPort> port, const Placement& placement,
                                      Role role, const Workload& workload, const Layout& layout);
   Attempt<void> allocate();
+  Result<ibv_mr*> register_dmabuf(bool data_direct, unsigned access) const;
+  Attempt<ibv_mr*> register_gpu_buffer(unsigned access);
   Attempt<void> register_buffer(unsigned access);
   verbs::QueuePairShape shape(unsigned remote_access) const;
   Attempt<void> check_adapter() const;

@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 
+#include "probes/common/base/file.h"
 #include "probes/common/base/outcome.h"
 
 // Memory that an adapter can access and the CPU cannot. Only the load generator uses it. Thread-safe.
@@ -14,8 +15,8 @@ class GpuBuffer {
  public:
   virtual ~GpuBuffer() = default;
   virtual std::uint64_t address() const = 0;
-  // A dma-buf descriptor that the buffer continues to own, or why there is none.
-  virtual Result<int> dmabuf() const = 0;
+  // `over_pcie` maps it through the GPU's PCIe link, as Data Direct needs. On Grace the default is C2C.
+  virtual Result<Fd> export_dmabuf(bool over_pcie) const = 0;
   virtual Attempt<void> copy_to(std::span<std::byte> bytes) const = 0;
 };
 

@@ -25,8 +25,9 @@ struct Placement {
       false;  // the driver is known to derive a UD or UC packet's UDP port from its flow label
   std::shared_ptr<host::SubnetRoutes> subnet;  // null unless InfiniBand's routes may be traced
   std::shared_ptr<GpuMemory> gpu;              // null for buffers in host memory
-  bool bonded = false;                         // a RoCE LAG, whose card chooses among several cables
-  std::shared_ptr<verbs::HeldPorts> holder;    // null unless the port is to stay open for a standing session
+  bool data_direct = false;                  // the ceiling assumes that the card reaches `gpu` by Data Direct
+  bool bonded = false;                       // a RoCE LAG, whose card chooses among several cables
+  std::shared_ptr<verbs::HeldPorts> holder;  // null unless the port is to stay open for a standing session
 
   Attempt<std::shared_ptr<const verbs::OpenPort>> open(verbs::Library& library) const {
     return holder ? holder->open(port, path) : verbs::open_port(library, port, path);

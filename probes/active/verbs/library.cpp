@@ -89,6 +89,14 @@ class SystemLibrary final : public Library {
                         unsigned access) override {
     return ibv_reg_dmabuf_mr(domain, 0, length, address, descriptor, static_cast<int>(access));
   }
+  ibv_mr* reg_data_direct_mr(ibv_pd* domain, int descriptor, std::uint64_t address, std::size_t length,
+                             unsigned access) override {
+    constexpr int kDataDirect = 1;  // MLX5DV_REG_DMABUF_ACCESS_DATA_DIRECT
+    if (auto* const call = find_mlx5dv_reg_dmabuf_mr())
+      return call(domain, 0, length, address, descriptor, static_cast<int>(access), kDataDirect);
+    errno = ELIBACC;
+    return nullptr;
+  }
   ibv_comp_channel* create_comp_channel(ibv_context* context) override {
     ibv_comp_channel* channel = ibv_create_comp_channel(context);
     if (channel != nullptr) fcntl(channel->fd, F_SETFL, O_NONBLOCK);

@@ -55,6 +55,9 @@ class Library {
   // `address` becomes the region's IOVA, which work requests use.
   virtual ibv_mr* reg_dmabuf_mr(ibv_pd* domain, int descriptor, std::uint64_t address, std::size_t length,
                                 unsigned access) = 0;
+  // The same, for access through a ConnectX-8's Data Direct function. Fails on any other device.
+  virtual ibv_mr* reg_data_direct_mr(ibv_pd* domain, int descriptor, std::uint64_t address,
+                                     std::size_t length, unsigned access) = 0;
   // The channel's descriptor is non-blocking.
   virtual ibv_comp_channel* create_comp_channel(ibv_context* context) = 0;
   virtual ibv_cq* create_cq(ibv_context* context, int entries, ibv_comp_channel* channel, int vector) = 0;

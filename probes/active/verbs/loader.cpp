@@ -23,6 +23,12 @@ bool load_libefa() {
   return loaded;
 }
 
+Mlx5RegDmabufMr* find_mlx5dv_reg_dmabuf_mr() {
+  static void* const library = dlopen("libmlx5.so.1", RTLD_NOW);
+  return library != nullptr ? reinterpret_cast<Mlx5RegDmabufMr*>(dlsym(library, "mlx5dv_reg_dmabuf_mr"))
+                            : nullptr;
+}
+
 }  // namespace rdmawatch::verbs
 
 // RTLD_DEFAULT finds a preloaded library first, and never these definitions, which are not exported. Before

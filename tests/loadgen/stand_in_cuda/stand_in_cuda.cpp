@@ -2,6 +2,7 @@
 //   no-dmabuf  as NVIDIA's proprietary module
 //   peermem    its memory is mapped, so ibv_reg_mr can pin it
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -11,6 +12,7 @@
 #include <cstring>
 #include <map>
 #include <mutex>
+#include <string>
 
 namespace {
 
@@ -98,10 +100,14 @@ int cuMemcpyDtoH_v2(void* to, Address from, std::size_t size) {
   return with_allocation(from, size, [=](Allocation memory) { return pread(memory.file, to, size, 0) > 0; });
 }
 int cuMemGetHandleForAddressRange(int* descriptor, Address address, std::size_t size, int type,
-                                  unsigned long long /*flags*/) {
+                                  unsigned long long flags) {
   if (is("no-dmabuf")) return kNotSupported;
   return with_allocation(address, size, [=](Allocation memory) {
-    return type == 1 && size % getpagesize() == 0 && (*descriptor = dup(memory.file)) >= 0;
+    // The file position tells the fake verbs device which mapping was asked for.
+    const std::string again = "/proc/self/fd/" + std::to_string(memory.file);
+    return type == 1 && size % getpagesize() == 0 &&
+           (*descriptor = open(again.c_str(), O_RDWR | O_CLOEXEC)) >= 0 &&
+           lseek(*descriptor, static_cast<off_t>(flags), SEEK_SET) >= 0;
   });
 }
 }
