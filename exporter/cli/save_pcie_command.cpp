@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "exporter/cli/commands.h"
+#include "probes/common/base/text.h"
 #include "probes/passive/pcie/saved_pcie.h"
 
 namespace rdmawatch::cli {
@@ -9,7 +10,7 @@ int save_pcie(const config::Origin& origin, const std::string& file) {
   const auto count = config::load(origin).and_then(
       [&file](const config::Config& config) { return host::save_pcie_settings(config.reading.sysfs, file); });
   if (!count) return complain(count.error());
-  fmt::print("Saved the settings of {} PCI function{}.\n", *count, *count == 1 ? "" : "s");
+  fmt::print("Saved the settings of {}.\n", counted(*count, "PCI function"));
   return 0;
 }
 

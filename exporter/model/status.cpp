@@ -3,12 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include "probes/common/base/text.h"
 
 namespace rdmawatch {
 
 std::string Status::ports_up_text() const {
-  return fmt::format("{} of {} port{} up", std::ranges::count_if(ports, &PortStatus::is_up), ports.size(),
-                     ports.size() == 1 ? "" : "s");
+  return fmt::format("{} of {} up", std::ranges::count_if(ports, &PortStatus::is_up),
+                     counted(ports.size(), "port"));
 }
 
 long Status::count_silenced() const {

@@ -123,8 +123,7 @@ std::string count_findings(const Status& status) {
   }
   if (const long count = status.count_silenced(); count > 0)
     parts.push_back(fmt::format("{} silenced", count));
-  return fmt::format("{} finding{} ({})", status.findings.size(), status.findings.size() == 1 ? "" : "s",
-                     fmt::join(parts, ", "));
+  return fmt::format("{} ({})", counted(status.findings.size(), "finding"), fmt::join(parts, ", "));
 }
 
 }  // namespace

@@ -145,9 +145,9 @@ Result<fs::path> prepare(const std::string& folder) {
 
 std::string CaptureSummary::describe() const {
   std::string text = fmt::format(
-      "Saved {0} device{1} in {2} files; replay with --path.sysfs={3}/sys --path.procfs={3}/proc "
-      "--path.ethtool={3}/ethtool",
-      devices, devices == 1 ? "" : "s", files, folder);
+      "Saved {0} in {1} files; replay with --path.sysfs={2}/sys --path.procfs={2}/proc "
+      "--path.ethtool={2}/ethtool",
+      counted(devices, "device"), files, folder);
   if (!stuck.empty()) text += fmt::format(" (no answer from {}, saved only in part)", fmt::join(stuck, ", "));
   return printable(text);
 }

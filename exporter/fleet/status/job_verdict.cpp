@@ -317,8 +317,4 @@ std::string culprits_text(std::span<const job::Culprit> culprits) {
   return fmt::to_string(fmt::join(parts, "; "));
 }
 
-std::string counted(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 }  // namespace rdmawatch::fleet

@@ -21,7 +21,5 @@ JobVerdict judge_job(const Survey& survey, std::span<const Suspect> suspects);
 
 // "on node3, process 4242 is stopped"
 std::string culprits_text(std::span<const job::Culprit> culprits);
-// "1 node", "2 nodes"
-std::string counted(std::size_t count, std::string_view noun);
 
 }  // namespace rdmawatch::fleet

@@ -194,12 +194,12 @@ class VerdictBuilder {
     const std::size_t suspects = verdict_.suspects.size();
     const auto out = std::ranges::count_if(verdict_.untested, [](const Untested& one) { return !one.port; });
     verdict_.headline = fmt::format(
-        "{}{} of {} ports passed, on {} of {} nodes; {} suspect{}; {} round{} in {}",
+        "{}{} of {} ports passed, on {} of {} nodes; {} suspect{}; {} in {}",
         record_.interrupted ? "interrupted; " : "",
         std::ranges::count(verdict_.ports, Health::ok, [](const auto& entry) { return entry.second.status; }),
         verdict_.ports.size(), std::ssize(record_.nodes) - out, record_.nodes.size(),
-        suspects == 0 ? "no" : std::to_string(suspects), suspects > 1 ? "s" : "", record_.rounds,
-        record_.rounds == 1 ? "" : "s", format_age(record_.elapsed));
+        suspects == 0 ? "no" : std::to_string(suspects), suspects > 1 ? "s" : "",
+        counted(record_.rounds, "round"), format_age(record_.elapsed));
   }
 
   const Record& record_;

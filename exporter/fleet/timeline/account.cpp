@@ -11,7 +11,6 @@ namespace rdmawatch::timeline {
 namespace {
 
 using namespace std::chrono_literals;
-using fleet::counted;
 
 bool is_fault(const Event& event) { return event.severity > Severity::info; }
 
@@ -23,6 +22,14 @@ std::string event_text(const Event& event) {
 // A request for "two weeks" need not be told that a node's memory ends a moment short of that.
 bool remembers_less(const RecalledNode& node, WallTime needed) {
   return node.past.complete_from > needed + 1min;
+}
+
+// With a workload, the memory of nodes that never ran it does not matter.
+bool is_partly_unknown(const Recall& recall, WallTime needed) {
+  return std::ranges::any_of(recall.nodes, [&](const RecalledNode& node) {
+    const bool matters = recall.workload.empty() || !node.past.workloads.empty();
+    return !node.problem.empty() || (matters && remembers_less(node, needed));
+  });
 }
 
 void add_limits(const Recall& recall, WallTime needed, Account& account) {
@@ -146,12 +153,7 @@ void judge_job(const Recall& recall, std::span<const job::NodeRun> runs, Account
   if ((over || stalled_then) && explain_the_end(runs, stalled_then, account)) return;
   const auto faults = std::ranges::count_if(
       account.events, [](const Event& event) { return event.kind == Event::finding && is_fault(event); });
-  const bool blind = std::ranges::any_of(recall.nodes,
-                                         [&](const RecalledNode& node) {
-                                           return !node.problem.empty() ||
-                                                  (!node.past.workloads.empty() &&
-                                                   remembers_less(node, std::max(start, recall.period.from)));
-                                         }) ||
+  const bool blind = is_partly_unknown(recall, std::max(start, recall.period.from)) ||
                      std::ranges::count(account.events, Event::gap, &Event::kind) > 0;
   account.network = faults > 0 ? "faulty" : blind ? "unknown" : "clean";
   account.lines.push_back(
@@ -188,12 +190,8 @@ Result<Account> account_of(const Recall& recall) {
   }
   const auto answered =
       std::ranges::count_if(recall.nodes, [](const RecalledNode& node) { return node.problem.empty(); });
-  const bool blind = runs.empty() ? std::ranges::any_of(recall.nodes,
-                                                        [&](const RecalledNode& node) {
-                                                          return !node.problem.empty() ||
-                                                                 remembers_less(node, recall.period.from);
-                                                        })
-                                  : account.network == "unknown";
+  const bool blind =
+      runs.empty() ? is_partly_unknown(recall, recall.period.from) : account.network == "unknown";
   if (account.status == Health::ok && blind) account.status = Health::unknown;
   account.headline = fmt::format(
       "{}{} to {} ({}); {} of {} answered", recall.workload.empty() ? "" : printable(recall.workload) + ", ",

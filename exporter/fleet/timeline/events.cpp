@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "exporter/fleet/status/job_verdict.h"
-
 namespace rdmawatch::timeline {
 namespace {
 
@@ -152,7 +150,7 @@ std::vector<Event> links_in_doubt(const Recall& recall) {
     Event& event = events.emplace_back(std::move(doubt->event));
     event.text = fmt::format("The link into {} {}, by the path probes of {}.", fmt::join(event.links, " or "),
                              event.name == name_of(Cause::path_slow) ? "is slow" : "loses packets",
-                             fleet::counted(doubt->ports.size(), "port"));
+                             counted(doubt->ports.size(), "port"));
     event.kind = Event::link;
     event.name = "link_in_doubt";
     event.is_of_the_node = false;

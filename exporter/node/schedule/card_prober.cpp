@@ -29,7 +29,7 @@ bool can_probe_peer(const Peer& peer, const std::vector<PortId>& ports, bool bul
 // of the card.
 bool may_lack_loopback(const ProbeContext& context, const Job& job) {
   const auto view = find_port(context.dependencies.readings.latest(), job.ports.front());
-  return job.peer == nullptr && view && host::is_efa(*view->device) &&
+  return job.peer == nullptr && view && host::is_behind_security_group(*view->device) &&
          !context.results.has_succeeded(job.key());
 }
 

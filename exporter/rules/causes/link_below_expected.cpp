@@ -88,7 +88,7 @@ bool raise_dark_planes(const PortView& view, Findings& findings) {
 
 void link_below_expected(const RuleInput& input, const PortView& view, Findings& findings) {
   const host::PortReading& port = view.port;
-  if (view.device.software || host::is_efa(view.device) || !port.rate) return;
+  if (!host::states_its_capacity(view.device) || !port.rate) return;
   if (raise_dark_planes(view, findings)) return;
   const auto reference = faster_than_link(input, view);
   if (!reference) return;

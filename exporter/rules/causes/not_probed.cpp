@@ -1,5 +1,6 @@
 #include <map>
 
+#include "exporter/rules/input/known_errors.h"
 #include "exporter/rules/input/wording.h"
 #include "probes/passive/host/quirks.h"
 
@@ -35,8 +36,8 @@ Coverage coverage_of(const PortView& view, bool across) {
     if ((series.key.peer != kLoopback) != across || spec_of(probe).whole_card ||
         (is_bulk(probe) && !is_large(probe)))
       continue;
-    // Older EFA cards cannot write, and the oldest cannot read either.
-    if (host::is_efa(view.device) && is_large(probe) && series.last.reason == Reason::unsupported) continue;
+    if (host::may_only_send(view.device) && is_large(probe) && series.last.reason == Reason::unsupported)
+      continue;
     by_peer.try_emplace(series.key.peer, true).first->second &= series.last_run.has_value();
     if (series.last.outcome() == Outcome::skipped && (coverage.skipped == nullptr || is_by_design(coverage)))
       coverage.skipped = &series;
@@ -83,7 +84,8 @@ Finding& raise_unprobed(const Coverage& coverage, std::string_view how_long, Fin
   finding.advice = advice_for(skipped != nullptr ? skipped->last.reason
                               : coverage.across  ? Reason::none
                                                  : Reason::host_busy);
-  if (skipped != nullptr && skipped->last.reason == Reason::no_path && host::is_efa(coverage.view->device))
+  if (skipped != nullptr && skipped->last.reason == Reason::no_path &&
+      host::is_behind_security_group(coverage.view->device))
     finding.advice = kSecurityGroupAdvice;
   return finding;
 }

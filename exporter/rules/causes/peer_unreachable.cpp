@@ -8,7 +8,7 @@ namespace rdmawatch::diagnosis::rules {
 namespace {
 
 std::string_view path_advice(const PortView& view) {
-  if (host::is_efa(view.device)) return kSecurityGroupAdvice;
+  if (host::is_behind_security_group(view.device)) return kSecurityGroupAdvice;
   return view.port.link_layer == LinkLayer::ethernet
              ? "Check routes, VLANs and any filter on UDP port 4791."
              : "Check partition keys and the subnet manager's routes.";
@@ -32,7 +32,7 @@ void never_reached(const RuleInput& input, const PortView& view, Findings& findi
     return other.is_like(view) && other.port.rate == view.port.rate &&
            other.health.count(PathState::dead) < std::ssize(other.health.peers);
   });
-  if (!routable || (like == input.ports.end() && !host::is_efa(view.device))) return;
+  if (!routable || (like == input.ports.end() && !host::is_behind_security_group(view.device))) return;
   for (const ProbeSeries& series : view.series) {
     if (series.key.probe != Probe::latency || series.last.reason != Reason::no_path) continue;
     Finding& finding = raise_dead_path(view, series.key.peer, Severity::warning, findings);
@@ -106,8 +106,9 @@ void rdma_path_dead(const RuleInput& input, const PortView& view, const PathHeal
     advice = placed.advice;
   }
   all.add_loopback(finding);
-  finding.advice = host::is_efa(view.device) ? fmt::format("{} {}", path_advice(view), advice)
-                                             : fmt::format("{} {}", advice, path_advice(view));
+  finding.advice = host::is_behind_security_group(view.device)
+                       ? fmt::format("{} {}", path_advice(view), advice)
+                       : fmt::format("{} {}", advice, path_advice(view));
 }
 
 // One channel serves every port, so this concerns the peer as a whole.

@@ -61,9 +61,7 @@ void transport_errors(const RuleInput& input, const PortView& view, Findings& fi
       fmt::format("Flushes at a job's end{} are not counted.",
                   input.snapshot.probes_enabled ? ", and rdmawatch's own probes," : ""));
   finding.advice =
-      unanswered && host::is_efa(view.device)
-          ? "Check that the security group still allows all traffic to and from itself. Then look at the "
-            "other end, which the job's log names."
+      unanswered && host::is_behind_security_group(view.device) ? kSecurityGroupAdvice
       : unanswered
           ? "The other end did not answer. The job's log names it (NCCL: \"Got completion from peer\"). If "
             "its process had not ended, look at that node, then for a link that went down or dropped packets "

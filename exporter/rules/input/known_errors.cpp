@@ -10,10 +10,6 @@ namespace {
 constexpr std::string_view kInstallProviders =
     "Install libibverbs and its providers (ibverbs-providers, or rdma-core) from one source where the job "
     "runs, which may be its image.";
-constexpr std::string_view kSecurityGroup =
-    "On EFA, check that the security group allows all traffic to and from itself, by its id, and that both "
-    "instances are in one availability zone. If the job had been running, look for a process that ended at "
-    "the other end.";
 
 // clang-format off
 constexpr KnownError kKnownErrors[] = {
@@ -38,8 +34,8 @@ constexpr KnownError kKnownErrors[] = {
    "A peer on EFA stopped answering after the connection had worked.",
    "Its process has ended or its instance has failed, so read that node's log for the first error."},
   {LineWeight::cause, Cause::transport_errors, "unresponsive receiver|unreachable remote",
-   "A peer on EFA did not answer.", kSecurityGroup},
-  {LineWeight::cause, Cause::transport_errors, R"(:efa:.*(?:write_tx|txe_handle)_error)", "A send over EFA failed.", kSecurityGroup},
+   "A peer on EFA did not answer.", kSecurityGroupAdvice},
+  {LineWeight::cause, Cause::transport_errors, R"(:efa:.*(?:write_tx|txe_handle)_error)", "A send over EFA failed.", kSecurityGroupAdvice},
   {LineWeight::cause, Cause::transport_errors, "libfabric efa provider is operating in",
    "libfabric ended a process that forked while it used EFA.", "Set FI_EFA_FORK_SAFE=1, or start workers without fork."},
   {LineWeight::cause, Cause::rdma_unused, "net/ofi selected provider is (tcp|sockets)",
@@ -107,7 +103,7 @@ constexpr KnownError kKnownErrors[] = {
   {LineWeight::symptom, Cause::rdma_unused, R"(transport type 'rdma' create failed|rdma_bind_addr\(\) failed)",
    "An RDMA listener could not be set up.",
    "Check that ibv_devinfo lists the device where the target runs, and that the address belongs to that port and is not in use."},
-  {LineWeight::symptom, Cause::transport_errors, "net/ofi request.* completed with error", "A transfer over libfabric failed.", kSecurityGroup},
+  {LineWeight::symptom, Cause::transport_errors, "net/ofi request.* completed with error", "A transfer over libfabric failed.", kSecurityGroupAdvice},
   {LineWeight::symptom, Cause::transport_errors,
    R"(\.cpp:\d+\] (?:transfer (?:slice )?failed|failed to connect to target|worker: cannot make connection))",
    "A transfer of Mooncake failed.", "Look for the first error before it, and check that the process at the other end still runs."},

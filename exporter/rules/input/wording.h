@@ -8,10 +8,6 @@
 // What the rules in exporter/rules/causes share: raising a finding, and wording its evidence and advice.
 namespace rdmawatch::diagnosis {
 
-inline constexpr std::string_view kSecurityGroupAdvice =
-    "First check that the security group allows all traffic to and from itself, then that both instances are "
-    "in one availability zone.";
-
 using ceiling::pcie_name;
 using host::Signal;
 

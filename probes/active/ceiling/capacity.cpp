@@ -43,7 +43,7 @@ Framing framing_of(const host::PortReading& port) {
 
 std::optional<Bandwidth> line_rate(const host::DeviceReading& device, const host::PortReading& port,
                                    std::optional<Bandwidth> configured) {
-  if (device.software || host::is_efa(device)) return configured;
+  if (!host::states_its_capacity(device)) return configured;
   // A port with no link still reports a rate, which is only the driver's default.
   if (port.state == kPortDown) return std::nullopt;
   return port.rate > Bandwidth() ? port.rate : configured;
@@ -86,7 +86,7 @@ std::optional<PciePath> path_of(const host::PcieReading& reading) {
 }
 
 std::optional<PciePath> path_of(const host::DeviceReading& device) {
-  return device.pcie && !device.software && !host::is_efa(device) ? path_of(*device.pcie) : std::nullopt;
+  return device.pcie && host::states_its_capacity(device) ? path_of(*device.pcie) : std::nullopt;
 }
 
 Setup setup_of(const host::DeviceReading& device, const host::PortReading& port,

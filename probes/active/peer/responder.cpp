@@ -3,82 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <thread>
 
-#include "probes/active/traffic/engine.h"
+#include "probes/active/peer/responder_session.h"
 #include "probes/common/base/log.h"
 #include "probes/common/base/random.h"
 
 namespace rdmawatch::peer {
-
-// Counts sessions from admission until their last verbs object is gone.
-struct Responder::SessionCounts {
-  std::mutex mutex;
-  int sessions = 0;
-  std::map<std::string, int> by_device;
-};
-
-struct Responder::Session {
-  std::shared_ptr<SessionCounts> counts;  // set once the session is counted
-  std::set<std::string> devices;
-  TimePoint opened;
-  TimePoint expires;
-  std::unique_ptr<Grant> grant;
-  std::vector<traffic::Endpoint> targets;
-  std::jthread receiver;  // for a probe that sends
-  std::unique_ptr<Load> load;
-  std::unique_ptr<PathResponder> paths;
-  // Set for a standing session. One of latency probes has its target in `standing_target`.
-  std::optional<traffic::Placement> standing;
-  std::optional<verbs::UntilLost<traffic::Endpoint>> standing_target;
-
-  Attempt<void> enrol(const std::shared_ptr<SessionCounts>& into, int most, int most_on_a_device) {
-    const std::scoped_lock lock(into->mutex);
-    const bool crowded = std::ranges::any_of(devices, [&](const std::string& device) {
-      return into->by_device.contains(device) && into->by_device[device] >= most_on_a_device;
-    });
-    if (crowded || into->sessions >= most) {
-      return fail(Reason::declined, fmt::format("it has its limit of {} sessions, or {} on one device", most,
-                                                most_on_a_device));
-    }
-    ++into->sessions;
-    for (const std::string& device : devices) ++into->by_device[device];
-    counts = into;
-    return {};
-  }
-
-  Attempt<void> keep_receiving(Clock& clock) try {
-    std::vector<const traffic::Endpoint*> ends;
-    ends.reserve(targets.size());
-    for (const traffic::Endpoint& target : targets) ends.push_back(&target);
-    // If this fails, so do the caller's sends.
-    receiver = std::jthread([ends, &clock](const std::stop_token& over) {
-      traffic::run_engine(ends, {}, clock, {.release = over});
-    });
-    return {};
-  } catch (const std::system_error&) {
-    return fail(Reason::no_resources, "it cannot start a thread");
-  }
-
-  ~Session() {
-    receiver = {};
-    load.reset();
-    paths.reset();
-    standing_target.reset();
-    targets.clear();
-    grant.reset();
-    leave();
-  }
-
-  void leave() {
-    if (!counts) return;
-    const std::scoped_lock lock(counts->mutex);
-    --counts->sessions;
-    for (const std::string& device : devices) {
-      if (--counts->by_device[device] == 0) counts->by_device.erase(device);
-    }
-  }
-};
 
 namespace {
 

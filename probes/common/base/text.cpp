@@ -104,6 +104,10 @@ std::string quote(std::string_view text) {
   return '"' + printable(text.substr(0, kLongest)) + (text.size() > kLongest ? "...\"" : "\"");
 }
 
+std::string counted(std::uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
 std::string join_first_few(const std::set<std::string>& names) {
   constexpr std::size_t kMost = 8;
   const std::vector<std::string> first(

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <charconv>
+#include <cstdint>
 #include <optional>
 #include <set>
 #include <span>
@@ -33,6 +34,9 @@ std::string printable_name(std::string_view text);
 
 // Printable, shortened and in quotes, for naming a value in a message.
 std::string quote(std::string_view text);
+
+// "1 node", "2 nodes"
+std::string counted(std::uint64_t count, std::string_view noun);
 
 // With commas between them, and "..." in place of all but the first eight.
 std::string join_first_few(const std::set<std::string>& names);

@@ -25,7 +25,15 @@ bool queries_for_each_file(const DeviceReading& device);
 
 // EFA's sysfs rate is a constant, or that of a link which several devices share, and its PCIe link is
 // virtual.
-inline bool is_efa(const DeviceReading& device) { return device.driver == "efa"; }
+inline bool states_its_capacity(const DeviceReading& device) {
+  return !device.software && device.driver != "efa";
+}
+
+// A cloud's firewall can block all of a port's traffic, its loopback too.
+inline bool is_behind_security_group(const DeviceReading& device) { return device.driver == "efa"; }
+
+// Older EFA cards cannot write, and the oldest cannot read either.
+inline bool may_only_send(const DeviceReading& device) { return device.driver == "efa"; }
 
 // The longest delay before traffic shows in the device's counters.
 Duration counter_lag(const DeviceReading& device);
