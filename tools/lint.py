@@ -32,10 +32,10 @@ def is_shell(file: Path) -> bool:
 
 
 def typescript(files: list[Path], fix: bool) -> bool:
-    """Types, ESLint and Prettier, over the whole package if any of its files is given."""
-    source = Path("dashboards/source")
+    """Types, ESLint and Prettier, over the dashboards and their drawing if any of their files is given."""
+    source, draw = Path("dashboards/source"), Path("tests/dashboards/draw")
     scripts = ["format", "lint"] if fix else ["lint"]
-    return not any(file.is_relative_to(source) for file in files) or all(
+    return not any(file.is_relative_to(source) or file.is_relative_to(draw) for file in files) or all(
         subprocess.run([source / "npm-run", script]).returncode == 0 for script in scripts)
 
 

@@ -9,10 +9,10 @@ LAB_PACKAGES=(python3 python3-yaml qemu-system-x86 busybox-static cpio kmod xz-u
 TEST_PACKAGES=(openssl python3-pytest ethtool pciutils)
 FULL_TEST_PACKAGES=(prometheus-node-exporter perftest chromium prometheus-alertmanager lldpd ibsim-utils
   libumad2sim0 opensm infiniband-diags)
-BENCH_PACKAGES=(time linux-perf perftest prometheus-node-exporter)
+BENCH_PACKAGES=(time linux-perf perftest prometheus-node-exporter victoria-metrics)
 FUZZ_PACKAGES=(python3 clang-19 libclang-rt-19-dev llvm-19)
 RELEASE_TEST_PACKAGES=(git buildah mmdebstrap lintian openssh-client dropbear-bin python3-grpcio slurmctld slurmd
-  slurm-client munge)
+  slurm-client munge victoria-metrics)
 LINT_PACKAGES=(git python3 clang-format-19 clang-tidy-19 shellcheck flake8 mypy python3-typeshed python3-pytest)
 
 as_root() {

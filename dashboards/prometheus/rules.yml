@@ -3,15 +3,12 @@ groups:
   - name: rdmawatch-availability
     interval: 1m
     rules:
-      - record: instance:rdmawatch_unseen:info
-        expr: |-
-          group by (job, instance) (max_over_time(up{job=~".*rdmawatch.*"}[15m]) == 1)
-          unless on (job, instance) rdmawatch_build_info{job=~".*rdmawatch.*"}
       - record: cause:rdmawatch_silenced:info
         expr: |-
           group by (job, instance, device, port, cause) (
             rdmawatch_silence_end_timestamp_seconds{job=~".*rdmawatch.*"}
-            or last_over_time(rdmawatch_silence_end_timestamp_seconds{job=~".*rdmawatch.*"}[15m]) > time() and on (job, instance) instance:rdmawatch_unseen:info
+            or last_over_time(rdmawatch_silence_end_timestamp_seconds{job=~".*rdmawatch.*"}[15m]) > time() and on (job, instance) (max_over_time(up{job=~".*rdmawatch.*"}[15m]) == 1
+            unless on (job, instance) rdmawatch_build_info{job=~".*rdmawatch.*"})
           )
       - record: port:rdmawatch_untested:info
         expr: |-
@@ -49,7 +46,8 @@ groups:
               unless on (job, instance, device, port) rdmawatch_port_role_info{job=~".*rdmawatch.*", role=~"front_end|management"}
               unless on (job, instance, device, port) rdmawatch_finding{job=~".*rdmawatch.*", cause="port_down", severity="info"}
             )
-            or group by (job, instance, device, port) (ALERTS{alertname="RdmaPortDown", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+            or group by (job, instance, device, port) (ALERTS{alertname="RdmaPortDown", alertstate="firing"}) and on (job, instance) (max_over_time(up{job=~".*rdmawatch.*"}[15m]) == 1
+            unless on (job, instance) rdmawatch_build_info{job=~".*rdmawatch.*"})
           ) unless on (job, instance) instance:rdmawatch_rebooting:info
           unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="port_down"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="port_down"}))
           unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="port_down", port=""}
@@ -64,6 +62,7 @@ groups:
         annotations:
           summary: '{{ if $labels.device }}{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} is down or missing{{ else }}{{ $labels.instance }} has too few ports up{{ end }}. Ports up on the node: {{ with printf `sum(rdmawatch_port_up{job=%[1]q,instance=%[2]q}) or vector(0)` $labels.job $labels.instance | query }}{{ . | first | value | printf "%.0f" }}{{ else }}?{{ end }}.{{ with $labels.switch }} Its cable leads to {{ . }}.{{ end }}'
           runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#port-down
+          dashboard_url: http://localhost:3000/d/rdmawatch-port?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}&var-instance={{ $labels.instance | urlquery }}
       - alert: RdmaLinkSlow
         expr: |-
           (
@@ -73,7 +72,8 @@ groups:
               unless on (job, instance, device, port) rdmawatch_port_configured_rate_bytes_per_second{job=~".*rdmawatch.*"}
               unless on (job, instance, device, port) rdmawatch_port_unused{job=~".*rdmawatch.*"}
             )
-            or group by (job, instance, device, port) (ALERTS{alertname="RdmaLinkSlow", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+            or group by (job, instance, device, port) (ALERTS{alertname="RdmaLinkSlow", alertstate="firing"}) and on (job, instance) (max_over_time(up{job=~".*rdmawatch.*"}[15m]) == 1
+            unless on (job, instance) rdmawatch_build_info{job=~".*rdmawatch.*"})
           ) unless on (job, instance) instance:rdmawatch_rebooting:info
           unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="link_below_expected"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="link_below_expected"}))
           unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="link_below_expected", port=""}
@@ -84,6 +84,7 @@ groups:
         annotations:
           summary: The link of {{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} came up at {{ with printf `8 * last_over_time(rdmawatch_port_rate_bytes_per_second{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q}[1h])` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | humanize }}b/s{{ else }}?{{ end }}, below {{ with printf `8 * (max(last_over_time(rdmawatch_port_configured_rate_bytes_per_second{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q}[1h])) or max(last_over_time(port:rdmawatch_rate:usual{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q}[6h]) > port:rdmawatch_rate:now{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q}))` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | humanize }}b/s{{ else }}what it or like ports of the node had{{ end }}.
           runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#link_below_expected
+          dashboard_url: http://localhost:3000/d/rdmawatch-port?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}&var-instance={{ $labels.instance | urlquery }}
       - record: port:rdmawatch_link_downs:count
         expr: |-
           (
@@ -114,13 +115,15 @@ groups:
         annotations:
           summary: The link of {{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} went down {{ $value | printf "%.0f" }} times in {{ if ge $value 4.0 }}120m{{ else }}10m{{ end }}.{{ with $labels.switch }} Its cable leads to {{ . }}.{{ end }}
           runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#link_flapping
+          dashboard_url: http://localhost:3000/d/rdmawatch-port?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}&var-instance={{ $labels.instance | urlquery }}
       - alert: RdmaDeviceStalled
         expr: |-
           (
             group by (job, instance, device) (
               rdmawatch_finding{job=~".*rdmawatch.*", cause="device_stalled", severity="critical"}
             )
-            or group by (job, instance, device) (ALERTS{alertname="RdmaDeviceStalled", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+            or group by (job, instance, device) (ALERTS{alertname="RdmaDeviceStalled", alertstate="firing"}) and on (job, instance) (max_over_time(up{job=~".*rdmawatch.*"}[15m]) == 1
+            unless on (job, instance) rdmawatch_build_info{job=~".*rdmawatch.*"})
           ) unless on (job, instance) instance:rdmawatch_rebooting:info
           unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="device_stalled"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="device_stalled"}))
           unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="device_stalled", port=""}
@@ -131,6 +134,7 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} {{ $labels.device }} has not answered for {{ with printf `max(rdmawatch_device_blocked_seconds{job=%[1]q,instance=%[2]q,device=%[3]q} or rdmawatch_probe_blocked_seconds{job=%[1]q,instance=%[2]q,device=%[3]q})` $labels.job $labels.instance $labels.device | query }}{{ . | first | value | humanizeDuration }}{{ else }}?{{ end }}."
           runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#device_stalled
+          dashboard_url: http://localhost:3000/d/rdmawatch-port?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}&var-instance={{ $labels.instance | urlquery }}
       - alert: RdmaNotWatched
         expr: |-
           (
@@ -145,6 +149,7 @@ groups:
         annotations:
           summary: "{{ $labels.instance }}{{ with $labels.device }} {{ . }}{{ end }}{{ with $labels.port }}:{{ . }}{{ end }} cannot be read in full, so a fault there would go unseen."
           runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#not_watched
+          dashboard_url: http://localhost:3000/d/rdmawatch-port?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}&var-instance={{ $labels.instance | urlquery }}
       - alert: RdmaCriticalFinding
         expr: |-
           (
@@ -156,6 +161,7 @@ groups:
         annotations:
           summary: "{{ $labels.instance }}{{ with $labels.device }} {{ . }}{{ end }}{{ with $labels.port }}:{{ . }}{{ end }} has the critical finding {{ $labels.cause }}."
           runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#another-critical-finding
+          dashboard_url: http://localhost:3000/d/rdmawatch-port?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}&var-instance={{ $labels.instance | urlquery }}
       - alert: RdmaExporterDown
         expr: |-
           (
@@ -167,6 +173,7 @@ groups:
         annotations:
           summary: rdmawatch on {{ $labels.instance }} has not answered a scrape for 3m or more.
           runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#exporter-down
+          dashboard_url: http://localhost:3000/d/rdmawatch-fleet?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}
       - alert: RdmaExporterAbsent
         expr: absent(up{job=~".*rdmawatch.*"})
         for: 10m
@@ -175,6 +182,7 @@ groups:
         annotations:
           summary: No scrape target matches job=~".*rdmawatch.*", so no other RDMA alert can fire.
           runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#exporter-down
+          dashboard_url: http://localhost:3000/d/rdmawatch-fleet?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}
       - alert: RdmaConfigRefused
         expr: |-
           (
@@ -186,6 +194,7 @@ groups:
         annotations:
           summary: rdmawatch on {{ $labels.instance }} refused its new configuration and runs with the old one.
           runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#configuration-refused
+          dashboard_url: http://localhost:3000/d/rdmawatch-port?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}&var-instance={{ $labels.instance | urlquery }}
       - alert: RdmaProbeFailing
         expr: |-
           (
@@ -193,7 +202,8 @@ groups:
               group by (job, instance, device, port) (
                 rdmawatch_finding{job=~".*rdmawatch.*", cause="probe_failed", severity="warning"}
               )
-              or group by (job, instance, device, port) (ALERTS{alertname="RdmaProbeFailing", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+              or group by (job, instance, device, port) (ALERTS{alertname="RdmaProbeFailing", alertstate="firing"}) and on (job, instance) (max_over_time(up{job=~".*rdmawatch.*"}[15m]) == 1
+              unless on (job, instance) rdmawatch_build_info{job=~".*rdmawatch.*"})
             ) unless on (job, instance) instance:rdmawatch_rebooting:info
             unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="probe_failed"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="probe_failed"}))
             unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="probe_failed", port=""}
@@ -206,14 +216,17 @@ groups:
         annotations:
           summary: 'Probes of {{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} fail with {{ range $i, $s := printf `group by (reason) (rdmawatch_probe_problem_info{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,result="failed"})` $labels.job $labels.instance $labels.device $labels.port | query | sortByLabel "reason" }}{{ if $i }}, {{ end }}{{ $s | label "reason" }}{{ else }}?{{ end }}: {{ with printf `count(rdmawatch_probe_success{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q} == 0)` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | printf "%.0f" }}{{ else }}?{{ end }} of {{ with printf `count(rdmawatch_probe_success{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q})` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | printf "%.0f" }}{{ else }}?{{ end }}.'
           runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#probe_failed
+          dashboard_url: http://localhost:3000/d/rdmawatch-port?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}&var-instance={{ $labels.instance | urlquery }}
       - alert: RdmaDataCorruption
         expr: |-
           (
             group by (job, instance, device, port) (
               rdmawatch_finding{job=~".*rdmawatch.*", cause="probe_failed", severity="critical"}
             )
-            or group by (job, instance, device, port) (ALERTS{alertname="RdmaDataCorruption", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+            or group by (job, instance, device, port) (ALERTS{alertname="RdmaDataCorruption", alertstate="firing"}) and on (job, instance) (max_over_time(up{job=~".*rdmawatch.*"}[15m]) == 1
+            unless on (job, instance) rdmawatch_build_info{job=~".*rdmawatch.*"})
             or group by (job, instance, device, port) (ALERTS{alertname="RdmaDataCorruption", alertstate="firing"}) and on (job, instance, device, port) port:rdmawatch_untested:info
+            or group by (job, instance, device, port) (ALERTS{alertname="RdmaDataCorruption", alertstate="firing"}) and on (job, instance) process_start_time_seconds{job=~".*rdmawatch.*"} > time() - 2 * 60
           ) unless on (job, instance) instance:rdmawatch_rebooting:info
           unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="probe_failed"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="probe_failed"}))
           unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="probe_failed", port=""}
@@ -224,6 +237,7 @@ groups:
         annotations:
           summary: A probe of {{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} delivered wrong data.
           runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#probe_failed
+          dashboard_url: http://localhost:3000/d/rdmawatch-port?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}&var-instance={{ $labels.instance | urlquery }}
       - alert: RdmaProbesCannotRun
         expr: |-
           (
@@ -244,6 +258,7 @@ groups:
         annotations:
           summary: '{{ $labels.instance }} cannot probe {{ $value | printf "%.0f" }} of its ports: {{ $labels.reason }}.'
           runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#probes-that-do-not-run
+          dashboard_url: http://localhost:3000/d/rdmawatch-port?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}&var-instance={{ $labels.instance | urlquery }}
       - alert: RdmaPortUnprobed
         expr: |-
           (
@@ -258,33 +273,7 @@ groups:
         annotations:
           summary: '{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} goes untested, since its probes are skipped: {{ range $i, $s := printf `group by (reason) (rdmawatch_probe_problem_info{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,result="skipped"})` $labels.job $labels.instance $labels.device $labels.port | query | sortByLabel "reason" }}{{ if $i }}, {{ end }}{{ $s | label "reason" }}{{ else }}?{{ end }}.'
           runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#not_probed
-      - alert: RdmaProbesStale
-        expr: |-
-          (
-            (
-              (
-                time() - max by (job, instance, device, port) (rdmawatch_probe_last_attempt_timestamp_seconds{job=~".*rdmawatch.*"}) > 6 * 300
-                or time() - (
-                  max by (job, instance, device, port) (rdmawatch_probe_last_run_timestamp_seconds{job=~".*rdmawatch.*", probe="write", peer="loopback"})
-                  or group by (job, instance, device, port) (rdmawatch_probe_problem_info{job=~".*rdmawatch.*", probe="write", peer="loopback"})
-                  * on (job, instance) group_left () max by (job, instance) (process_start_time_seconds{job=~".*rdmawatch.*"})
-                ) > 24 * 300
-                unless on (job, instance, device, port) rdmawatch_probe_problem_info{job=~".*rdmawatch.*", probe="write", peer="loopback", reason=~"port_busy|inhibited|disturbed|cpu_busy|unsupported|not_granted|no_permission|memlock_limit|no_address|no_driver|no_resources"}
-              ) and on (job, instance, device, port) rdmawatch_port_up{job=~".*rdmawatch.*"} == 1
-              and on (job, instance) rdmawatch_probes_enabled{job=~".*rdmawatch.*"} == 1
-              unless on (job, instance, device, port) rdmawatch_port_unused{job=~".*rdmawatch.*"}
-            ) unless on (job, instance) instance:rdmawatch_rebooting:info
-            unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="probe_failed"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="probe_failed"}))
-            unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="probe_failed", port=""}
-            unless on (job, instance) cause:rdmawatch_silenced:info{cause="probe_failed", device=""}
-          )
-          unless on (job, instance, device, port) last_over_time(port:rdmawatch_stuck_by_storm:info[5m])
-        for: 30m
-        labels:
-          severity: warning
-        annotations:
-          summary: "{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} has had no bandwidth probe for {{ $value | humanizeDuration }}, and no job is the reason."
-          runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#probes-that-do-not-run
+          dashboard_url: http://localhost:3000/d/rdmawatch-port?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}&var-instance={{ $labels.instance | urlquery }}
       - alert: RdmaPeerDiscoveryFailing
         expr: |-
           (
@@ -296,6 +285,7 @@ groups:
         annotations:
           summary: '{{ $labels.instance }} cannot refresh its list of peers, and keeps the last {{ with printf `last_over_time(rdmawatch_peers_listed{job=%[1]q,instance=%[2]q}[1h])` $labels.job $labels.instance | query }}{{ . | first | value | printf "%.0f" }}{{ else }}?{{ end }}.'
           runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#probes-that-do-not-run
+          dashboard_url: http://localhost:3000/d/rdmawatch-port?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}&var-instance={{ $labels.instance | urlquery }}
       - alert: RdmaSwitchDown
         expr: |-
           count by (job, switch) (port:rdmawatch_switch:info and on (job, instance, device, port) (port:rdmawatch_down:info)) >= 0.5 * count by (job, switch) (port:rdmawatch_switch:info)
@@ -306,6 +296,7 @@ groups:
         annotations:
           summary: '{{ $value | printf "%.0f" }} ports on the switch {{ $labels.switch }} are down.'
           runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#a-failing-switch
+          dashboard_url: http://localhost:3000/d/rdmawatch-fleet?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}
       - alert: RdmaSwitchErrors
         expr: |-
           count by (job, switch) (port:rdmawatch_switch:info and on (job, instance, device, port) (port:rdmawatch_link_downs:count or port:rdmawatch_physical_errors:per_minute or port:rdmawatch_far_errors:per_minute)) >= 0.5 * count by (job, switch) (port:rdmawatch_switch:info)
@@ -316,6 +307,7 @@ groups:
         annotations:
           summary: '{{ $value | printf "%.0f" }} links of the switch {{ $labels.switch }} flap or carry damaged data.'
           runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#a-failing-switch
+          dashboard_url: http://localhost:3000/d/rdmawatch-fleet?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}
       - record: instance:rdmawatch_peer_name:info
         expr: |-
           group by (job, instance, peer) (topk by (job, peer) (1, max by (job, instance, peer) (
@@ -369,6 +361,7 @@ groups:
         annotations:
           summary: '{{ $labels.instance }} cannot be reached by {{ with printf `last_over_time(peer:rdmawatch_reporters:count{job=%[1]q,peer=%[2]q,symptom="unreachable"}[1h])` $labels.job $labels.peer | query }}{{ . | first | value | printf "%.0f" }}{{ else }}?{{ end }} of the {{ with printf `count(group by (instance) (last_over_time(rdmawatch_peer_reachable{job=%[1]q,peer=%[2]q}[1h])))` $labels.job $labels.peer | query }}{{ . | first | value | printf "%.0f" }}{{ else }}?{{ end }} nodes that probe it.'
           runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#where-the-fault-is
+          dashboard_url: http://localhost:3000/d/rdmawatch-mesh?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}
       - alert: RdmaRailUnreachable
         expr: |-
           (
@@ -379,7 +372,8 @@ groups:
                 unless on (job, peer) (instance:rdmawatch_peer_name:info and on (job, instance) (ALERTS{alertname=~"RdmaPortDown|RdmaDeviceStalled|RdmaExporterDown"} or instance:rdmawatch_rebooting:info or (rdmawatch_finding{job=~".*rdmawatch.*", cause=~"port_down|device_stalled|pause_storm", severity="info"}
                 and on (job, instance, cause) rdmawatch_silence_end_timestamp_seconds{job=~".*rdmawatch.*"})))
               )
-              or group by (job, instance, device, port) (ALERTS{alertname="RdmaRailUnreachable", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+              or group by (job, instance, device, port) (ALERTS{alertname="RdmaRailUnreachable", alertstate="firing"}) and on (job, instance) (max_over_time(up{job=~".*rdmawatch.*"}[15m]) == 1
+              unless on (job, instance) rdmawatch_build_info{job=~".*rdmawatch.*"})
             ) unless on (job, instance) instance:rdmawatch_rebooting:info
             unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="peer_unreachable"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="peer_unreachable"}))
             unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="peer_unreachable", port=""}
@@ -392,6 +386,7 @@ groups:
         annotations:
           summary: '{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} is up, and reaches none of its peers: {{ range $i, $s := printf `group by (peer) (rdmawatch_finding{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,cause="peer_unreachable"})` $labels.job $labels.instance $labels.device $labels.port | query | sortByLabel "peer" }}{{ if $i }}, {{ end }}{{ $s | label "peer" }}{{ else }}?{{ end }}.'
           runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#peer_unreachable
+          dashboard_url: http://localhost:3000/d/rdmawatch-port?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}&var-instance={{ $labels.instance | urlquery }}
       - alert: RdmaNodeSlow
         expr: |-
           (
@@ -418,6 +413,7 @@ groups:
         annotations:
           summary: '{{ $labels.instance }} is slow for {{ with printf `last_over_time(peer:rdmawatch_reporters:count{job=%[1]q,peer=%[2]q,symptom="slow"}[1h])` $labels.job $labels.peer | query }}{{ . | first | value | printf "%.0f" }}{{ else }}?{{ end }} of the {{ with printf `count(group by (instance) (last_over_time(rdmawatch_peer_reachable{job=%[1]q,peer=%[2]q}[1h])))` $labels.job $labels.peer | query }}{{ . | first | value | printf "%.0f" }}{{ else }}?{{ end }} nodes that probe it.'
           runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#where-the-fault-is
+          dashboard_url: http://localhost:3000/d/rdmawatch-mesh?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}
       - alert: RdmaPeerUnreachable
         expr: |-
           (
@@ -436,7 +432,8 @@ groups:
                 unless on (job, instance, device) group by (job, instance) (ALERTS{alertname="RdmaPortDown"} or (rdmawatch_finding{job=~".*rdmawatch.*", cause=~"port_down|device_stalled|pause_storm", severity="info"}
                 and on (job, instance, cause) rdmawatch_silence_end_timestamp_seconds{job=~".*rdmawatch.*"}))
               )
-              or group by (job, instance, device, port) (ALERTS{alertname="RdmaPeerUnreachable", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+              or group by (job, instance, device, port) (ALERTS{alertname="RdmaPeerUnreachable", alertstate="firing"}) and on (job, instance) (max_over_time(up{job=~".*rdmawatch.*"}[15m]) == 1
+              unless on (job, instance) rdmawatch_build_info{job=~".*rdmawatch.*"})
             ) unless on (job, instance) instance:rdmawatch_rebooting:info
             unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="peer_unreachable"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="peer_unreachable"}))
             unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="peer_unreachable", port=""}
@@ -449,6 +446,7 @@ groups:
         annotations:
           summary: '{{ if $labels.device }}{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} has no RDMA path{{ else }}{{ $labels.instance }} has no control channel{{ end }} to {{ range $i, $s := printf `group by (peer) (rdmawatch_finding{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,cause="peer_unreachable"})` $labels.job $labels.instance $labels.device $labels.port | query | sortByLabel "peer" }}{{ if $i }}, {{ end }}{{ $s | label "peer" }}{{ else }}?{{ end }}, of {{ with printf `last_over_time(rdmawatch_peers_chosen{job=%[1]q,instance=%[2]q}[1h])` $labels.job $labels.instance | query }}{{ . | first | value | printf "%.0f" }}{{ else }}?{{ end }} peers.'
           runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#peer_unreachable
+          dashboard_url: http://localhost:3000/d/rdmawatch-mesh?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}
       - alert: RdmaLargeTransferCollapse
         expr: |-
           (
@@ -457,8 +455,10 @@ groups:
                 rdmawatch_finding{job=~".*rdmawatch.*", cause=~"large_transfer_collapse", severity!="info"}
                 unless on (job, peer) peer:rdmawatch_blamed:ratio
               )
-              or group by (job, instance, device, port) (ALERTS{alertname="RdmaLargeTransferCollapse", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+              or group by (job, instance, device, port) (ALERTS{alertname="RdmaLargeTransferCollapse", alertstate="firing"}) and on (job, instance) (max_over_time(up{job=~".*rdmawatch.*"}[15m]) == 1
+              unless on (job, instance) rdmawatch_build_info{job=~".*rdmawatch.*"})
               or group by (job, instance, device, port) (ALERTS{alertname="RdmaLargeTransferCollapse", alertstate="firing"}) and on (job, instance, device, port) port:rdmawatch_untested:info
+              or group by (job, instance, device, port) (ALERTS{alertname="RdmaLargeTransferCollapse", alertstate="firing"}) and on (job, instance) process_start_time_seconds{job=~".*rdmawatch.*"} > time() - 2 * 60
             ) unless on (job, instance) instance:rdmawatch_rebooting:info
             unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="large_transfer_collapse"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="large_transfer_collapse"}))
             unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="large_transfer_collapse", port=""}
@@ -471,6 +471,7 @@ groups:
         annotations:
           summary: '{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }}: large transfers with {{ range $i, $s := printf `group by (peer) (rdmawatch_finding{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,cause="large_transfer_collapse"})` $labels.job $labels.instance $labels.device $labels.port | query | sortByLabel "peer" }}{{ if $i }}, {{ end }}{{ $s | label "peer" }}{{ else }}?{{ end }} collapse. Large reads reach {{ with printf `8 * min(last_over_time(rdmawatch_probe_bandwidth_bytes_per_second{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,probe=~"read",peer!="loopback"}[1h]))` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | humanize }}b/s{{ else }}?{{ end }} and small ones {{ with printf `8 * min(last_over_time(rdmawatch_probe_bandwidth_bytes_per_second{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,probe=~"read_small",peer!="loopback"}[1h]))` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | humanize }}b/s{{ else }}?{{ end }}.'
           runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#large_transfer_collapse
+          dashboard_url: http://localhost:3000/d/rdmawatch-port?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}&var-instance={{ $labels.instance | urlquery }}
       - alert: RdmaUnexplainedSlowness
         expr: |-
           (
@@ -483,8 +484,10 @@ groups:
                   * on (job, instance) group_left (peer) topk by (job, instance) (1, instance:rdmawatch_peer_name:info)
                 )
               )
-              or group by (job, instance, device, port) (ALERTS{alertname="RdmaUnexplainedSlowness", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+              or group by (job, instance, device, port) (ALERTS{alertname="RdmaUnexplainedSlowness", alertstate="firing"}) and on (job, instance) (max_over_time(up{job=~".*rdmawatch.*"}[15m]) == 1
+              unless on (job, instance) rdmawatch_build_info{job=~".*rdmawatch.*"})
               or group by (job, instance, device, port) (ALERTS{alertname="RdmaUnexplainedSlowness", alertstate="firing"}) and on (job, instance, device, port) port:rdmawatch_untested:info
+              or group by (job, instance, device, port) (ALERTS{alertname="RdmaUnexplainedSlowness", alertstate="firing"}) and on (job, instance) process_start_time_seconds{job=~".*rdmawatch.*"} > time() - 2 * 60
             ) unless on (job, instance) instance:rdmawatch_rebooting:info
             unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="below_ceiling"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="below_ceiling"}))
             unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="below_ceiling", port=""}
@@ -498,7 +501,8 @@ groups:
         annotations:
           summary: '{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} reaches {{ with printf `min(last_over_time(rdmawatch_probe_expected_ratio{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,probe=~".+"}[1h]))` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | humanizePercentage }}{{ else }}?{{ end }} of its expected bandwidth, and no counter explains it.'
           runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#below_ceiling
-  - name: rdmawatch-traffic
+          dashboard_url: http://localhost:3000/d/rdmawatch-port?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}&var-instance={{ $labels.instance | urlquery }}
+  - name: rdmawatch-incidents
     interval: 1m
     rules:
       - record: port:rdmawatch_workload:info
@@ -531,6 +535,19 @@ groups:
             group by (job, instance, device, port) (rdmawatch_finding_blame{job=~".*rdmawatch.*", cause="pause_storm", blame=~"fabric", severity!="info"}) and on (job, device) last_over_time(rdmawatch_finding_blame{job=~".*rdmawatch.*", cause="pause_storm", blame=~"host"}[5m])
             or group by (job, instance, device, port) (rdmawatch_finding_blame{job=~".*rdmawatch.*", cause="pause_storm", blame=~"fabric", severity!="info"}) and on (job, instance, device, port) (port:rdmawatch_workload:info and on (job, workload) (port:rdmawatch_workload:info and on (job, instance, device, port) last_over_time(rdmawatch_finding_blame{job=~".*rdmawatch.*", cause="pause_storm", blame=~"host"}[5m])))
           ))) > 1, "root", "unknown", "", "")
+      - record: port:rdmawatch_in_storm:info
+        expr: |-
+          (
+            group by (job, instance, device, port) (
+              (label_replace(max by (job, instance, device, port) (rate(rdmawatch_port_receive_pause_seconds_total{job=~".*rdmawatch.*"}[3m])) >= 0.8, "direction", "receive", "", "")
+              or label_replace(max by (job, instance, device, port) (rate(rdmawatch_port_transmit_pause_seconds_total{job=~".*rdmawatch.*"}[3m])) >= 0.8, "direction", "transmit", "", ""))
+              unless on (job, instance, device, port) rdmawatch_finding{job=~".*rdmawatch.*", cause="congestion"}
+              or increase(rdmawatch_port_pause_storms_total{job=~".*rdmawatch.*"}[5m]) > 0
+            )
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="pause_storm"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="pause_storm"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="pause_storm", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="pause_storm", device=""}
       - record: port:rdmawatch_congestion:info
         expr: |-
           (
@@ -613,6 +630,7 @@ groups:
         annotations:
           summary: '{{ if eq $labels.cause "slow_receiver" }}{{ if $labels.instance }}{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} is a slow receiver, and holds up the fabric. Other ports that suffer: {{ with printf `count(group by (job, instance, device, port) (last_over_time(port:rdmawatch_congestion:info{job=%[1]q,blame="fabric"}[5m]) and on (device) last_over_time(port:rdmawatch_congestion:info{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,blame="host"}[5m]) or last_over_time(port:rdmawatch_congestion:info{job=%[1]q,blame="fabric"}[5m]) and on (job, instance, device, port) (port:rdmawatch_workload:info{job=%[1]q} and on (workload) (port:rdmawatch_workload:info{job=%[1]q} and on (job, instance, device, port) last_over_time(port:rdmawatch_congestion:info{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,blame="host"}[5m]))))) or vector(0)` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | printf "%.0f" }}{{ else }}?{{ end }}.{{ with printf `(port:rdmawatch_workload:info{job=%[1]q} and on (job, instance, device, port) last_over_time(port:rdmawatch_congestion:info{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,blame="host"}[5m]))` $labels.job $labels.instance $labels.device $labels.port | query }} In use by {{ range $i, $s := printf `group by (workload) ((port:rdmawatch_workload:info{job=%[1]q} and on (job, instance, device, port) last_over_time(port:rdmawatch_congestion:info{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,blame="host"}[5m])))` $labels.job $labels.instance $labels.device $labels.port | query | sortByLabel "workload" }}{{ if $i }}, {{ end }}{{ $s | label "workload" }}{{ else }}?{{ end }}.{{ else }}{{ end }}{{ else }}{{ with printf `count(group by (job, instance, device, port) (last_over_time(port:rdmawatch_congestion:info{job=%[1]q,blame="host"}[5m]))) or vector(0)` $labels.job | query }}{{ . | first | value | printf "%.0f" }}{{ else }}?{{ end }} ports are slow receivers, on {{ range $i, $s := printf `group by (instance) (last_over_time(port:rdmawatch_congestion:info{job=%[1]q,blame="host"}[5m]))` $labels.job | query | sortByLabel "instance" }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ $s | label "instance" }}{{ else if eq $i 5 }} and more{{ end }}{{ end }}. Other ports that suffer: {{ with printf `count(group by (job, instance, device, port) (last_over_time(port:rdmawatch_congestion:info{job=%[1]q,blame="fabric"}[5m]) and on (device) last_over_time(port:rdmawatch_congestion:info{job=%[1]q,blame="host"}[5m]) or last_over_time(port:rdmawatch_congestion:info{job=%[1]q,blame="fabric"}[5m]) and on (job, instance, device, port) (port:rdmawatch_workload:info{job=%[1]q} and on (workload) (port:rdmawatch_workload:info{job=%[1]q} and on (job, instance, device, port) last_over_time(port:rdmawatch_congestion:info{job=%[1]q,blame="host"}[5m]))))) or vector(0)` $labels.job | query }}{{ . | first | value | printf "%.0f" }}{{ else }}?{{ end }}.{{ with printf `(port:rdmawatch_workload:info{job=%[1]q} and on (job, instance, device, port) last_over_time(port:rdmawatch_congestion:info{job=%[1]q,blame="host"}[5m]))` $labels.job | query }} In use by {{ range $i, $s := printf `group by (workload) ((port:rdmawatch_workload:info{job=%[1]q} and on (job, instance, device, port) last_over_time(port:rdmawatch_congestion:info{job=%[1]q,blame="host"}[5m])))` $labels.job | query | sortByLabel "workload" }}{{ if $i }}, {{ end }}{{ $s | label "workload" }}{{ else }}?{{ end }}.{{ else }}{{ end }}{{ end }}{{ else if eq $labels.cause "incast" }}{{ if $labels.instance }}{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} is the target of incast: its senders offer more than its link carries. Other ports that suffer: {{ with printf `count(group by (job, instance, device, port) (last_over_time(port:rdmawatch_congestion:info{job=%[1]q,blame="fabric"}[5m]) and on (device) last_over_time(port:rdmawatch_congestion:info{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,blame="peer"}[5m]) or last_over_time(port:rdmawatch_congestion:info{job=%[1]q,blame="fabric"}[5m]) and on (job, instance, device, port) (port:rdmawatch_workload:info{job=%[1]q} and on (workload) (port:rdmawatch_workload:info{job=%[1]q} and on (job, instance, device, port) last_over_time(port:rdmawatch_congestion:info{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,blame="peer"}[5m]))))) or vector(0)` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | printf "%.0f" }}{{ else }}?{{ end }}.{{ with printf `(port:rdmawatch_workload:info{job=%[1]q} and on (job, instance, device, port) last_over_time(port:rdmawatch_congestion:info{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,blame="peer"}[5m]))` $labels.job $labels.instance $labels.device $labels.port | query }} In use by {{ range $i, $s := printf `group by (workload) ((port:rdmawatch_workload:info{job=%[1]q} and on (job, instance, device, port) last_over_time(port:rdmawatch_congestion:info{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,blame="peer"}[5m])))` $labels.job $labels.instance $labels.device $labels.port | query | sortByLabel "workload" }}{{ if $i }}, {{ end }}{{ $s | label "workload" }}{{ else }}?{{ end }}.{{ else }}{{ end }}{{ else }}{{ with printf `count(group by (job, instance, device, port) (last_over_time(port:rdmawatch_congestion:info{job=%[1]q,blame="peer"}[5m]))) or vector(0)` $labels.job | query }}{{ . | first | value | printf "%.0f" }}{{ else }}?{{ end }} ports are targets of incast, on {{ range $i, $s := printf `group by (instance) (last_over_time(port:rdmawatch_congestion:info{job=%[1]q,blame="peer"}[5m]))` $labels.job | query | sortByLabel "instance" }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ $s | label "instance" }}{{ else if eq $i 5 }} and more{{ end }}{{ end }}. Other ports that suffer: {{ with printf `count(group by (job, instance, device, port) (last_over_time(port:rdmawatch_congestion:info{job=%[1]q,blame="fabric"}[5m]) and on (device) last_over_time(port:rdmawatch_congestion:info{job=%[1]q,blame="peer"}[5m]) or last_over_time(port:rdmawatch_congestion:info{job=%[1]q,blame="fabric"}[5m]) and on (job, instance, device, port) (port:rdmawatch_workload:info{job=%[1]q} and on (workload) (port:rdmawatch_workload:info{job=%[1]q} and on (job, instance, device, port) last_over_time(port:rdmawatch_congestion:info{job=%[1]q,blame="peer"}[5m]))))) or vector(0)` $labels.job | query }}{{ . | first | value | printf "%.0f" }}{{ else }}?{{ end }}.{{ with printf `(port:rdmawatch_workload:info{job=%[1]q} and on (job, instance, device, port) last_over_time(port:rdmawatch_congestion:info{job=%[1]q,blame="peer"}[5m]))` $labels.job | query }} In use by {{ range $i, $s := printf `group by (workload) ((port:rdmawatch_workload:info{job=%[1]q} and on (job, instance, device, port) last_over_time(port:rdmawatch_congestion:info{job=%[1]q,blame="peer"}[5m])))` $labels.job | query | sortByLabel "workload" }}{{ if $i }}, {{ end }}{{ $s | label "workload" }}{{ else }}?{{ end }}.{{ else }}{{ end }}{{ end }}{{ else }}Congestion with no known root holds up {{ range $i, $s := printf `group by (instance) ((last_over_time(port:rdmawatch_congestion:info{job=%[1]q,blame="fabric"}[5m]) unless on (device) last_over_time(port:rdmawatch_congestion:info{job=%[1]q,blame!="fabric"}[5m])))` $labels.job | query | sortByLabel "instance" }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ $s | label "instance" }}{{ else if eq $i 5 }} and more{{ end }}{{ end }}. Ports that suffer: {{ with printf `count(group by (job, instance, device, port) ((last_over_time(port:rdmawatch_congestion:info{job=%[1]q,blame="fabric"}[5m]) unless on (device) last_over_time(port:rdmawatch_congestion:info{job=%[1]q,blame!="fabric"}[5m])))) or vector(0)` $labels.job | query }}{{ . | first | value | printf "%.0f" }}{{ else }}?{{ end }}.{{ end }}'
           runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#congestion
+          dashboard_url: http://localhost:3000/d/rdmawatch-congestion?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}
       - alert: RdmaLinkSuspect
         expr: |-
           (
@@ -625,6 +643,7 @@ groups:
         annotations:
           summary: The link into {{ $labels.link }} is the likeliest cause of {{ $labels.symptom }} for {{ $value | printf "%.0f" }} ports.
           runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#a-suspect-link
+          dashboard_url: http://localhost:3000/d/rdmawatch-mesh?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}
       - alert: RdmaPathLoss
         expr: |-
           (
@@ -645,6 +664,7 @@ groups:
         annotations:
           summary: '{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} loses path probes to {{ range $i, $s := printf `group by (peer) (rdmawatch_finding{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,cause="path_loss"})` $labels.job $labels.instance $labels.device $labels.port | query | sortByLabel "peer" }}{{ if $i }}, {{ end }}{{ $s | label "peer" }}{{ else }}?{{ end }}, and no link is suspected.'
           runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#path_loss
+          dashboard_url: http://localhost:3000/d/rdmawatch-mesh?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}
       - alert: RdmaPathSlow
         expr: |-
           (
@@ -664,6 +684,243 @@ groups:
         annotations:
           summary: '{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} has slow paths to {{ range $i, $s := printf `group by (peer) (rdmawatch_finding{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,cause="path_slow"})` $labels.job $labels.instance $labels.device $labels.port | query | sortByLabel "peer" }}{{ if $i }}, {{ end }}{{ $s | label "peer" }}{{ else }}?{{ end }}, and no link is suspected.'
           runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#path_slow
+          dashboard_url: http://localhost:3000/d/rdmawatch-mesh?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}
+      - alert: RdmaPaused
+        expr: |-
+          (
+            (
+              (label_replace(max by (job, instance, device, port) (rate(rdmawatch_port_receive_pause_seconds_total{job=~".*rdmawatch.*"}[5m])) >= 0.03, "direction", "receive", "", "")
+              or label_replace(max by (job, instance, device, port) (rate(rdmawatch_port_transmit_pause_seconds_total{job=~".*rdmawatch.*"}[5m])) >= 0.03, "direction", "transmit", "", ""))
+              unless on (job, instance, device, port) (rdmawatch_finding{job=~".*rdmawatch.*", cause="congestion", severity="info"}
+              unless on (job, instance, device, port) rdmawatch_finding{job=~".*rdmawatch.*", cause="congestion", severity!="info"})
+            ) unless on (job, instance) instance:rdmawatch_rebooting:info
+            unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="congestion"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="congestion"}))
+            unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="congestion", port=""}
+            unless on (job, instance) cause:rdmawatch_silenced:info{cause="congestion", device=""}
+          )
+          unless on (job, instance, device, port) last_over_time(port:rdmawatch_stuck_by_storm:info[5m])
+          unless on (job, instance, device, port) last_over_time(port:rdmawatch_held_up:info[5m])
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} {{ if eq $labels.direction "receive" }}is paused by{{ else }}pauses{{ end }} the switch {{ $value | humanizePercentage }} of the time.'
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#congestion
+          dashboard_url: http://localhost:3000/d/rdmawatch-port?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}&var-instance={{ $labels.instance | urlquery }}
+      - alert: RdmaPauseStorm
+        expr: |-
+          (
+            port:rdmawatch_in_storm:info
+            or count by (job) (
+              port:rdmawatch_in_storm:info
+              and on (job, instance, device, port) port:rdmawatch_stuck_by_storm:info{root="unknown"}
+            )
+          )
+          unless on (job, instance, device, port) last_over_time(port:rdmawatch_stuck_by_storm:info[5m])
+        for: 3m
+        labels:
+          severity: critical
+        annotations:
+          summary: '{{ if $labels.instance }}{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} is in a pause storm: it is paused {{ with printf `max(rate(rdmawatch_port_receive_pause_seconds_total{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q}[3m]))` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | humanizePercentage }}{{ else }}?{{ end }} of the time, and pauses the switch {{ with printf `max(rate(rdmawatch_port_transmit_pause_seconds_total{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q}[3m]))` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | humanizePercentage }}{{ else }}?{{ end }}.{{ else }}A pause storm that no watched host sends has stopped {{ $value | printf "%.0f" }} ports, on {{ range $i, $s := printf `group by (instance) (port:rdmawatch_stuck_by_storm:info{job=%[1]q,root="unknown"})` $labels.job | query | sortByLabel "instance" }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ $s | label "instance" }}{{ else if eq $i 5 }} and more{{ end }}{{ end }}.{{ end }}'
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#pause_storm
+          dashboard_url: http://localhost:3000/d/rdmawatch-congestion?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}
+      - alert: RdmaTransportErrors
+        expr: |-
+          (
+            (
+              group by (job, instance, device, port) (rdmawatch_finding{job=~".*rdmawatch.*", cause="transport_errors", severity!="info"})
+              unless on (job, instance, device, port) last_over_time(port:rdmawatch_behind_suspect_link:info[10m])
+            ) unless on (job, instance) instance:rdmawatch_rebooting:info
+            unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="transport_errors"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="transport_errors"}))
+            unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="transport_errors", port=""}
+            unless on (job, instance) cause:rdmawatch_silenced:info{cause="transport_errors", device=""}
+          )
+          unless on (job, instance, device, port) last_over_time(port:rdmawatch_in_incast:info[2m])
+          unless on (job, instance, device, port) last_over_time(port:rdmawatch_in_notified_incast:info[20m])
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: Queue pairs on {{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} fail or stall. In 10 minutes, {{ with printf `max(increase(rdmawatch_port_retries_exceeded_total{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q}[10m]))` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | printf "%.0f" }}{{ else }}?{{ end }} ran out of retries, and there were {{ with printf `max(increase(rdmawatch_port_timeouts_total{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q}[10m]))` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | printf "%.0f" }}{{ else }}?{{ end }} timeouts.
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#transport_errors
+          dashboard_url: http://localhost:3000/d/rdmawatch-port?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}&var-instance={{ $labels.instance | urlquery }}
+      - alert: RdmaRailImbalance
+        expr: |-
+          (
+            group by (job, instance, device, port) (rdmawatch_finding{job=~".*rdmawatch.*", cause="rail_imbalance"})
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="rail_imbalance"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="rail_imbalance"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="rail_imbalance", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="rail_imbalance", device=""}
+        for: 30m
+        labels:
+          severity: info
+        annotations:
+          summary: "{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} is {{ with printf `avg by (port) (rdmawatch_port_utilization_ratio{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q})` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | humanizePercentage }}{{ else }}?{{ end }} used, far less than the node's like ports."
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#rail_imbalance
+          dashboard_url: http://localhost:3000/d/rdmawatch-port?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}&var-instance={{ $labels.instance | urlquery }}
+      - alert: RdmaJobRailImbalance
+        expr: |-
+          (
+            group by (job, instance, device, port) (rdmawatch_finding{job=~".*rdmawatch.*", cause="rail_imbalance", severity="warning"})
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="rail_imbalance"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="rail_imbalance"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="rail_imbalance", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="rail_imbalance", device=""}
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} is {{ with printf `avg by (port) (rdmawatch_port_utilization_ratio{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q})` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | humanizePercentage }}{{ else }}?{{ end }} used, far less than the other rails of {{ range $i, $s := printf `group by (name) (rdmawatch_port_workload_queue_pairs{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q})` $labels.job $labels.instance $labels.device $labels.port | query | sortByLabel "name" }}{{ if $i }}, {{ end }}{{ $s | label "name" }}{{ else }}?{{ end }}.'
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#rail_imbalance
+          dashboard_url: http://localhost:3000/d/rdmawatch-port?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}&var-instance={{ $labels.instance | urlquery }}
+      - alert: RdmaLossyPriority
+        expr: |-
+          (
+            group by (job, instance, device, port) (
+              rdmawatch_finding{job=~".*rdmawatch.*", cause="lossy_priority"}
+            )
+            or group by (job, instance, device, port) (ALERTS{alertname="RdmaLossyPriority", alertstate="firing"}) and on (job, instance) (max_over_time(up{job=~".*rdmawatch.*"}[15m]) == 1
+            unless on (job, instance) rdmawatch_build_info{job=~".*rdmawatch.*"})
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="lossy_priority"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="lossy_priority"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="lossy_priority", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="lossy_priority", device=""}
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} carries RDMA on a priority without PFC, which is on for {{ range $i, $s := printf `group by (value) (rdmawatch_port_setting_info{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,setting="pfc"})` $labels.job $labels.instance $labels.device $labels.port | query | sortByLabel "value" }}{{ if $i }}, {{ end }}{{ $s | label "value" }}{{ else }}?{{ end }}.'
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#lossy_priority
+          dashboard_url: http://localhost:3000/d/rdmawatch-port?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}&var-instance={{ $labels.instance | urlquery }}
+      - alert: RdmaSettingsDiffer
+        expr: |-
+          (
+            group by (job, instance, device, port) (
+              rdmawatch_finding{job=~".*rdmawatch.*", cause="settings_differ", severity="warning"}
+            )
+            or group by (job, instance, device, port) (ALERTS{alertname="RdmaSettingsDiffer", alertstate="firing"}) and on (job, instance) (max_over_time(up{job=~".*rdmawatch.*"}[15m]) == 1
+            unless on (job, instance) rdmawatch_build_info{job=~".*rdmawatch.*"})
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="settings_differ"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="settings_differ"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="settings_differ", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="settings_differ", device=""}
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} is set up unlike its like ports, its peers or its configuration: MTU {{ range $i, $s := printf `group by (value) (rdmawatch_port_setting_info{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,setting="mtu"})` $labels.job $labels.instance $labels.device $labels.port | query | sortByLabel "value" }}{{ if $i }}, {{ end }}{{ $s | label "value" }}{{ else }}?{{ end }}, PFC {{ range $i, $s := printf `group by (value) (rdmawatch_port_setting_info{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,setting="pfc"})` $labels.job $labels.instance $labels.device $labels.port | query | sortByLabel "value" }}{{ if $i }}, {{ end }}{{ $s | label "value" }}{{ else }}?{{ end }}, firmware {{ range $i, $s := printf `group by (value) (rdmawatch_port_setting_info{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,setting="firmware"})` $labels.job $labels.instance $labels.device $labels.port | query | sortByLabel "value" }}{{ if $i }}, {{ end }}{{ $s | label "value" }}{{ else }}?{{ end }}.'
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#settings_differ
+          dashboard_url: http://localhost:3000/d/rdmawatch-port?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}&var-instance={{ $labels.instance | urlquery }}
+      - alert: RdmaGidUnusable
+        expr: |-
+          (
+            group by (job, instance, device, port) (
+              rdmawatch_finding{job=~".*rdmawatch.*", cause="gid_unusable"}
+            )
+            or group by (job, instance, device, port) (ALERTS{alertname="RdmaGidUnusable", alertstate="firing"}) and on (job, instance) (max_over_time(up{job=~".*rdmawatch.*"}[15m]) == 1
+            unless on (job, instance) rdmawatch_build_info{job=~".*rdmawatch.*"})
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="gid_unusable"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="gid_unusable"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="gid_unusable", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="gid_unusable", device=""}
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} has no GID that works, or shares a subnet with another port that answers ARP for it."
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#gid_unusable
+          dashboard_url: http://localhost:3000/d/rdmawatch-port?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}&var-instance={{ $labels.instance | urlquery }}
+      - alert: RdmaSignalDegraded
+        expr: |-
+          (
+            group by (job, instance, device, port) (
+              rdmawatch_finding{job=~".*rdmawatch.*", cause="signal_degraded"}
+            )
+            or group by (job, instance, device, port) (ALERTS{alertname="RdmaSignalDegraded", alertstate="firing"}) and on (job, instance) (max_over_time(up{job=~".*rdmawatch.*"}[15m]) == 1
+            unless on (job, instance) rdmawatch_build_info{job=~".*rdmawatch.*"})
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="signal_degraded"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="signal_degraded"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="signal_degraded", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="signal_degraded", device=""}
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} has a poor signal, or its transceiver is outside its limits. Its error rate before FEC is {{ with printf `max(last_over_time(rdmawatch_port_raw_error_ratio{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q}[1h]))` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | printf "%.0e" }}{{ else }}?{{ end }}.'
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#signal_degraded
+          dashboard_url: http://localhost:3000/d/rdmawatch-port?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}&var-instance={{ $labels.instance | urlquery }}
+      - alert: RdmaDriverFault
+        expr: |-
+          (
+            group by (job, instance, device) (rdmawatch_finding{job=~".*rdmawatch.*", cause="driver_fault", severity="warning"})
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="driver_fault"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="driver_fault"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="driver_fault", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="driver_fault", device=""}
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: The kernel log, devlink or a temperature shows a fault of {{ $labels.instance }}{{ with $labels.device }} {{ . }}{{ end }}{{ with $labels.port }}:{{ . }}{{ end }}.
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#driver_fault
+          dashboard_url: http://localhost:3000/d/rdmawatch-port?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}&var-instance={{ $labels.instance | urlquery }}
+      - alert: RdmaDriverFatal
+        expr: |-
+          (
+            group by (job, instance, device) (
+              rdmawatch_finding{job=~".*rdmawatch.*", cause="driver_fault", severity="critical"}
+            )
+            or group by (job, instance, device) (ALERTS{alertname="RdmaDriverFatal", alertstate="firing"}) and on (job, instance) (max_over_time(up{job=~".*rdmawatch.*"}[15m]) == 1
+            unless on (job, instance) rdmawatch_build_info{job=~".*rdmawatch.*"})
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="driver_fault"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="driver_fault"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="driver_fault", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="driver_fault", device=""}
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: The kernel log or devlink shows a fatal fault of {{ $labels.instance }}{{ with $labels.device }} {{ . }}{{ end }}{{ with $labels.port }}:{{ . }}{{ end }}.
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#driver_fault
+          dashboard_url: http://localhost:3000/d/rdmawatch-port?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}&var-instance={{ $labels.instance | urlquery }}
+      - alert: RdmaPcieLinkDegraded
+        expr: |-
+          (
+            group by (job, instance, device) (
+              rdmawatch_finding{job=~".*rdmawatch.*", cause="pcie_link_degraded", severity="warning"}
+            )
+            or group by (job, instance, device) (ALERTS{alertname="RdmaPcieLinkDegraded", alertstate="firing"}) and on (job, instance) (max_over_time(up{job=~".*rdmawatch.*"}[15m]) == 1
+            unless on (job, instance) rdmawatch_build_info{job=~".*rdmawatch.*"})
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="pcie_link_degraded"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="pcie_link_degraded"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="pcie_link_degraded", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="pcie_link_degraded", device=""}
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} {{ $labels.device }}: a PCIe link trained at {{ with printf `min(last_over_time(rdmawatch_pcie_link_transfers_per_second{job=%[1]q,instance=%[2]q,device=%[3]q}[1h]) / last_over_time(rdmawatch_pcie_link_max_transfers_per_second{job=%[1]q,instance=%[2]q,device=%[3]q}[1h]))` $labels.job $labels.instance $labels.device | query }}{{ . | first | value | humanizePercentage }}{{ else }}?{{ end }} of the speed and {{ with printf `min(last_over_time(rdmawatch_pcie_link_lanes{job=%[1]q,instance=%[2]q,device=%[3]q}[1h]) / last_over_time(rdmawatch_pcie_link_max_lanes{job=%[1]q,instance=%[2]q,device=%[3]q}[1h]))` $labels.job $labels.instance $labels.device | query }}{{ . | first | value | humanizePercentage }}{{ else }}?{{ end }} of the lanes that both its ends support."
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#pcie_link_degraded
+          dashboard_url: http://localhost:3000/d/rdmawatch-port?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}&var-instance={{ $labels.instance | urlquery }}
+      - alert: RdmaPcieFatalError
+        expr: |-
+          (
+            max by (job, instance, device, link) (increase(rdmawatch_pcie_errors_total{job=~".*rdmawatch.*", type="fatal"}[10m])) > 0
+          ) unless on (job, instance) instance:rdmawatch_rebooting:info
+          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="pcie_errors"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="pcie_errors"}))
+          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="pcie_errors", port=""}
+          unless on (job, instance) cause:rdmawatch_silenced:info{cause="pcie_errors", device=""}
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: '{{ $labels.instance }} {{ $labels.device }}: PCIe link {{ $labels.link }} logged {{ $value | printf "%.0f" }} fatal AER errors in 10m.'
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#pcie_errors
+          dashboard_url: http://localhost:3000/d/rdmawatch-port?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}&var-instance={{ $labels.instance | urlquery }}
+  - name: rdmawatch-traffic
+    interval: 3m
+    rules:
       - alert: RdmaReceiveDiscards
         expr: |-
           (
@@ -693,6 +950,7 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} discards {{ $value | humanize }} arriving packets a minute."
           runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#receive_discards
+          dashboard_url: http://localhost:3000/d/rdmawatch-port?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}&var-instance={{ $labels.instance | urlquery }}
       - alert: RdmaTransmitDiscards
         expr: |-
           (
@@ -722,6 +980,7 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} discards {{ $value | humanize }} outgoing packets a minute."
           runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#transmit-discards
+          dashboard_url: http://localhost:3000/d/rdmawatch-congestion?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}
       - alert: RdmaPacketLoss
         expr: |-
           (
@@ -760,6 +1019,7 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} counts {{ $value | humanize }} sequence errors, timeouts and retransmissions a minute."
           runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#packet_loss
+          dashboard_url: http://localhost:3000/d/rdmawatch-port?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}&var-instance={{ $labels.instance | urlquery }}
       - record: port:rdmawatch_physical_errors:per_minute
         expr: |-
           (
@@ -782,6 +1042,7 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} counts {{ $value | humanize }} symbol, CRC and uncorrected FEC errors a minute.{{ with $labels.switch }} Its cable leads to {{ . }}.{{ end }}"
           runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#physical_errors
+          dashboard_url: http://localhost:3000/d/rdmawatch-port?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}&var-instance={{ $labels.instance | urlquery }}
       - record: port:rdmawatch_far_errors:per_minute
         expr: |-
           (
@@ -804,6 +1065,7 @@ groups:
         annotations:
           summary: What {{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} sends arrives with {{ $value | humanize }} errors a minute.{{ with $labels.switch }} Its cable leads to {{ . }}.{{ end }}
           runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#physical_errors
+          dashboard_url: http://localhost:3000/d/rdmawatch-port?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}&var-instance={{ $labels.instance | urlquery }}
       - alert: RdmaEcnMarks
         expr: |-
           (
@@ -823,6 +1085,7 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }}: {{ $value | humanizePercentage }} of arriving packets carry an ECN mark."
           runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#congestion
+          dashboard_url: http://localhost:3000/d/rdmawatch-congestion?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}
       - alert: RdmaCnpThrottling
         expr: |-
           (
@@ -842,6 +1105,7 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} is slowed by a CNP for {{ $value | humanizePercentage }} of the packets it sends."
           runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#congestion
+          dashboard_url: http://localhost:3000/d/rdmawatch-congestion?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}
       - alert: RdmaTransmitWait
         expr: |-
           (
@@ -861,211 +1125,9 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} waits {{ with printf `max(avg_over_time(rdmawatch_port_transmit_wait_ratio{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q}[5m]))` $labels.job $labels.instance $labels.device $labels.port | query }}for credit about {{ . | first | value | humanizePercentage }} of the time{{ else }}{{ $value | humanize }} ticks for credit for each packet it sends{{ end }}."
           runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#congestion
-      - alert: RdmaPaused
-        expr: |-
-          (
-            (
-              (label_replace(max by (job, instance, device, port) (rate(rdmawatch_port_receive_pause_seconds_total{job=~".*rdmawatch.*"}[5m])) >= 0.03, "direction", "receive", "", "")
-              or label_replace(max by (job, instance, device, port) (rate(rdmawatch_port_transmit_pause_seconds_total{job=~".*rdmawatch.*"}[5m])) >= 0.03, "direction", "transmit", "", ""))
-              unless on (job, instance, device, port) (rdmawatch_finding{job=~".*rdmawatch.*", cause="congestion", severity="info"}
-              unless on (job, instance, device, port) rdmawatch_finding{job=~".*rdmawatch.*", cause="congestion", severity!="info"})
-            ) unless on (job, instance) instance:rdmawatch_rebooting:info
-            unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="congestion"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="congestion"}))
-            unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="congestion", port=""}
-            unless on (job, instance) cause:rdmawatch_silenced:info{cause="congestion", device=""}
-          )
-          unless on (job, instance, device, port) last_over_time(port:rdmawatch_stuck_by_storm:info[5m])
-          unless on (job, instance, device, port) last_over_time(port:rdmawatch_held_up:info[5m])
-        for: 10m
-        labels:
-          severity: warning
-        annotations:
-          summary: '{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} {{ if eq $labels.direction "receive" }}is paused by{{ else }}pauses{{ end }} the switch {{ $value | humanizePercentage }} of the time.'
-          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#congestion
-      - alert: RdmaPauseStorm
-        expr: |-
-          (
-            (
-              group by (job, instance, device, port) (
-                (label_replace(max by (job, instance, device, port) (rate(rdmawatch_port_receive_pause_seconds_total{job=~".*rdmawatch.*"}[3m])) >= 0.8, "direction", "receive", "", "")
-                or label_replace(max by (job, instance, device, port) (rate(rdmawatch_port_transmit_pause_seconds_total{job=~".*rdmawatch.*"}[3m])) >= 0.8, "direction", "transmit", "", ""))
-                unless on (job, instance, device, port) rdmawatch_finding{job=~".*rdmawatch.*", cause="congestion"}
-                or increase(rdmawatch_port_pause_storms_total{job=~".*rdmawatch.*"}[5m]) > 0
-              )
-            ) unless on (job, instance) instance:rdmawatch_rebooting:info
-            unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="pause_storm"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="pause_storm"}))
-            unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="pause_storm", port=""}
-            unless on (job, instance) cause:rdmawatch_silenced:info{cause="pause_storm", device=""}
-            or count by (job) (
-              (
-                group by (job, instance, device, port) (
-                  (label_replace(max by (job, instance, device, port) (rate(rdmawatch_port_receive_pause_seconds_total{job=~".*rdmawatch.*"}[3m])) >= 0.8, "direction", "receive", "", "")
-                  or label_replace(max by (job, instance, device, port) (rate(rdmawatch_port_transmit_pause_seconds_total{job=~".*rdmawatch.*"}[3m])) >= 0.8, "direction", "transmit", "", ""))
-                  unless on (job, instance, device, port) rdmawatch_finding{job=~".*rdmawatch.*", cause="congestion"}
-                  or increase(rdmawatch_port_pause_storms_total{job=~".*rdmawatch.*"}[5m]) > 0
-                )
-              ) unless on (job, instance) instance:rdmawatch_rebooting:info
-              unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="pause_storm"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="pause_storm"}))
-              unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="pause_storm", port=""}
-              unless on (job, instance) cause:rdmawatch_silenced:info{cause="pause_storm", device=""}
-              and on (job, instance, device, port) port:rdmawatch_stuck_by_storm:info{root="unknown"}
-            )
-          )
-          unless on (job, instance, device, port) last_over_time(port:rdmawatch_stuck_by_storm:info[5m])
-        for: 3m
-        labels:
-          severity: critical
-        annotations:
-          summary: '{{ if $labels.instance }}{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} is in a pause storm: it is paused {{ with printf `max(rate(rdmawatch_port_receive_pause_seconds_total{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q}[3m]))` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | humanizePercentage }}{{ else }}?{{ end }} of the time, and pauses the switch {{ with printf `max(rate(rdmawatch_port_transmit_pause_seconds_total{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q}[3m]))` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | humanizePercentage }}{{ else }}?{{ end }}.{{ else }}A pause storm that no watched host sends has stopped {{ $value | printf "%.0f" }} ports, on {{ range $i, $s := printf `group by (instance) (port:rdmawatch_stuck_by_storm:info{job=%[1]q,root="unknown"})` $labels.job | query | sortByLabel "instance" }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ $s | label "instance" }}{{ else if eq $i 5 }} and more{{ end }}{{ end }}.{{ end }}'
-          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#pause_storm
-      - alert: RdmaTransportErrors
-        expr: |-
-          (
-            (
-              group by (job, instance, device, port) (rdmawatch_finding{job=~".*rdmawatch.*", cause="transport_errors", severity!="info"})
-              unless on (job, instance, device, port) last_over_time(port:rdmawatch_behind_suspect_link:info[10m])
-            ) unless on (job, instance) instance:rdmawatch_rebooting:info
-            unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="transport_errors"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="transport_errors"}))
-            unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="transport_errors", port=""}
-            unless on (job, instance) cause:rdmawatch_silenced:info{cause="transport_errors", device=""}
-          )
-          unless on (job, instance, device, port) last_over_time(port:rdmawatch_in_incast:info[2m])
-          unless on (job, instance, device, port) last_over_time(port:rdmawatch_in_notified_incast:info[20m])
-        for: 1m
-        labels:
-          severity: warning
-        annotations:
-          summary: Queue pairs on {{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} fail or stall. In 10 minutes, {{ with printf `max(increase(rdmawatch_port_retries_exceeded_total{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q}[10m]))` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | printf "%.0f" }}{{ else }}?{{ end }} ran out of retries, and there were {{ with printf `max(increase(rdmawatch_port_timeouts_total{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q}[10m]))` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | printf "%.0f" }}{{ else }}?{{ end }} timeouts.
-          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#transport_errors
-      - alert: RdmaRailImbalance
-        expr: |-
-          (
-            group by (job, instance, device, port) (rdmawatch_finding{job=~".*rdmawatch.*", cause="rail_imbalance"})
-          ) unless on (job, instance) instance:rdmawatch_rebooting:info
-          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="rail_imbalance"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="rail_imbalance"}))
-          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="rail_imbalance", port=""}
-          unless on (job, instance) cause:rdmawatch_silenced:info{cause="rail_imbalance", device=""}
-        for: 30m
-        labels:
-          severity: info
-        annotations:
-          summary: "{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} is {{ with printf `avg by (port) (rdmawatch_port_utilization_ratio{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q})` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | humanizePercentage }}{{ else }}?{{ end }} used, far less than the node's like ports."
-          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#rail_imbalance
-      - alert: RdmaJobRailImbalance
-        expr: |-
-          (
-            group by (job, instance, device, port) (rdmawatch_finding{job=~".*rdmawatch.*", cause="rail_imbalance", severity="warning"})
-          ) unless on (job, instance) instance:rdmawatch_rebooting:info
-          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="rail_imbalance"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="rail_imbalance"}))
-          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="rail_imbalance", port=""}
-          unless on (job, instance) cause:rdmawatch_silenced:info{cause="rail_imbalance", device=""}
-        for: 15m
-        labels:
-          severity: warning
-        annotations:
-          summary: '{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} is {{ with printf `avg by (port) (rdmawatch_port_utilization_ratio{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q})` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | humanizePercentage }}{{ else }}?{{ end }} used, far less than the other rails of {{ range $i, $s := printf `group by (name) (rdmawatch_port_workload_queue_pairs{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q})` $labels.job $labels.instance $labels.device $labels.port | query | sortByLabel "name" }}{{ if $i }}, {{ end }}{{ $s | label "name" }}{{ else }}?{{ end }}.'
-          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#rail_imbalance
-      - alert: RdmaLossyPriority
-        expr: |-
-          (
-            group by (job, instance, device, port) (
-              rdmawatch_finding{job=~".*rdmawatch.*", cause="lossy_priority"}
-            )
-            or group by (job, instance, device, port) (ALERTS{alertname="RdmaLossyPriority", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
-          ) unless on (job, instance) instance:rdmawatch_rebooting:info
-          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="lossy_priority"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="lossy_priority"}))
-          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="lossy_priority", port=""}
-          unless on (job, instance) cause:rdmawatch_silenced:info{cause="lossy_priority", device=""}
-        for: 10m
-        labels:
-          severity: warning
-        annotations:
-          summary: '{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} carries RDMA on a priority without PFC, which is on for {{ range $i, $s := printf `group by (value) (rdmawatch_port_setting_info{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,setting="pfc"})` $labels.job $labels.instance $labels.device $labels.port | query | sortByLabel "value" }}{{ if $i }}, {{ end }}{{ $s | label "value" }}{{ else }}?{{ end }}.'
-          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#lossy_priority
-      - alert: RdmaSettingsDiffer
-        expr: |-
-          (
-            group by (job, instance, device, port) (
-              rdmawatch_finding{job=~".*rdmawatch.*", cause="settings_differ", severity="warning"}
-            )
-            or group by (job, instance, device, port) (ALERTS{alertname="RdmaSettingsDiffer", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
-          ) unless on (job, instance) instance:rdmawatch_rebooting:info
-          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="settings_differ"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="settings_differ"}))
-          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="settings_differ", port=""}
-          unless on (job, instance) cause:rdmawatch_silenced:info{cause="settings_differ", device=""}
-        for: 15m
-        labels:
-          severity: warning
-        annotations:
-          summary: '{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} is set up unlike its like ports, its peers or its configuration: MTU {{ range $i, $s := printf `group by (value) (rdmawatch_port_setting_info{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,setting="mtu"})` $labels.job $labels.instance $labels.device $labels.port | query | sortByLabel "value" }}{{ if $i }}, {{ end }}{{ $s | label "value" }}{{ else }}?{{ end }}, PFC {{ range $i, $s := printf `group by (value) (rdmawatch_port_setting_info{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,setting="pfc"})` $labels.job $labels.instance $labels.device $labels.port | query | sortByLabel "value" }}{{ if $i }}, {{ end }}{{ $s | label "value" }}{{ else }}?{{ end }}, firmware {{ range $i, $s := printf `group by (value) (rdmawatch_port_setting_info{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,setting="firmware"})` $labels.job $labels.instance $labels.device $labels.port | query | sortByLabel "value" }}{{ if $i }}, {{ end }}{{ $s | label "value" }}{{ else }}?{{ end }}.'
-          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#settings_differ
-      - alert: RdmaGidUnusable
-        expr: |-
-          (
-            group by (job, instance, device, port) (
-              rdmawatch_finding{job=~".*rdmawatch.*", cause="gid_unusable"}
-            )
-            or group by (job, instance, device, port) (ALERTS{alertname="RdmaGidUnusable", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
-          ) unless on (job, instance) instance:rdmawatch_rebooting:info
-          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="gid_unusable"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="gid_unusable"}))
-          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="gid_unusable", port=""}
-          unless on (job, instance) cause:rdmawatch_silenced:info{cause="gid_unusable", device=""}
-        for: 10m
-        labels:
-          severity: warning
-        annotations:
-          summary: "{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} has no GID that works, or shares a subnet with another port that answers ARP for it."
-          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#gid_unusable
-      - alert: RdmaSignalDegraded
-        expr: |-
-          (
-            group by (job, instance, device, port) (
-              rdmawatch_finding{job=~".*rdmawatch.*", cause="signal_degraded"}
-            )
-            or group by (job, instance, device, port) (ALERTS{alertname="RdmaSignalDegraded", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
-          ) unless on (job, instance) instance:rdmawatch_rebooting:info
-          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="signal_degraded"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="signal_degraded"}))
-          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="signal_degraded", port=""}
-          unless on (job, instance) cause:rdmawatch_silenced:info{cause="signal_degraded", device=""}
-        for: 15m
-        labels:
-          severity: warning
-        annotations:
-          summary: '{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} has a poor signal, or its transceiver is outside its limits. Its error rate before FEC is {{ with printf `max(last_over_time(rdmawatch_port_raw_error_ratio{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q}[1h]))` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | printf "%.0e" }}{{ else }}?{{ end }}.'
-          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#signal_degraded
-      - alert: RdmaDriverFault
-        expr: |-
-          (
-            group by (job, instance, device) (rdmawatch_finding{job=~".*rdmawatch.*", cause="driver_fault", severity="warning"})
-          ) unless on (job, instance) instance:rdmawatch_rebooting:info
-          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="driver_fault"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="driver_fault"}))
-          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="driver_fault", port=""}
-          unless on (job, instance) cause:rdmawatch_silenced:info{cause="driver_fault", device=""}
-        for: 1m
-        labels:
-          severity: warning
-        annotations:
-          summary: The kernel log, devlink or a temperature shows a fault of {{ $labels.instance }}{{ with $labels.device }} {{ . }}{{ end }}{{ with $labels.port }}:{{ . }}{{ end }}.
-          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#driver_fault
-      - alert: RdmaDriverFatal
-        expr: |-
-          (
-            group by (job, instance, device) (
-              rdmawatch_finding{job=~".*rdmawatch.*", cause="driver_fault", severity="critical"}
-            )
-            or group by (job, instance, device) (ALERTS{alertname="RdmaDriverFatal", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
-          ) unless on (job, instance) instance:rdmawatch_rebooting:info
-          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="driver_fault"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="driver_fault"}))
-          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="driver_fault", port=""}
-          unless on (job, instance) cause:rdmawatch_silenced:info{cause="driver_fault", device=""}
-        for: 1m
-        labels:
-          severity: critical
-        annotations:
-          summary: The kernel log or devlink shows a fatal fault of {{ $labels.instance }}{{ with $labels.device }} {{ . }}{{ end }}{{ with $labels.port }}:{{ . }}{{ end }}.
-          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#driver_fault
+          dashboard_url: http://localhost:3000/d/rdmawatch-congestion?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}
   - name: rdmawatch-pcie
-    interval: 1m
+    interval: 3m
     rules:
       - record: device:rdmawatch_pcie_ceiling:narrow
         expr: |-
@@ -1093,6 +1155,7 @@ groups:
         annotations:
           summary: Traffic on {{ $labels.instance }} {{ $labels.device }} {{ with printf `max(avg_over_time(rdmawatch_port_pcie_bound_ratio{job=%[1]q,instance=%[2]q,device=%[3]q}[5m]) >= 0.2)` $labels.job $labels.instance $labels.device | query }}is held for {{ . | first | value | humanizePercentage }} of the time at{{ else }}is at {{ $value | humanizePercentage }} of{{ end }} the PCIe ceiling of {{ with printf `8 * max(last_over_time(rdmawatch_card_ceiling_bytes_per_second{job=%[1]q,instance=%[2]q,device=%[3]q,limit=~"pcie|gpu"}[1h]) or last_over_time(rdmawatch_ceiling_bytes_per_second{job=%[1]q,instance=%[2]q,device=%[3]q,limit=~"pcie|gpu"}[1h]))` $labels.job $labels.instance $labels.device | query }}{{ . | first | value | humanize }}b/s{{ else }}?{{ end }}, while its wires carry {{ with printf `8 * max(last_over_time(rdmawatch_card_ceiling_bytes_per_second{job=%[1]q,instance=%[2]q,device=%[3]q,limit="wire"}[1h]) or last_over_time(rdmawatch_ceiling_bytes_per_second{job=%[1]q,instance=%[2]q,device=%[3]q,limit="wire"}[1h]))` $labels.job $labels.instance $labels.device | query }}{{ . | first | value | humanize }}b/s{{ else }}?{{ end }}.{{ with printf `8 * max(last_over_time(rdmawatch_port_best_slot_bytes_per_second{job=%[1]q,instance=%[2]q,device=%[3]q}[1h]))` $labels.job $labels.instance $labels.device | query }} The right slot would give {{ . | first | value | humanize }}b/s.{{ else }}{{ end }}
           runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#pcie-bound
+          dashboard_url: http://localhost:3000/d/rdmawatch-port?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}&var-instance={{ $labels.instance | urlquery }}
       - alert: RdmaProbePcieBound
         expr: |-
           (
@@ -1100,7 +1163,8 @@ groups:
               max by (job, instance, device) (rdmawatch_probe_bandwidth_bytes_per_second{job=~".*rdmawatch.*", peer!="loopback"}) >= 0.9 * device:rdmawatch_pcie_ceiling:narrow
               or rdmawatch_probe_expected_ratio{job=~".*rdmawatch.*", peer="loopback"} >= 0.9 and on (job, instance, device) device:rdmawatch_pcie_ceiling:narrow
             )
-            or group by (job, instance, device) (ALERTS{alertname="RdmaProbePcieBound", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+            or group by (job, instance, device) (ALERTS{alertname="RdmaProbePcieBound", alertstate="firing"}) and on (job, instance) (max_over_time(up{job=~".*rdmawatch.*"}[15m]) == 1
+            unless on (job, instance) rdmawatch_build_info{job=~".*rdmawatch.*"})
           ) unless on (job, instance) instance:rdmawatch_rebooting:info
           unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="pcie_bound"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="pcie_bound"}))
           unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="pcie_bound", port=""}
@@ -1111,30 +1175,15 @@ groups:
         annotations:
           summary: Probes on {{ $labels.instance }} {{ $labels.device }} reach the PCIe ceiling of {{ with printf `8 * max(last_over_time(rdmawatch_card_ceiling_bytes_per_second{job=%[1]q,instance=%[2]q,device=%[3]q,limit=~"pcie|gpu"}[1h]) or last_over_time(rdmawatch_ceiling_bytes_per_second{job=%[1]q,instance=%[2]q,device=%[3]q,limit=~"pcie|gpu"}[1h]))` $labels.job $labels.instance $labels.device | query }}{{ . | first | value | humanize }}b/s{{ else }}?{{ end }}, while its wires carry {{ with printf `8 * max(last_over_time(rdmawatch_card_ceiling_bytes_per_second{job=%[1]q,instance=%[2]q,device=%[3]q,limit="wire"}[1h]) or last_over_time(rdmawatch_ceiling_bytes_per_second{job=%[1]q,instance=%[2]q,device=%[3]q,limit="wire"}[1h]))` $labels.job $labels.instance $labels.device | query }}{{ . | first | value | humanize }}b/s{{ else }}?{{ end }}.
           runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#pcie-bound
-      - alert: RdmaPcieLinkDegraded
-        expr: |-
-          (
-            group by (job, instance, device) (
-              rdmawatch_finding{job=~".*rdmawatch.*", cause="pcie_link_degraded", severity="warning"}
-            )
-            or group by (job, instance, device) (ALERTS{alertname="RdmaPcieLinkDegraded", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
-          ) unless on (job, instance) instance:rdmawatch_rebooting:info
-          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="pcie_link_degraded"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="pcie_link_degraded"}))
-          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="pcie_link_degraded", port=""}
-          unless on (job, instance) cause:rdmawatch_silenced:info{cause="pcie_link_degraded", device=""}
-        for: 5m
-        labels:
-          severity: warning
-        annotations:
-          summary: "{{ $labels.instance }} {{ $labels.device }}: a PCIe link trained at {{ with printf `min(last_over_time(rdmawatch_pcie_link_transfers_per_second{job=%[1]q,instance=%[2]q,device=%[3]q}[1h]) / last_over_time(rdmawatch_pcie_link_max_transfers_per_second{job=%[1]q,instance=%[2]q,device=%[3]q}[1h]))` $labels.job $labels.instance $labels.device | query }}{{ . | first | value | humanizePercentage }}{{ else }}?{{ end }} of the speed and {{ with printf `min(last_over_time(rdmawatch_pcie_link_lanes{job=%[1]q,instance=%[2]q,device=%[3]q}[1h]) / last_over_time(rdmawatch_pcie_link_max_lanes{job=%[1]q,instance=%[2]q,device=%[3]q}[1h]))` $labels.job $labels.instance $labels.device | query }}{{ . | first | value | humanizePercentage }}{{ else }}?{{ end }} of the lanes that both its ends support."
-          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#pcie_link_degraded
+          dashboard_url: http://localhost:3000/d/rdmawatch-port?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}&var-instance={{ $labels.instance | urlquery }}
       - alert: RdmaPcieStalled
         expr: |-
           (
             group by (job, instance, device) (
               rdmawatch_finding{job=~".*rdmawatch.*", cause="pcie_stalled", severity="warning"}
             )
-            or group by (job, instance, device) (ALERTS{alertname="RdmaPcieStalled", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+            or group by (job, instance, device) (ALERTS{alertname="RdmaPcieStalled", alertstate="firing"}) and on (job, instance) (max_over_time(up{job=~".*rdmawatch.*"}[15m]) == 1
+            unless on (job, instance) rdmawatch_build_info{job=~".*rdmawatch.*"})
           ) unless on (job, instance) instance:rdmawatch_rebooting:info
           unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="pcie_stalled"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="pcie_stalled"}))
           unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="pcie_stalled", port=""}
@@ -1145,6 +1194,7 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} {{ $labels.device }} waits on PCIe in {{ with printf `max(rate(rdmawatch_port_pcie_stalled_seconds_total{job=%[1]q,instance=%[2]q,device=%[3]q}[10m]))` $labels.job $labels.instance $labels.device | query }}{{ . | first | value | humanizePercentage }}{{ else }}?{{ end }} of all seconds."
           runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#pcie_stalled
+          dashboard_url: http://localhost:3000/d/rdmawatch-port?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}&var-instance={{ $labels.instance | urlquery }}
       - alert: RdmaPcieCorrectedErrors
         expr: |-
           (
@@ -1163,13 +1213,15 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} {{ $labels.device }}: PCIe link {{ $labels.link }} logs {{ $value | humanize }} corrected AER errors a minute."
           runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#pcie_errors
+          dashboard_url: http://localhost:3000/d/rdmawatch-port?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}&var-instance={{ $labels.instance | urlquery }}
       - alert: RdmaGpuDirectBlocked
         expr: |-
           (
             group by (job, instance, device) (
               rdmawatch_finding{job=~".*rdmawatch.*", cause="gpudirect_blocked"}
             )
-            or group by (job, instance, device) (ALERTS{alertname="RdmaGpuDirectBlocked", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+            or group by (job, instance, device) (ALERTS{alertname="RdmaGpuDirectBlocked", alertstate="firing"}) and on (job, instance) (max_over_time(up{job=~".*rdmawatch.*"}[15m]) == 1
+            unless on (job, instance) rdmawatch_build_info{job=~".*rdmawatch.*"})
           ) unless on (job, instance) instance:rdmawatch_rebooting:info
           unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="gpudirect_blocked"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="gpudirect_blocked"}))
           unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="gpudirect_blocked", port=""}
@@ -1180,13 +1232,15 @@ groups:
         annotations:
           summary: '{{ $labels.instance }} {{ $labels.device }} has no direct way to the GPU at {{ range $i, $s := printf `group by (gpu) (rdmawatch_port_gpu_info{job=%[1]q,instance=%[2]q,device=%[3]q})` $labels.job $labels.instance $labels.device | query | sortByLabel "gpu" }}{{ if $i }}, {{ end }}{{ $s | label "gpu" }}{{ else }}?{{ end }}: ACS redirects it, or its memory cannot be registered.'
           runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#gpudirect_blocked
+          dashboard_url: http://localhost:3000/d/rdmawatch-port?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}&var-instance={{ $labels.instance | urlquery }}
       - alert: RdmaGpuPathSlow
         expr: |-
           (
             group by (job, instance, device) (
               rdmawatch_finding{job=~".*rdmawatch.*", cause="gpu_path_slow"}
             )
-            or group by (job, instance, device) (ALERTS{alertname="RdmaGpuPathSlow", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+            or group by (job, instance, device) (ALERTS{alertname="RdmaGpuPathSlow", alertstate="firing"}) and on (job, instance) (max_over_time(up{job=~".*rdmawatch.*"}[15m]) == 1
+            unless on (job, instance) rdmawatch_build_info{job=~".*rdmawatch.*"})
           ) unless on (job, instance) instance:rdmawatch_rebooting:info
           unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="gpu_path_slow"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="gpu_path_slow"}))
           unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="gpu_path_slow", port=""}
@@ -1197,6 +1251,7 @@ groups:
         annotations:
           summary: A PCIe link between {{ $labels.instance }} {{ $labels.device }} and the GPU at {{ range $i, $s := printf `group by (gpu) (rdmawatch_port_gpu_info{job=%[1]q,instance=%[2]q,device=%[3]q})` $labels.job $labels.instance $labels.device | query | sortByLabel "gpu" }}{{ if $i }}, {{ end }}{{ $s | label "gpu" }}{{ else }}?{{ end }} trained with too few lanes.
           runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#gpu_path_slow
+          dashboard_url: http://localhost:3000/d/rdmawatch-port?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}&var-instance={{ $labels.instance | urlquery }}
       - alert: RdmaPcieUncorrectedError
         expr: |-
           (
@@ -1211,22 +1266,9 @@ groups:
         annotations:
           summary: '{{ $labels.instance }} {{ $labels.device }}: PCIe link {{ $labels.link }} logged {{ $value | printf "%.0f" }} nonfatal AER errors in 10m.'
           runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#pcie_errors
-      - alert: RdmaPcieFatalError
-        expr: |-
-          (
-            max by (job, instance, device, link) (increase(rdmawatch_pcie_errors_total{job=~".*rdmawatch.*", type="fatal"}[10m])) > 0
-          ) unless on (job, instance) instance:rdmawatch_rebooting:info
-          unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="pcie_errors"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="pcie_errors"}))
-          unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="pcie_errors", port=""}
-          unless on (job, instance) cause:rdmawatch_silenced:info{cause="pcie_errors", device=""}
-        for: 1m
-        labels:
-          severity: critical
-        annotations:
-          summary: '{{ $labels.instance }} {{ $labels.device }}: PCIe link {{ $labels.link }} logged {{ $value | printf "%.0f" }} fatal AER errors in 10m.'
-          runbook_url: file:///usr/share/doc/rdmawatch/docs/diagnosis.md#pcie_errors
+          dashboard_url: http://localhost:3000/d/rdmawatch-port?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}&var-instance={{ $labels.instance | urlquery }}
   - name: rdmawatch-regression
-    interval: 2m
+    interval: 4m
     rules:
       - record: peer:rdmawatch_result_left_out:info
         expr: |-
@@ -1451,19 +1493,22 @@ groups:
         annotations:
           summary: '{{ $value | printf "%.0f" }} nodes with {{ range $i, $s := printf `count by (component, version) (instance:rdmawatch_slow_version:ratio{job=%[1]q} and on (instance) instance:rdmawatch_slow_rollout:info{job=%[1]q,component=%[2]q,version=%[3]q}) >= 0.9 * scalar(count(instance:rdmawatch_slow_rollout:info{job=%[1]q,component=%[2]q,version=%[3]q}))` $labels.job $labels.component $labels.version | query | sortByLabel "component" }}{{ if $i }} and {{ end }}{{ $s.Labels.component }} {{ $s.Labels.version }}{{ end }} are {{ with printf `100 - 100 * min(version:rdmawatch_slow:ratio{job=%[1]q,component=%[2]q,version=%[3]q})` $labels.job $labels.component $labels.version | query }}{{ . | first | value | printf "%.0f" }}{{ else }}?{{ end }}% slower than {{ with printf `count(group by (instance) (instance:rdmawatch_bandwidth:of_namesakes{job=%[1]q} and on (job, machine, board_id, speed, lanes, slot, probe, path) version:rdmawatch_slow:ratio{job=%[1]q,component=%[2]q,version=%[3]q,against="others"}) unless on (instance) instance:rdmawatch_slow_rollout:info{job=%[1]q,component=%[2]q,version=%[3]q})` $labels.job $labels.component $labels.version | query }}the other {{ . | first | value | printf "%.0f" }}{{ else }}before{{ end }}.'
           runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#a-slow-roll-out
+          dashboard_url: http://localhost:3000/d/rdmawatch-fleet?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}
+      - record: port:rdmawatch_bandwidth:in_slow_rollout
+        expr: port:rdmawatch_bandwidth:latest and on (job, instance) (instance:rdmawatch_slow_rollout:info and on (job, component, version) ALERTS{alertname="RdmaSlowRollout"}) and on (job, machine, board_id, speed, lanes, slot) version:rdmawatch_slow:ratio
       - record: port:rdmawatch_far_slower:first_result
         expr: |-
           ((last_over_time(port:rdmawatch_far_slower:first_result[6h]) > 0) or port:rdmawatch_bad_results:count > 0) and group by (job, instance, device, port, probe, path) (
-            (port:rdmawatch_bandwidth:latest and on (job, instance) (instance:rdmawatch_slow_rollout:info and on (job, component, version) ALERTS{alertname="RdmaSlowRollout"}) and on (job, machine, board_id, speed, lanes, slot) version:rdmawatch_slow:ratio) < on (job, machine, board_id, speed, lanes, slot, probe, path, device, port) group_left ()
-            0.85 * quantile by (job, machine, board_id, speed, lanes, slot, probe, path, device, port) (0.5, (port:rdmawatch_bandwidth:latest and on (job, instance) (instance:rdmawatch_slow_rollout:info and on (job, component, version) ALERTS{alertname="RdmaSlowRollout"}) and on (job, machine, board_id, speed, lanes, slot) version:rdmawatch_slow:ratio))
+            port:rdmawatch_bandwidth:in_slow_rollout < on (job, machine, board_id, speed, lanes, slot, probe, path, device, port) group_left ()
+            0.85 * quantile by (job, machine, board_id, speed, lanes, slot, probe, path, device, port) (0.5, port:rdmawatch_bandwidth:in_slow_rollout)
           )
           or 0 * (last_over_time(port:rdmawatch_far_slower:first_result[6h]) > 0)
       - record: port:rdmawatch_in_slow_rollout:info
         expr: |-
-          group by (job, instance, device, port) (port:rdmawatch_bandwidth:latest and on (job, instance) (instance:rdmawatch_slow_rollout:info and on (job, component, version) ALERTS{alertname="RdmaSlowRollout"}) and on (job, machine, board_id, speed, lanes, slot) version:rdmawatch_slow:ratio) unless on (job, instance, device, port) (
+          group by (job, instance, device, port) (port:rdmawatch_bandwidth:in_slow_rollout) unless on (job, instance, device, port) (
             group by (job, instance, device, port, probe, path) (
-              (port:rdmawatch_bandwidth:latest and on (job, instance) (instance:rdmawatch_slow_rollout:info and on (job, component, version) ALERTS{alertname="RdmaSlowRollout"}) and on (job, machine, board_id, speed, lanes, slot) version:rdmawatch_slow:ratio) < on (job, machine, board_id, speed, lanes, slot, probe, path, device, port) group_left ()
-              0.85 * quantile by (job, machine, board_id, speed, lanes, slot, probe, path, device, port) (0.5, (port:rdmawatch_bandwidth:latest and on (job, instance) (instance:rdmawatch_slow_rollout:info and on (job, component, version) ALERTS{alertname="RdmaSlowRollout"}) and on (job, machine, board_id, speed, lanes, slot) version:rdmawatch_slow:ratio))
+              port:rdmawatch_bandwidth:in_slow_rollout < on (job, machine, board_id, speed, lanes, slot, probe, path, device, port) group_left ()
+              0.85 * quantile by (job, machine, board_id, speed, lanes, slot, probe, path, device, port) (0.5, port:rdmawatch_bandwidth:in_slow_rollout)
             ) unless port:rdmawatch_bad_results:count < port:rdmawatch_far_slower:first_result + 2
           )
       - alert: RdmaBandwidthRegression
@@ -1500,6 +1545,7 @@ groups:
         annotations:
           summary: '{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }}: {{ if eq $labels.probe "traffic" }}traffic peaks at {{ with printf `8 * max(last_over_time(rdmawatch_port_peak_bytes_per_second{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q}[1h]))` $labels.job $labels.instance $labels.device $labels.port | query }}{{ . | first | value | humanize }}b/s{{ else }}?{{ end }}, well under the other rails of its job.{{ else }}{{ $labels.probe }} {{ if eq $labels.path "loopback" }}in loopback{{ else }}with its best peer{{ end }} is {{ with printf `8 * last_over_time(port:rdmawatch_bandwidth:best{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,probe=%[5]q,path=%[6]q}[14d])` $labels.job $labels.instance $labels.device $labels.port $labels.probe $labels.path | query }}{{ . | first | value | humanize }}b/s{{ else }}?{{ end }}; its baseline is {{ with printf `8 * last_over_time(port:rdmawatch_bandwidth:baseline{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,probe=%[5]q,path=%[6]q}[6h])` $labels.job $labels.instance $labels.device $labels.port $labels.probe $labels.path | query }}{{ . | first | value | humanize }}b/s{{ else }}?{{ end }}. {{ range $i, $s := printf `(last_over_time(instance:rdmawatch_version_change:timestamp_seconds{job=%[1]q,instance=%[2]q,device=%[3]q}[14d]) or last_over_time(instance:rdmawatch_version_change:timestamp_seconds{job=%[1]q,instance=%[2]q,device=""}[14d])) >= scalar(last_over_time(port:rdmawatch_good_result:timestamp_seconds{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,probe=%[5]q,path=%[6]q}[14d]))` $labels.job $labels.instance $labels.device $labels.port $labels.probe $labels.path | query | sortByLabel "component" }}{{ if $i }},{{ else }}Changed since its last good result:{{ end }} {{ $s.Labels.component }} from {{ $s.Labels.old }} to {{ $s.Labels.version }}{{ else }}No known version has changed since its last good result{{ end }}.{{ end }}'
           runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#regression
+          dashboard_url: http://localhost:3000/d/rdmawatch-port?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}&var-instance={{ $labels.instance | urlquery }}
       - alert: RdmaMessageRateRegression
         expr: |-
           (
@@ -1528,6 +1574,7 @@ groups:
         annotations:
           summary: '{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }}: {{ $labels.probe }} {{ if eq $labels.path "loopback" }}in loopback{{ else }}with its best peer{{ end }} is {{ with printf `last_over_time(port:rdmawatch_message_rate:best{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,probe=%[5]q,path=%[6]q}[14d])` $labels.job $labels.instance $labels.device $labels.port $labels.probe $labels.path | query }}{{ . | first | value | humanize }}{{ else }}?{{ end }} messages/s; its baseline is {{ with printf `last_over_time(port:rdmawatch_message_rate:baseline{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,probe=%[5]q,path=%[6]q}[6h])` $labels.job $labels.instance $labels.device $labels.port $labels.probe $labels.path | query }}{{ . | first | value | humanize }}{{ else }}?{{ end }} messages/s. {{ range $i, $s := printf `(last_over_time(instance:rdmawatch_version_change:timestamp_seconds{job=%[1]q,instance=%[2]q,device=%[3]q}[14d]) or last_over_time(instance:rdmawatch_version_change:timestamp_seconds{job=%[1]q,instance=%[2]q,device=""}[14d])) >= scalar(last_over_time(port:rdmawatch_good_result:timestamp_seconds{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,probe=%[5]q,path=%[6]q}[14d]))` $labels.job $labels.instance $labels.device $labels.port $labels.probe $labels.path | query | sortByLabel "component" }}{{ if $i }},{{ else }}Changed since its last good result:{{ end }} {{ $s.Labels.component }} from {{ $s.Labels.old }} to {{ $s.Labels.version }}{{ else }}No known version has changed since its last good result{{ end }}.'
           runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#regression
+          dashboard_url: http://localhost:3000/d/rdmawatch-port?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}&var-instance={{ $labels.instance | urlquery }}
       - alert: RdmaLatencyRegression
         expr: |-
           (
@@ -1556,6 +1603,7 @@ groups:
         annotations:
           summary: '{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }}: {{ $labels.probe }} {{ if eq $labels.path "loopback" }}in loopback{{ else }}with its best peer{{ end }} is {{ with printf `last_over_time(port:rdmawatch_latency:best{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,probe=%[5]q,path=%[6]q}[14d])` $labels.job $labels.instance $labels.device $labels.port $labels.probe $labels.path | query }}{{ . | first | value | humanizeDuration }}{{ else }}?{{ end }}; its baseline is {{ with printf `last_over_time(port:rdmawatch_latency:baseline{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,probe=%[5]q,path=%[6]q}[6h])` $labels.job $labels.instance $labels.device $labels.port $labels.probe $labels.path | query }}{{ . | first | value | humanizeDuration }}{{ else }}?{{ end }}. {{ range $i, $s := printf `(last_over_time(instance:rdmawatch_version_change:timestamp_seconds{job=%[1]q,instance=%[2]q,device=%[3]q}[14d]) or last_over_time(instance:rdmawatch_version_change:timestamp_seconds{job=%[1]q,instance=%[2]q,device=""}[14d])) >= scalar(last_over_time(port:rdmawatch_good_result:timestamp_seconds{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,probe=%[5]q,path=%[6]q}[14d]))` $labels.job $labels.instance $labels.device $labels.port $labels.probe $labels.path | query | sortByLabel "component" }}{{ if $i }},{{ else }}Changed since its last good result:{{ end }} {{ $s.Labels.component }} from {{ $s.Labels.old }} to {{ $s.Labels.version }}{{ else }}No known version has changed since its last good result{{ end }}.'
           runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#regression
+          dashboard_url: http://localhost:3000/d/rdmawatch-port?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}&var-instance={{ $labels.instance | urlquery }}
       - record: hardware:rdmawatch_bandwidth:median
         expr: |-
           quantile by (job, board_id, speed, lanes, slot, probe, path) (0.5, port:rdmawatch_bandwidth:best * on (job, instance, device, port) group_left (board_id, speed, lanes, slot) port:rdmawatch_hardware:info)
@@ -1571,8 +1619,10 @@ groups:
               group by (job, instance, device, port, probe, path) (
                 port:rdmawatch_bandwidth:like_ports < 0.8
               )
-              or group by (job, instance, device, port, probe, path) (ALERTS{alertname="RdmaFleetOutlier", alertstate="firing"}) and on (job, instance) instance:rdmawatch_unseen:info
+              or group by (job, instance, device, port, probe, path) (ALERTS{alertname="RdmaFleetOutlier", alertstate="firing"}) and on (job, instance) (max_over_time(up{job=~".*rdmawatch.*"}[15m]) == 1
+              unless on (job, instance) rdmawatch_build_info{job=~".*rdmawatch.*"})
               or group by (job, instance, device, port, probe, path) (ALERTS{alertname="RdmaFleetOutlier", alertstate="firing"}) and on (job, instance, device, port) port:rdmawatch_untested:info
+              or group by (job, instance, device, port, probe, path) (ALERTS{alertname="RdmaFleetOutlier", alertstate="firing"}) and on (job, instance) process_start_time_seconds{job=~".*rdmawatch.*"} > time() - 2 * 60
             ) unless on (job, instance) instance:rdmawatch_rebooting:info
             unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="below_ceiling"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="below_ceiling"}))
             unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="below_ceiling", port=""}
@@ -1586,8 +1636,9 @@ groups:
         annotations:
           summary: '{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }}: {{ $labels.probe }} {{ if eq $labels.path "loopback" }}in loopback{{ else }}with its best peer{{ end }} is {{ with printf `8 * last_over_time(port:rdmawatch_bandwidth:best{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,probe=%[5]q,path=%[6]q}[14d])` $labels.job $labels.instance $labels.device $labels.port $labels.probe $labels.path | query }}{{ . | first | value | humanize }}b/s{{ else }}?{{ end }}, {{ with printf `last_over_time(port:rdmawatch_bandwidth:like_ports{job=%[1]q,instance=%[2]q,device=%[3]q,port=%[4]q,probe=%[5]q,path=%[6]q}[1h])` $labels.job $labels.instance $labels.device $labels.port $labels.probe $labels.path | query }}{{ . | first | value | humanizePercentage }}{{ else }}?{{ end }} of the median of like ports.'
           runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#outlier
+          dashboard_url: http://localhost:3000/d/rdmawatch-port?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}&var-instance={{ $labels.instance | urlquery }}
   - name: rdmawatch-drift
-    interval: 2m
+    interval: 4m
     rules:
       - record: setting:rdmawatch_ports:count
         expr: |-
@@ -1618,6 +1669,7 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} has {{ $labels.setting }} {{ $labels.value }}, as only {{ $value | humanizePercentage }} of its namesakes do."
           runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#an-odd-node
+          dashboard_url: http://localhost:3000/d/rdmawatch-fleet?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}
       - alert: RdmaLightFalling
         expr: |-
           (
@@ -1635,6 +1687,121 @@ groups:
         annotations:
           summary: A lane of {{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} receives {{ $value | humanizePercentage }} of the light that it had within 7d.
           runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#falling-light
+          dashboard_url: http://localhost:3000/d/rdmawatch-port?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}&var-instance={{ $labels.instance | urlquery }}
+      - alert: RdmaProbesStale
+        expr: |-
+          (
+            (
+              (
+                time() - max by (job, instance, device, port) (rdmawatch_probe_last_attempt_timestamp_seconds{job=~".*rdmawatch.*"}) > 6 * 300
+                or time() - (
+                  max by (job, instance, device, port) (rdmawatch_probe_last_run_timestamp_seconds{job=~".*rdmawatch.*", probe="write", peer="loopback"})
+                  or group by (job, instance, device, port) (rdmawatch_probe_problem_info{job=~".*rdmawatch.*", probe="write", peer="loopback"})
+                  * on (job, instance) group_left () max by (job, instance) (process_start_time_seconds{job=~".*rdmawatch.*"})
+                ) > 24 * 300
+                unless on (job, instance, device, port) rdmawatch_probe_problem_info{job=~".*rdmawatch.*", probe="write", peer="loopback", reason=~"port_busy|inhibited|disturbed|cpu_busy|unsupported|not_granted|no_permission|memlock_limit|no_address|no_driver|no_resources"}
+              ) and on (job, instance, device, port) rdmawatch_port_up{job=~".*rdmawatch.*"} == 1
+              and on (job, instance) rdmawatch_probes_enabled{job=~".*rdmawatch.*"} == 1
+              unless on (job, instance, device, port) rdmawatch_port_unused{job=~".*rdmawatch.*"}
+            ) unless on (job, instance) instance:rdmawatch_rebooting:info
+            unless on (job, instance, device, port) (cause:rdmawatch_silenced:info{cause="probe_failed"} or group by (job, instance, device) (cause:rdmawatch_silenced:info{cause="probe_failed"}))
+            unless on (job, instance, device) cause:rdmawatch_silenced:info{cause="probe_failed", port=""}
+            unless on (job, instance) cause:rdmawatch_silenced:info{cause="probe_failed", device=""}
+          )
+          unless on (job, instance, device, port) last_over_time(port:rdmawatch_stuck_by_storm:info[5m])
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} {{ $labels.device }}:{{ $labels.port }} has had no bandwidth probe for {{ $value | humanizeDuration }}, and no job is the reason."
+          runbook_url: file:///usr/share/doc/rdmawatch/docs/alerts.md#probes-that-do-not-run
+          dashboard_url: http://localhost:3000/d/rdmawatch-port?from={{ query "vector(1000 * (time() - 21600))" | first | value | printf "%.0f" }}&to={{ query "vector(1000 * (time() - 0))" | first | value | printf "%.0f" }}&var-instance={{ $labels.instance | urlquery }}
+  - name: rdmawatch-graphs
+    interval: 2m
+    rules:
+      - record: instance:rdmawatch_receive_bytes:rate
+        expr: sum by (job, instance) (rate(rdmawatch_port_receive_bytes_total{job=~".*rdmawatch.*"}[4m]))
+      - record: instance:rdmawatch_transmit_bytes:rate
+        expr: sum by (job, instance) (rate(rdmawatch_port_transmit_bytes_total{job=~".*rdmawatch.*"}[4m]))
+      - record: instance:rdmawatch_receive_discards:rate
+        expr: sum by (job, instance) (rate(rdmawatch_port_receive_discards_total{job=~".*rdmawatch.*"}[4m]))
+      - record: instance:rdmawatch_transmit_discards:rate
+        expr: sum by (job, instance) (rate(rdmawatch_port_transmit_discards_total{job=~".*rdmawatch.*"}[4m]))
+      - record: instance:rdmawatch_loss_events:rate
+        expr: sum by (job, instance) (rate(rdmawatch_port_loss_events_total{job=~".*rdmawatch.*"}[4m]))
+      - record: instance:rdmawatch_timeouts:rate
+        expr: sum by (job, instance) (rate(rdmawatch_port_timeouts_total{job=~".*rdmawatch.*"}[4m]))
+      - record: instance:rdmawatch_retries_exceeded:rate
+        expr: sum by (job, instance) (rate(rdmawatch_port_retries_exceeded_total{job=~".*rdmawatch.*"}[4m]))
+      - record: instance:rdmawatch_physical_errors:rate
+        expr: sum by (job, instance) (rate(rdmawatch_port_physical_errors_total{job=~".*rdmawatch.*"}[4m]))
+      - record: instance:rdmawatch_link_downs:rate
+        expr: sum by (job, instance) (rate(rdmawatch_port_link_downs_total{job=~".*rdmawatch.*"}[4m]))
+      - record: instance:rdmawatch_ecn_marked_packets:rate
+        expr: sum by (job, instance) (rate(rdmawatch_port_ecn_marked_packets_total{job=~".*rdmawatch.*"}[4m]))
+      - record: instance:rdmawatch_cnp_sent:rate
+        expr: sum by (job, instance) (rate(rdmawatch_port_cnp_sent_total{job=~".*rdmawatch.*"}[4m]))
+      - record: instance:rdmawatch_cnp_handled:rate
+        expr: sum by (job, instance) (rate(rdmawatch_port_cnp_handled_total{job=~".*rdmawatch.*"}[4m]))
+      - record: instance:rdmawatch_receive_pause_frames:rate
+        expr: sum by (job, instance) (rate(rdmawatch_port_receive_pause_frames_total{job=~".*rdmawatch.*"}[4m]))
+      - record: instance:rdmawatch_transmit_pause_frames:rate
+        expr: sum by (job, instance) (rate(rdmawatch_port_transmit_pause_frames_total{job=~".*rdmawatch.*"}[4m]))
+      - record: instance:rdmawatch_pause_storms:rate
+        expr: sum by (job, instance) (rate(rdmawatch_port_pause_storms_total{job=~".*rdmawatch.*"}[4m]))
+      - record: instance:rdmawatch_transmit_wait_ticks:rate
+        expr: sum by (job, instance) (rate(rdmawatch_port_transmit_wait_ticks_total{job=~".*rdmawatch.*"}[4m]))
+      - record: instance:rdmawatch_receive_pause_seconds:rate
+        expr: max by (job, instance) (rate(rdmawatch_port_receive_pause_seconds_total{job=~".*rdmawatch.*"}[4m]))
+      - record: instance:rdmawatch_transmit_pause_seconds:rate
+        expr: max by (job, instance) (rate(rdmawatch_port_transmit_pause_seconds_total{job=~".*rdmawatch.*"}[4m]))
+      - record: priority:rdmawatch_receive_bytes:rate
+        expr: |-
+          sum by (job, instance, priority) (rate(rdmawatch_ethtool_rx_prio_bytes_total{job=~".*rdmawatch.*"}[4m])) > 0
+          or sum by (job, instance, priority) (rate(rdmawatch_ethtool_rx_vlan_prio_bytes_total{job=~".*rdmawatch.*"}[4m])) > 0
+      - record: priority:rdmawatch_transmit_bytes:rate
+        expr: |-
+          sum by (job, instance, priority) (rate(rdmawatch_ethtool_tx_prio_bytes_total{job=~".*rdmawatch.*"}[4m])) > 0
+          or sum by (job, instance, priority) (rate(rdmawatch_ethtool_tx_vlan_prio_bytes_total{job=~".*rdmawatch.*"}[4m])) > 0
+      - record: priority:rdmawatch_receive_discards:rate
+        expr: sum by (job, instance, priority) (rate(rdmawatch_ethtool_rx_prio_discards_total{job=~".*rdmawatch.*"}[4m])) > 0
+      - record: priority:rdmawatch_receive_pause_seconds:rate
+        expr: |-
+          max by (job, instance, priority) (rate(rdmawatch_ethtool_rx_prio_pause_seconds_total{job=~".*rdmawatch.*"}[4m])) > 0
+          or max by (job, instance, priority) (rate(rdmawatch_ethtool_pfc_pri_rx_seconds_total{job=~".*rdmawatch.*"}[4m])) > 0
+      - record: priority:rdmawatch_transmit_pause_seconds:rate
+        expr: |-
+          max by (job, instance, priority) (rate(rdmawatch_ethtool_tx_prio_pause_seconds_total{job=~".*rdmawatch.*"}[4m])) > 0
+          or max by (job, instance, priority) (rate(rdmawatch_ethtool_pfc_pri_tx_seconds_total{job=~".*rdmawatch.*"}[4m])) > 0
+      - record: instance:rdmawatch_workload_use:ratio
+        expr: avg by (job, instance, workload) (port:rdmawatch_workload:info * on (job, instance, device, port) group_left () avg by (job, instance, device, port) (rdmawatch_port_utilization_ratio{job=~".*rdmawatch.*"}))
+      - record: rail:rdmawatch_workload_use:ratio
+        expr: avg by (job, workload, device) (port:rdmawatch_workload:info * on (job, instance, device, port) group_left () avg by (job, instance, device, port) (rdmawatch_port_utilization_ratio{job=~".*rdmawatch.*"}))
+  - name: rdmawatch-mesh
+    interval: 4m
+    rules:
+      - record: instance:rdmawatch_peer_bandwidth:mean
+        expr: |-
+          avg by (job, instance, probe) (rdmawatch_probe_bandwidth_bytes_per_second{job=~".*rdmawatch.*", probe=~"write|read", peer!="loopback"}
+          and rdmawatch_probe_last_run_timestamp_seconds{job=~".*rdmawatch.*", probe=~"write|read", peer!="loopback"} > time() - (3 + 1) * 300)
+      - record: instance:rdmawatch_peer_round_trip:mean
+        expr: |-
+          avg by (job, instance) (rdmawatch_probe_median_round_trip_seconds{job=~".*rdmawatch.*", probe=~"latency", peer!="loopback"}
+          and rdmawatch_probe_last_run_timestamp_seconds{job=~".*rdmawatch.*", probe=~"latency", peer!="loopback"} > time() - (3 + 1) * 300)
+      - record: device:rdmawatch_place:info
+        expr: |-
+          topk by (job, instance, device) (1, group by (job, instance, device, place) (
+            label_replace(port:rdmawatch_switch:info, "place", "$1", "switch", "(.*)") and on (job) count by (job) (instance:rdmawatch_peer_name:info) > 10
+            or on (job, instance, device) label_replace(rdmawatch_port_up{job=~".*rdmawatch.*"}, "place", "$1", "instance", "(.*)")
+          ))
+      - record: switch:rdmawatch_expected_ratio:mean
+        expr: |-
+          avg by (job, device, place, peer_place) (
+            min by (job, instance, device, port, peer) (rdmawatch_probe_expected_ratio{job=~".*rdmawatch.*", probe=~"write|read", peer!="loopback"}
+            and rdmawatch_probe_last_run_timestamp_seconds{job=~".*rdmawatch.*", probe=~"write|read", peer!="loopback"} > time() - (3 + 1) * 300)
+            * on (job, instance, device) group_left (place) device:rdmawatch_place:info
+            * on (job, peer, device) group_left (peer_place) (label_replace(device:rdmawatch_place:info, "peer_place", "$1", "place", "(.*)") * on (job, instance) group_left (peer) topk by (job, instance) (1, instance:rdmawatch_peer_name:info))
+          )
   - name: rdmawatch-history
     interval: 1h
     rules:

@@ -5,6 +5,8 @@ import { thresholds } from "./diagnosis.js";
 export const settings = {
   /** Where docs/ is: the package's copy, or where you publish it. Runbook links add `/alerts.md#...` or `/diagnosis.md#...`. */
   docsUrl: "file:///usr/share/doc/rdmawatch/docs",
+  /** For the links from alerts to dashboards. */
+  grafanaUrl: "http://localhost:3000",
   /** Picks rdmawatch's scrape targets. */
   selector: 'job=~".*rdmawatch.*"',
   /** Labels that tell fleets apart. Add `cluster` if one Prometheus holds several. */

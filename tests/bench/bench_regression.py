@@ -3,21 +3,19 @@
 promtool holds at most 10,000 samples in a query, so this asks a Prometheus for each rule at each simulated hour, and
 writes the result back. A gap between jobs thus gives one result. Each port has one series, write in loopback.
 """
-import functools
 import itertools
 import json
 import os
 import random
 import re
-import struct
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from bench.bench_rules import TAKES_HISTORY, field, remote_write, varint
-from dashboards import RULES, api, read_yaml
+from dashboards import RULES, api, read_yaml, store
 from dashboards.scenario import GBPS
+from dashboards.store import TAKES_HISTORY
 from harness.prometheus import Prometheus
 
 NODES = int(os.environ.get("RDMAWATCH_BENCH_NODES", 1000))
@@ -80,22 +78,11 @@ def node_series(number: int, chance: random.Random) -> Iterator[Series]:
         yield "rdmawatch_probe_last_run_timestamp_seconds", probe, [gap and START + 3600 * gap for gap in last]
 
 
-@functools.cache
-def encoded(labels: Labels) -> bytes:
-    return b"".join(field(1, field(1, name.encode()) + field(2, text.encode())) for name, text in sorted(labels))
-
-
-@functools.cache
-def timestamp(hour: int) -> bytes:
-    return varint(1000 * (START + 3600 * hour))
-
-
 def write(prometheus: Prometheus, series: Iterable[tuple[dict[str, str], Iterable[tuple[int, float | None]]]]) -> None:
-    message = b"".join(field(1, encoded(tuple(labels.items())) + b"".join(
-        field(2, struct.pack("<BdB", 9, value, 16) + timestamp(hour)) for hour, value in points if value is not None))
-        for labels, points in series)
-    if message:
-        remote_write(prometheus, message)
+    store.write(prometheus.url, (
+        store.Series(labels["__name__"], labels,
+                     [(START + 3600 * hour, value) for hour, value in points if value is not None])
+        for labels, points in series))
 
 
 def first_firings(prometheus: Prometheus) -> dict[Labels, int]:

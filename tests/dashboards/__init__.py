@@ -4,13 +4,12 @@ import re
 import urllib.error
 import urllib.parse
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import yaml
 
 from harness import ROOT
 from harness.exporter import get
-from harness.prometheus import Prometheus
 
 FOLDER = ROOT / "dashboards"
 RULES = FOLDER / "prometheus/rules.yml"
@@ -23,6 +22,8 @@ def read_yaml(path: Path) -> Any:
 
 
 ALERTS = {rule["alert"]: rule for group in read_yaml(RULES)["groups"] for rule in group["rules"] if "alert" in rule}
+KEEP_ONLY_USED = FOLDER / "prometheus/keep-only-used.yml"
+USED_METRICS = read_yaml(KEEP_ONLY_USED)["metric_relabel_configs"][0]["regex"]
 
 
 def hurried_rules(folder: Path, history_seconds: int = 120, *edits: tuple[str, str]) -> Path:
@@ -51,11 +52,15 @@ def panels(board: Any) -> list[Any]:
 
 def interpolate(query: str, **variables: str) -> str:
     """As Grafana would. A variable that is not given is set to All."""
-    return re.sub(r"\$(?:__)?(\w+)", lambda name: variables.get(name[1], ".+"), query)
+    return re.sub(r"\$(?:__)?([a-z]\w*)", lambda name: variables.get(name[1], ".+"), query)
 
 
-def api(prometheus: Prometheus, path: str, **parameters: object) -> Any:
+class Store(Protocol):
+    url: str
+
+
+def api(store: Store, path: str, **parameters: object) -> Any:
     try:
-        return json.loads(get(f"{prometheus.url}/api/v1/{path}?{urllib.parse.urlencode(parameters)}"))["data"]
+        return json.loads(get(f"{store.url}/api/v1/{path}?{urllib.parse.urlencode(parameters)}"))["data"]
     except urllib.error.HTTPError as refusal:
         raise AssertionError(f"{parameters}: {refusal.read().decode()}") from refusal

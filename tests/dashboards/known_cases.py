@@ -54,3 +54,15 @@ def case_a_planned_reboot() -> Scenario:
     fleet.series[selector("kube_node_spec_unschedulable", {"node": "faulty"})] = until(8, 0, 1)
     fleet.node("faulty").port("port_up", until(5, 1, 0)).fires("RdmaPortDown", DOWN, **PORT)
     return fleet
+
+
+def case_a_restart_clears_no_alert_whichever_group_runs_first() -> Scenario:
+    fleet = Scenario(24, 25, 26, 27, order=-1)
+    node = fleet.node("restarted", between(25, 26, 0, 1)).started(until(26, -DAY, 26))
+    node.card("finding", 1, cause="gpu_path_slow", severity="warning").port("port_gpu_info", 1, gpu="0000:14:00.0")
+    node.finding("probe_failed", until(25, 1), "critical").fires(
+        "RdmaDataCorruption", "A probe of @ mlx5_0:1 delivered wrong data.", **PORT)
+    slow = "A PCIe link between @ mlx5_0 and the GPU at {} trained with too few lanes."
+    node.fires("RdmaGpuPathSlow", slow.format("0000:14:00.0"), (24, 26, 27), **CARD)
+    node.fires("RdmaGpuPathSlow", slow.format("?"), (25,), **CARD)
+    return fleet

@@ -2,6 +2,7 @@
 import json
 from collections.abc import Callable
 from typing import Any
+from urllib.parse import urlencode
 
 from dashboards import ALERTS, RULES, read_yaml
 
@@ -11,10 +12,10 @@ PORT = {"device": "mlx5_0", "port": "1"}
 CARD = {"device": "mlx5_0"}
 
 # A constant, or a function of the time. None means that the series is absent.
-Value = float | None | Callable[[int], float | None]
+Value = float | None | Callable[[Any], float | None]
 
 
-def at(value: Value, time: int) -> float | None:
+def at(value: Value, time: float) -> float | None:
     return value(time) if callable(value) else value
 
 
@@ -40,6 +41,12 @@ def seconds(time: int) -> float:
 
 def selector(name: str, labels: dict[str, str]) -> str:
     return name + "{" + ",".join(f"{label}={json.dumps(text)}" for label, text in sorted(labels.items())) + "}"
+
+
+def dashboard_url(alert: str, labels: dict[str, str], time: int) -> str:
+    board = ALERTS[alert]["annotations"]["dashboard_url"].split("?")[0]
+    node = {"var-instance": labels["instance"]} if board.endswith("-port") else {}
+    return f"{board}?" + urlencode({"from": 60_000 * (time - 6 * HOUR), "to": 60_000 * time, **node})
 
 
 class Node:
@@ -121,8 +128,9 @@ class Node:
 
 
 class Scenario:
-    def __init__(self, *checked: int, step: int = 1) -> None:
-        self.checked, self.step = checked, step
+    def __init__(self, *checked: int, step: int = 1, order: int = 1) -> None:
+        """With an `order` of -1 the groups run last to first, as they may in a server."""
+        self.checked, self.step, self.order = checked, step, order
         self.series: dict[str, Value] = {}
         self.expected: dict[tuple[int, str], list[Any]] = {(time, name): [] for time in checked for name in ALERTS}
         self.near_misses: set[str] = set()
@@ -134,7 +142,8 @@ class Scenario:
         for time in times or self.checked:
             self.expected[time, alert].append({
                 "exp_labels": {**labels, **ALERTS[alert]["labels"]},
-                "exp_annotations": {**ALERTS[alert]["annotations"], "summary": summary}})
+                "exp_annotations": {**ALERTS[alert]["annotations"], "summary": summary,
+                                    "dashboard_url": dashboard_url(alert, labels, time)}})
 
     def samples(self, value: Value) -> str:
         values = [at(value, time) for time in range(0, max(self.checked) + 1, self.step)]
@@ -146,7 +155,7 @@ class Scenario:
         return json.dumps({
             "rule_files": [str(RULES)],
             "evaluation_interval": f"{self.step}m",
-            "group_eval_order": [group["name"] for group in read_yaml(RULES)["groups"]],
+            "group_eval_order": [group["name"] for group in read_yaml(RULES)["groups"][::self.order]],
             "tests": [{
                 "interval": f"{self.step}m",
                 "input_series": [{"series": name, "values": self.samples(value)}

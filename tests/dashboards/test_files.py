@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from dashboards import ALERTMANAGER, BOARDS, FOLDER, RULES, panels, read_yaml
+from dashboards import ALERTMANAGER, ALERTS, BOARDS, FOLDER, KEEP_ONLY_USED, RULES, panels, read_yaml
 from harness import RDMAWATCH, ROOT
 
 each_board = pytest.mark.parametrize("board", BOARDS.values(), ids=list(BOARDS))
@@ -19,23 +19,24 @@ DATASOURCE = {"type": "prometheus", "uid": "${datasource}"}
 def test_committed_files_match_their_source(tmp_path):
     subprocess.run([FOLDER / "source/npm-run", "generate", tmp_path], check=True)
     generated = {path.relative_to(tmp_path): path.read_text() for path in tmp_path.rglob("*") if path.is_file()}
-    committed = [RULES, ALERTMANAGER, FOLDER / "helm/rules.yml", *FOLDER.glob("grafana/dashboards/*")]
+    committed = [RULES, KEEP_ONLY_USED, ALERTMANAGER, FOLDER / "helm/rules.yml", *FOLDER.glob("grafana/dashboards/*")]
     assert set(generated) == {path.relative_to(FOLDER) for path in committed}
     stale = [str(name) for name, text in generated.items() if (FOLDER / name).read_text() != text]
     assert not stale, "run ./run dashboards, and commit what it writes"
 
 
-def test_the_lock_file_names_no_download_address():
-    packages = json.loads((FOLDER / "source/package-lock.json").read_text())["packages"]
+@pytest.mark.parametrize("package", ["dashboards/source", "tests/dashboards/draw"])
+def test_the_lock_file_names_no_download_address(package):
+    packages = json.loads((ROOT / package / "package-lock.json").read_text())["packages"]
     assert packages and not [name for name, package in packages.items() if "resolved" in package]
 
 
 @each_board
 def test_variables(board):
-    source, job, instance, *_ = board["templating"]["list"]
+    source, *variables = board["templating"]["list"]
     assert (source["name"], source["type"], source["query"]) == ("datasource", "datasource", "prometheus")
-    for variable, name in ((job, "job"), (instance, "instance")):
-        assert (variable["name"], variable["label"]) == (name, name.title())
+    assert variables[0]["name"] == "job"
+    for variable in variables:
         assert (variable["multi"], variable["allValue"], variable["datasource"]) == (True, ".+", DATASOURCE)
     known = {variable["name"] for variable in board["templating"]["list"]}
     assert set(re.findall(r"\$\{?([a-z]\w*)", json.dumps(board))) <= known
@@ -54,17 +55,32 @@ def test_panels_are_described_and_do_not_overlap(board):
 
 @each_board
 def test_every_selector_obeys_job_and_instance(board):
+    has_nodes = "instance" in [variable["name"] for variable in board["templating"]["list"]]
     for query in (target["expr"] for panel in panels(board) for target in panel["targets"]):
         selectors = re.findall(r"([\w:]*rdmawatch[_:][\w:]+|\bALERTS\b|\bup\b)(\{.*?\})?", query)
-        assert selectors and all(found.startswith('{job=~"$job", instance=~"$instance"') for _, found in selectors)
+        assert selectors or re.fullmatch(r"vector\([\d.]+\)", query)
+        for name, found in selectors:
+            assert found.startswith('{job=~"$job"')
+            assert "$instance" in found or not has_nodes or name.startswith("switch:")
         assert all(window == "$__rate_interval" for window in re.findall(r"\brate\(.*?\[(.*?)\]", query))
         assert len(re.findall(r"\brate\(", query)) == sum(name.endswith(("_total", "_bucket")) for name, _ in selectors)
 
 
 @each_board
-def test_each_dashboard_links_to_the_other_three(board):
+def test_each_dashboard_links_to_the_others(board):
     linked = {re.match(r"/d/([\w-]+)\?", link["url"])[1] for link in board["links"]}
-    assert len(linked) == 3 and linked | {board["uid"]} == {other["uid"] for other in BOARDS.values()}
+    assert len(linked) == len(BOARDS) - 1 and linked | {board["uid"]} == {other["uid"] for other in BOARDS.values()}
+
+
+@each_board
+def test_a_tile_without_data_has_no_colour(board):
+    for panel in (panel for panel in panels(board) if panel["type"] == "stat"):
+        assert panel["fieldConfig"]["defaults"]["thresholds"]["steps"][0]["color"] == "text", panel["title"]
+
+
+def test_every_alert_links_to_a_dashboard():
+    linked = {re.search(r"/d/([\w-]+)\?", rule["annotations"]["dashboard_url"])[1] for rule in ALERTS.values()}
+    assert linked <= {board["uid"] for board in BOARDS.values()}
 
 
 def test_compose_mounts_what_the_provisioning_files_name():

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import pytest
 
-from dashboards import BOARDS, api, hurried_rules, interpolate, panels
+from dashboards import BOARDS, KEEP_ONLY_USED, api, hurried_rules, interpolate, panels, read_yaml
 from harness import wait_for
 from harness.prometheus import Prometheus
 from hosts.make_host import load, make_host
 from lab.probing import start_pair
 
 pytestmark = pytest.mark.full
-INTERVALS = {"rate_interval": "10s", "interval": "2s"}
+INTERVALS = {"rate_interval": "10s", "interval": "2s", "range": "5m"}
 
 
 def problems_of(board, series_of, values_of):
@@ -27,14 +27,14 @@ def problems_of(board, series_of, values_of):
         columns = set(steps.get("filterFieldsByName", {}).get("include", {}).get("names", [])) - {"Value"}
         for target in panel["targets"]:
             # A count that falls back to zero would always have data.
-            query = target["expr"].removesuffix(" or vector(0)")
+            query = target["expr"].split(" or 0 * count(")[0]
             series = series_of(query)
             shown = columns | set(re.findall(r"\{\{(\w+)\}\}", target.get("legendFormat", "")))
             if not series:
                 yield f"{panel['title']} has no data: {query}"
             elif missing := shown - set().union(*series):
                 yield f"{panel['title']} shows {missing}, which its query does not give"
-            elif series_of(query, instance="another-node"):
+            elif '"$instance"' in query and series_of(query, instance="another-node"):
                 yield f"{panel['title']} ignores the chosen instance"
 
 
@@ -55,7 +55,9 @@ def test_every_query_returns_data(lab, start_exporter, tmp_path):
         {"record": "rdmawatch_path_suspect_link", "expr": "vector(1)", "labels": link}]}]}))
     ticks, start = itertools.count(1), time.time()
 
-    with Prometheus(tmp_path, targets, rule_files=[str(rules), f"{tmp_path}/link.yml"]) as prometheus:
+    # What the relabelling drops, no panel may miss.
+    with Prometheus(tmp_path, targets, relabelling=read_yaml(KEEP_ONLY_USED)["metric_relabel_configs"],
+                    rule_files=[str(rules), f"{tmp_path}/link.yml"]) as prometheus:
         def wait_until(query):
             def move_counters_and_ask():
                 make_host(hosts["troubled"], tmp_path / "troubled", next(ticks))
@@ -87,14 +89,13 @@ def test_every_query_returns_data(lab, start_exporter, tmp_path):
         def values_of(selector, label):
             return api(prometheus, f"label/{label}/values", **{"match[]": selector})
 
-        assert len(BOARDS) == 4
-        assert [f"{name}: {problem}" for name, board in BOARDS.items()
-                for problem in problems_of(board, series_of, values_of)] == []
-        [its_ports] = [panel["targets"][0]["expr"] for panel in panels(BOARDS["fleet"])
-                       if panel["title"] == "Its ports"]
-        assert {(row["instance"], row["device"]) for row in series_of(its_ports, workload="4711")} == {
-            ("troubled", "mlx5_0"), ("twin", "mlx5_0")}
-        assert series_of(its_ports, workload="4712") == []
+        assert len(BOARDS) == 5
+        problems = [f"{name}: {problem}" for name, board in BOARDS.items()
+                    for problem in problems_of(board, series_of, values_of)]
+        assert not problems, "\n".join(problems)
+        [its_nodes] = [panel["targets"][1]["expr"] for panel in panels(BOARDS["job"]) if panel["title"] == "Its nodes"]
+        assert {row["instance"] for row in series_of(its_nodes, workload="Slurm job 4711")} == {"troubled", "twin"}
+        assert series_of(its_nodes, workload="Slurm job 4712") == []
         marks, = BOARDS["port"]["annotations"]["list"]
         assert series_of(marks["expr"]) == [{"instance": "troubled", "device": "mlx5_1", "firmware": "20.43.1014"}]
         assert "level=warn" not in "".join(line for line in (tmp_path / "prometheus.log").open() if "rule" in line)

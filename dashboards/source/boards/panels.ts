@@ -1,161 +1,139 @@
-// The few kinds of panel that the dashboards are made of.
+// What all panels share, and those that are not tables.
 import * as common from "@grafana/grafana-foundation-sdk/common";
 import * as dashboard from "@grafana/grafana-foundation-sdk/dashboard";
-import * as heatmap from "@grafana/grafana-foundation-sdk/heatmap";
 import * as prometheus from "@grafana/grafana-foundation-sdk/prometheus";
 import * as stat from "@grafana/grafana-foundation-sdk/stat";
-import * as table from "@grafana/grafana-foundation-sdk/table";
+import * as statetimeline from "@grafana/grafana-foundation-sdk/statetimeline";
+import type * as table from "@grafana/grafana-foundation-sdk/table";
 import * as timeseries from "@grafana/grafana-foundation-sdk/timeseries";
+
+import { GRAPH_INTERVAL } from "../rules/graphs.js";
 
 export const DATASOURCE = { type: "prometheus", uid: "${datasource}" };
 
-export type Unit = "bps" | "pps" | "ops" | "cps" | "s" | "percentunit" | "short" | "sci" | "watt" | "celsius" | "none";
-export type Panel = stat.PanelBuilder | table.PanelBuilder | timeseries.PanelBuilder | heatmap.PanelBuilder;
+/** Grafana's own "pps" would print 0.3 packets a second as "300 mp/s". */
+export const PER_SECOND = "count:/s";
+export type Unit = typeof PER_SECOND | "bps" | "s" | "percentunit" | "sci" | "dBm" | "celsius" | "none";
+export type Panel = stat.PanelBuilder | table.PanelBuilder | timeseries.PanelBuilder | statetimeline.PanelBuilder;
 /** A colour, and the value from which it applies; the first has none. */
 export type Colours = [string, ...[number, string][]];
+export type Words = Record<number, string>;
 
-export const OF_EXPECTED: Colours = ["red", [0.5, "orange"], [0.8, "green"]];
-export const anyIs = (colour: string): Colours => ["green", [1, colour]];
+// A tile with no data takes the first colour, so that one must say nothing.
+export const OF_EXPECTED: Colours = ["text", [0, "red"], [0.5, "orange"], [0.8, "green"]];
+export const anyIs = (colour: string): Colours => ["text", [0, "green"], [1, colour]];
 
-interface About {
+export interface About {
   title: string;
   description: string;
   unit: Unit;
 }
 
+const letter = (index: number) => String.fromCharCode(65 + index);
+
 // The exporter reads these only every 30 or 60 s, so a rate over a single minute would swing with its reads.
 // Grafana makes $__rate_interval at least four times a query's least step.
 const READ_SELDOM = /rate\(rdmawatch_(ethtool_|port_\w*(pause_|discards|physical_errors|transmit_wait))/;
 
-function query(expr: string, index = 0) {
+export function query(expr: string, index = 0) {
   const built = new prometheus.DataqueryBuilder()
     .datasource(DATASOURCE)
-    .refId(String.fromCharCode(65 + index))
+    .refId(letter(index))
     .expr(expr.replace(/\s*\n\s*/g, " "));
+  if (expr.includes("[$__interval]")) return built.interval(GRAPH_INTERVAL);
   return READ_SELDOM.test(expr) ? built.interval("1m") : built;
 }
 
-function described<T extends Panel>(panel: T, { title, description, unit }: About, height: number): T {
+export function described<T extends Panel>(panel: T, { title, description, unit }: About, height: number): T {
   panel
     .title(title)
     .description(description.replace(/\s*\n\s*/g, " "))
     .unit(unit)
     .datasource(DATASOURCE)
     .height(height);
+  if (unit === "sci") panel.decimals(1);
   return panel;
 }
 
-const thresholds = ([first, ...rest]: Colours) =>
+export const thresholds = ([first, ...rest]: Colours) =>
   new dashboard.ThresholdsConfigBuilder()
     .mode(dashboard.ThresholdsMode.Absolute)
     .steps([{ value: null, color: first }, ...rest.map(([value, color]) => ({ value, color }))]);
 
+export const mapping = (words: Words, colours: Words = {}): dashboard.ValueMapping[] => [
+  {
+    type: dashboard.MappingType.ValueToText,
+    options: Object.fromEntries(Object.entries(words).map(([key, text]) => [key, { text, color: colours[+key] }])),
+  },
+];
+
 export const number = (about: About & { expr: string; colours?: Colours }) =>
-  described(new stat.PanelBuilder(), about, 4)
+  described(new stat.PanelBuilder(), about, 3)
     .withTarget(query(about.expr).instant())
     .reduceOptions(new common.ReduceDataOptionsBuilder().calcs(["lastNotNull"]))
     .graphMode(common.BigValueGraphMode.None)
     .thresholds(thresholds(about.colours ?? ["text"]));
 
-/** `lines` and `limits` map legends to queries. Limits are drawn dashed. */
-export function graph(about: About & { lines: Record<string, string>; limits?: Record<string, string> }) {
+const legend = (shown: boolean) =>
+  new common.VizLegendOptionsBuilder()
+    .showLegend(shown)
+    .displayMode(common.LegendDisplayMode.List)
+    .placement(common.LegendPlacement.Bottom);
+
+// A query's cost grows with its steps, and this gives a day one every 5 minutes.
+const MOST_STEPS = 300;
+
+interface Graph extends About {
+  /** Legends, and their queries. */
+  lines: Record<string, string>;
+  /** The same, drawn dashed. */
+  limits?: Record<string, string>;
+  empty?: string;
+  /** For counts, whose lines would hide each other. */
+  stacked?: boolean;
+}
+
+export function graph(about: Graph) {
   const panel = described(new timeseries.PanelBuilder(), about, 8)
-    .min(0)
+    .maxDataPoints(MOST_STEPS)
     .showPoints(common.VisibilityMode.Never)
-    .legend(
-      new common.VizLegendOptionsBuilder()
-        .showLegend(true)
-        .displayMode(common.LegendDisplayMode.List)
-        .placement(common.LegendPlacement.Bottom),
-    )
+    .legend(legend(true))
     .tooltip(
       new common.VizTooltipOptionsBuilder().mode(common.TooltipDisplayMode.Multi).sort(common.SortOrder.Descending),
     );
+  if (about.empty) panel.noValue(about.empty);
+  if (about.stacked)
+    panel.fillOpacity(60).stacking(new common.StackingConfigBuilder().mode(common.StackingMode.Normal));
+  if (about.unit === "sci") {
+    panel.scaleDistribution(new common.ScaleDistributionConfigBuilder().type(common.ScaleDistribution.Log).log(10));
+  } else if (about.unit !== "dBm" && about.unit !== "celsius") {
+    panel.min(0);
+  }
+  // A line that stays at zero would otherwise get an axis of up to 100, which is 10000%.
+  if (about.unit === "percentunit" || about.unit === PER_SECOND || about.unit === "none")
+    panel.axisSoftMax(about.unit === "percentunit" ? 0.05 : 1);
   const lines = Object.entries(about.lines);
-  [...lines, ...Object.entries(about.limits ?? {})].forEach(([legend, expr], index) => {
-    const target = query(expr, index).range().legendFormat(legend);
-    panel.withTarget(target);
+  [...lines, ...Object.entries(about.limits ?? {})].forEach(([name, expr], index) => {
+    panel.withTarget(query(expr, index).range().legendFormat(name));
     if (index < lines.length) return;
-    panel.overrideByQuery(String.fromCharCode(65 + index), [
-      { id: "custom.lineStyle", value: { fill: "dash", dash: [10, 10] } },
-    ]);
+    panel.overrideByQuery(letter(index), [{ id: "custom.lineStyle", value: { fill: "dash", dash: [10, 10] } }]);
   });
   return panel;
 }
 
-const field = (name: string) => `\${__data.fields.${name}:percentencode}`;
-const KEEP = "${datasource:queryparam}&${job:queryparam}&${__url_time_range}";
-const portLink = (filters: string) => ({
-  id: "links",
-  value: [{ title: "Open the Port dashboard", url: `/d/rdmawatch-port?${KEEP}&${filters}` }],
-});
-const asTable = (expr: string) => query(expr).instant().format(prometheus.PromQueryFormat.Table);
-const COLOURED = { id: "custom.cellOptions", value: { type: "color-background" } };
+export const SEVERITIES: Words = { 1: "info", 2: "warning", 3: "critical" };
 
-interface List extends About {
-  expr: string;
-  /** The labels to show, in order. */
-  columns: string[];
-  /** The heading of the value, if it is shown. The worst row comes first. */
-  value?: { name: string; worst: "lowest" | "highest"; colours?: Colours; words?: Record<number, string> };
-  empty?: string;
-}
-
-export function list(about: List) {
-  const { columns, value } = about;
-  const shown = value ? [...columns, "Value"] : columns;
-  const panel = described(new table.PanelBuilder(), about, 9)
-    .withTarget(asTable(about.expr))
-    .filterable(true)
-    .withTransformation({ id: "filterFieldsByName", options: { include: { names: shown } } })
-    .withTransformation({
-      id: "organize",
-      options: {
-        indexByName: Object.fromEntries(shown.map((name, index) => [name, index])),
-        renameByName: value ? { Value: value.name } : {},
-      },
-    })
-    // Without this a port's number would be given the panel's unit.
-    .overrideByFieldType("string", [{ id: "unit", value: "string" }]);
-  if (about.empty) panel.noValue(about.empty).overrideByFieldType("string", [{ id: "noValue", value: "-" }]);
-  if (columns.includes("instance")) {
-    panel.overrideByName("instance", [portLink(`var-instance=${field("instance")}&var-device=$__all&var-port=$__all`)]);
-  }
-  if (columns.includes("instance") && columns.includes("device")) {
-    panel.overrideByName("device", [
-      portLink(`var-instance=${field("instance")}&var-device=${field("device")}&var-port=$__all`),
-    ]);
-  }
-  if (!value) return panel;
-  panel.sortBy([new common.TableSortByFieldStateBuilder().displayName(value.name).desc(value.worst === "highest")]);
-  if (value.colours) panel.thresholds(thresholds(value.colours)).overrideByName(value.name, [COLOURED]);
-  if (value.words) {
-    const options = Object.fromEntries(Object.entries(value.words).map(([key, text]) => [key, { text }]));
-    panel.overrideByName(value.name, [{ id: "mappings", value: [{ type: "value", options }] }]);
-  }
+/** `rows` maps names to queries whose values are those of SEVERITIES. */
+export function timeline(about: About & { rows: Record<string, string>; empty: string }) {
+  const panel = described(new statetimeline.PanelBuilder(), about, 9)
+    .maxDataPoints(MOST_STEPS)
+    .noValue(about.empty)
+    .colorScheme(new dashboard.FieldColorBuilder().mode(dashboard.FieldColorModeId.Fixed).fixedColor("transparent"))
+    .mappings(mapping(SEVERITIES, { 1: "blue", 2: "orange", 3: "red" }))
+    .mergeValues(true)
+    .legend(legend(false));
+  Object.entries(about.rows).forEach(([name, expr], index) =>
+    panel.withTarget(query(expr, index).range().legendFormat(name)),
+  );
   return panel;
 }
-
-export const matrix = (about: About & { expr: string; rows: string; columns: string; colours: Colours }) =>
-  described(new table.PanelBuilder(), about, 12)
-    .withTarget(asTable(about.expr))
-    .withTransformation({
-      id: "groupingToMatrix",
-      options: { rowField: about.rows, columnField: about.columns, valueField: "Value", emptyValue: "null" },
-    })
-    .minWidth(80)
-    .thresholds(thresholds(about.colours))
-    .mappings([
-      {
-        type: dashboard.MappingType.SpecialValue,
-        options: { match: dashboard.SpecialValueMatch.Null, result: { text: " ", color: "transparent" } },
-      },
-    ])
-    .overrideByFieldType("number", [COLOURED]);
-
-export const histogram = (about: About & { expr: string }) =>
-  described(new heatmap.PanelBuilder(), about, 8)
-    .withTarget(query(about.expr).range().format(prometheus.PromQueryFormat.Heatmap).legendFormat("{{le}}"))
-    .calculate(false)
-    .cellValues(new heatmap.CellValuesBuilder().unit("ops"))
-    .yAxis(new heatmap.YAxisConfigBuilder().unit(about.unit));

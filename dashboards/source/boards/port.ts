@@ -2,20 +2,24 @@ import * as dashboard from "@grafana/grafana-foundation-sdk/dashboard";
 
 import { hourly } from "../rules/promql.js";
 import { type Figure, recorded } from "../rules/results.js";
-import { board, bySeverity, scope, SEVERITY } from "./board.js";
-import { DATASOURCE, graph, list, type Unit } from "./panels.js";
+import { settings } from "../settings.js";
+import { board, bySeverity, NODES, scope, SEVERITY } from "./board.js";
+import { DATASOURCE, graph, PER_SECOND, type Unit } from "./panels.js";
+import { list } from "./tables.js";
 
-const node = scope();
-const card = scope("device");
-const { select, metric, rate, current } = scope("device", "port");
+const node = scope("instance");
+const card = scope("instance", "device");
+const { select, metric, rate, current } = scope("instance", "device", "port");
 
-const CARD = "{{instance}} {{device}}";
+// A graph has one line for each port, which is the worst of its lanes, probes or peers.
+const CARD = "{{device}}";
 const PORT = `${CARD}:{{port}}`;
-// One line across a new pod.
-const each = (expr: string, ...labels: string[]) =>
-  `max by (${["instance", "device", "port", ...labels].join(", ")}) (${expr})`;
+const highest = (expr: string) => `max by (device, port) (${expr})`;
+const lowest = (expr: string) => `min by (device, port) (${expr})`;
+// Like ports have the same limits, so one line stands for them all.
+const shared = (expr: string, label: string) => `min by (${label}) (${expr})`;
 
-const ceilings = { [`${PORT} {{limit}} ceiling`]: `8 * ${each(metric("ceiling_bytes_per_second"), "limit")}` };
+const ceilings = { "{{limit}} ceiling": `8 * ${shared(metric("ceiling_bytes_per_second"), "limit")}` };
 
 const state = [
   list({
@@ -26,102 +30,125 @@ const state = [
     columns: ["cause", "blame", "device", "port", "peer"],
     value: SEVERITY,
     empty: "No findings",
-  }).height(6),
+  }).height(10),
   list({
     title: "Ports",
     description: "Each port's link and firmware.",
     unit: "none",
-    expr: `${metric("port_up")} * on (job, instance, device, port) group_left (link_layer, speed, lanes, netdev)
+    expr: `${metric("port_up")} * on (job, instance, device, port) group_left (speed, lanes, netdev)
       topk by (job, instance, device, port) (1, ${metric("port_info")}) * on (job, instance, device)
       group_left (firmware) topk by (job, instance, device) (1, ${card.metric("device_info")})`,
-    columns: ["device", "port", "netdev", "link_layer", "speed", "lanes", "firmware"],
-    value: { name: "state", worst: "lowest", colours: ["red", [1, "green"]], words: { 0: "down", 1: "up" } },
-  }).height(6),
+    columns: ["device", "port", "netdev", "speed", "lanes", "firmware"],
+    value: { name: "State", worst: "lowest", colours: ["red", [1, "green"]], words: { 0: "down", 1: "up" } },
+  }).height(10),
 ];
 
-const againstCeilings = [
+const LARGE = 'probe=~"write|read"';
+
+const probes = (title: string, remark: string, peer: string) =>
   graph({
-    title: "Probes against the ceilings",
-    description: `Large writes and reads, and what the wire and PCIe allow one way. Loopback skips the wire and
-      crosses PCIe both ways. A line ends once its probe has been held back for some rounds.`,
+    title,
+    description: `The slowest large write or read, and the lowest ceilings of the chosen ports. ${remark}
+      A line ends once its probe has been held back for some rounds.`,
     unit: "bps",
-    lines: {
-      [`${PORT} {{probe}} {{peer}}`]: `8 * ${each(current("probe_bandwidth_bytes_per_second", 'probe=~"write|read"'), "probe", "peer")}`,
-    },
+    lines: { [PORT]: `8 * ${lowest(current("probe_bandwidth_bytes_per_second", LARGE, peer))}` },
     limits: ceilings,
-  }),
+  });
+
+const traffic = (title: string, direction: string) =>
   graph({
-    title: "Traffic against the ceilings",
+    title,
     description: "All RDMA traffic. The ceilings are for payload, so traffic with its headers can pass the wire's.",
     unit: "bps",
-    lines: {
-      [`${PORT} received`]: `8 * ${each(rate("port_receive_bytes_total"))}`,
-      [`${PORT} sent`]: `8 * ${each(rate("port_transmit_bytes_total"))}`,
-    },
+    lines: { [PORT]: `8 * ${highest(rate(`port_${direction}_bytes_total`))}` },
     limits: ceilings,
-  }),
+  });
+
+const againstCeilings = [
+  [traffic("Received", "receive"), traffic("Sent", "transmit")],
+  [
+    probes("Probes in loopback", "Loopback skips the wire and crosses PCIe both ways.", 'peer="loopback"'),
+    probes("Probes with peers", "Mesh names the peer.", 'peer!="loopback"'),
+  ],
+  [
+    graph({
+      title: "Share of expected",
+      description: "The worst large probe over what it should reach, allowing for its direction and the other end.",
+      unit: "percentunit",
+      lines: { [PORT]: lowest(current("probe_expected_ratio")) },
+    }),
+    graph({
+      title: "Link rate",
+      description: "The data rate after encoding, and zero while the port is down.",
+      unit: "bps",
+      lines: { [PORT]: `8 * ${highest(`${metric("port_rate_bytes_per_second")} * ${metric("port_up")}`)}` },
+    }),
+    graph({
+      title: "Probe runs",
+      description: "Probes a second by result. Bulk probes are skipped while a job uses the card.",
+      unit: PER_SECOND,
+      lines: { "{{result}}": `sum by (result) (${rate("probe_runs_total")})` },
+    }),
+  ],
 ];
 
-const details = [
-  graph({
-    title: "Share of expected",
-    description: "Each large probe over what it should reach, allowing for its direction and the other end.",
-    unit: "percentunit",
-    lines: { [`${PORT} {{probe}} {{peer}}`]: each(current("probe_expected_ratio"), "probe", "peer") },
-  }),
-  graph({
-    title: "Link rate",
-    description: "The data rate after encoding, and zero while the port is down.",
-    unit: "bps",
-    lines: { [PORT]: `8 * ${each(`${metric("port_rate_bytes_per_second")} * ${metric("port_up")}`)}` },
-  }),
-  graph({
-    title: "Probe runs",
-    description: "Probes a second by result. Bulk probes are skipped while a job uses the card.",
-    unit: "ops",
-    lines: { "{{result}}": `sum by (result) (${rate("probe_runs_total")})` },
-  }),
+const ofEachPort = (title: string, description: string, unit: Unit, counter: string) =>
+  graph({ title, description, unit, lines: { [PORT]: highest(rate(`port_${counter}_total`)) } });
+
+const trouble = [
+  [
+    graph({
+      title: "Rail balance",
+      description: "Each port's traffic over its line rate, as a mean of both ways. One job's rails should agree.",
+      unit: "percentunit",
+      lines: { [PORT]: `avg by (device, port) (${metric("port_utilization_ratio")})` },
+    }),
+    ofEachPort("Pausing the switch", "The host takes data too slowly.", "percentunit", "transmit_pause_seconds"),
+    ofEachPort("Paused by the switch", "The fabric or a receiver is full.", "percentunit", "receive_pause_seconds"),
+  ],
+  [
+    ofEachPort("Discards", "Arriving packets that the port dropped.", PER_SECOND, "receive_discards"),
+    ofEachPort("Loss", "Sequence errors, timeouts and retransmissions.", PER_SECOND, "loss_events"),
+    ofEachPort("Physical errors", "Symbol, CRC and uncorrected FEC errors.", PER_SECOND, "physical_errors"),
+  ],
 ];
+
+// Zero has no logarithm, so a dark lane is drawn at -40 dBm.
+const dBm = (watts: string) => `10 * log10(1000 * clamp_min(${watts}, 1e-7))`;
 
 const signal = [
-  graph({
-    title: "Rail balance",
-    description: "Each port's traffic over its line rate, as a mean of both ways. One job's rails should agree.",
-    unit: "percentunit",
-    lines: { [PORT]: `avg by (instance, device, port) (${metric("port_utilization_ratio")})` },
-  }),
   graph({
     title: "Errors before FEC",
     description: "Bit errors for each bit. FEC corrects them, but a rising rate comes before a failing link.",
     unit: "sci",
-    lines: { [PORT]: each(metric("port_raw_error_ratio")) },
+    lines: { [PORT]: `${highest(metric("port_raw_error_ratio"))} > 0` },
   }),
   graph({
     title: "Light received",
-    description: "For each lane, with the module's own limit dashed. Look at several days for a slow fall.",
-    unit: "watt",
-    lines: { [`${PORT} lane {{lane}}`]: each(metric("module_receive_power_watts"), "lane") },
-    limits: { [`${PORT} limit`]: each(metric("module_receive_power_limit_watts")) },
+    description: "The weakest lane, and the modules' own limit. Look at several days for a slow fall.",
+    unit: "dBm",
+    lines: { [PORT]: dBm(lowest(metric("module_receive_power_watts"))) },
+    limits: { limit: dBm(`max(${metric("module_receive_power_limit_watts")})`) },
   }),
   graph({
     title: "Temperature",
-    description: "Of the transceiver and of the card's chip.",
+    description: "Of each transceiver, and of the hottest card's chip.",
     unit: "celsius",
     lines: {
-      [`${PORT} module`]: each(metric("module_temperature_celsius")),
-      [CARD]: each(card.metric("card_temperature_celsius")),
+      [PORT]: highest(metric("module_temperature_celsius")),
+      chip: `max(${card.metric("card_temperature_celsius")})`,
     },
   }),
 ];
 
-function againstBaseline(name: Figure, title: string, unit: Unit) {
-  const scale = unit === "bps" ? "8 * " : "";
+function againstBaseline(name: Figure, title: string, worst: typeof lowest) {
+  const baseline = hourly(select(recorded(name, "baseline")));
   return graph({
     title,
-    description: "The best recent result in loopback and with any peer, and the port's own baseline, dashed.",
-    unit,
-    lines: { [`${PORT} {{probe}} {{path}}`]: scale + select(recorded(name, "best")) },
-    limits: { [`${PORT} {{probe}} {{path}} baseline`]: scale + hourly(select(recorded(name, "baseline"))) },
+    description: "Each port's worst recent figure, in loopback or with its best peer, over its own baseline.",
+    unit: "percentunit",
+    empty: `A baseline takes ${settings.baseline.leastHours} hours of probes`,
+    lines: { [PORT]: worst(`${select(recorded(name, "best"))} / ${baseline}`) },
   });
 }
 
@@ -131,46 +158,39 @@ const linkRate = (max: string) =>
 const pcie = [
   graph({
     title: "PCIe use",
-    description: "The traffic of all of a card's ports over its PCIe ceiling, under the card's first device.",
+    description: "The traffic of all of a card's ports over its PCIe ceiling, in the fuller direction.",
     unit: "percentunit",
-    lines: { [`${CARD} {{direction}}`]: each(card.metric("card_pcie_utilization_ratio"), "direction") },
+    lines: { [CARD]: highest(card.metric("card_pcie_utilization_ratio")) },
   }),
   graph({
     title: "PCIe links",
-    description: "Speed times width before encoding, and what both ends support, dashed. Link 0 is the card's own.",
-    unit: "bps",
-    lines: { [`${CARD} link {{link}}`]: each(linkRate(""), "link") },
-    limits: { [`${CARD} link {{link}} possible`]: each(linkRate("max_"), "link") },
+    description: "Speed times width of the worst link to the root, over what both its ends support.",
+    unit: "percentunit",
+    lines: { [CARD]: lowest(`${linkRate("")} / (${linkRate("max_")})`) },
   }),
   graph({
     title: "PCIe errors",
     description: "AER errors on the whole path to the root.",
-    unit: "cps",
-    lines: { [`${CARD} {{type}}`]: `sum by (instance, device, type) (${card.rate("pcie_errors_total")})` },
+    unit: PER_SECOND,
+    lines: { [CARD]: `sum by (device) (${card.rate("pcie_errors_total")})` },
   }),
 ];
 
 const host = [
   graph({
     title: "Small messages against PCIe's limits",
-    description: "32-byte writes, and what PCIe allows for each way of posting. Cards and CPUs often give out first.",
-    unit: "ops",
-    lines: {
-      [`${PORT} {{probe}} {{peer}}`]: each(
-        current("probe_messages_per_second", 'probe=~"message_rate.*"'),
-        "probe",
-        "peer",
-      ),
-    },
-    limits: { [`${PORT} {{posting}} limit`]: each(metric("small_message_limit_per_second"), "posting") },
+    description: "32-byte writes in loopback, and what PCIe allows for each way of posting. CPUs often give out first.",
+    unit: PER_SECOND,
+    lines: { [PORT]: lowest(current("probe_messages_per_second", 'probe="message_rate"', 'peer="loopback"')) },
+    limits: { "{{posting}} limit": shared(metric("small_message_limit_per_second"), "posting") },
   }),
   graph({
     title: "Completion interrupts",
-    description: "Interrupts a second, and those served on another NUMA node.",
-    unit: "cps",
+    description: "Interrupts a second, and the sum of those served on another NUMA node.",
+    unit: PER_SECOND,
     lines: {
-      [CARD]: each(card.rate("interrupts_total")),
-      [`${CARD} remote`]: each(card.rate("interrupts_remote_numa_total")),
+      [CARD]: highest(card.rate("interrupts_total")),
+      remote: `sum(${card.rate("interrupts_remote_numa_total")})`,
     },
   }),
 ];
@@ -189,22 +209,23 @@ const firmwareChanges = new dashboard.AnnotationQueryBuilder()
   )
   .step("1m")
   .titleFormat("Firmware {{firmware}}")
-  .textFormat(CARD);
+  .textFormat(`{{instance}} ${CARD}`);
 
 export const port = board("port", {
   description: "One node's ports against their ceilings and their own history.",
-  oneNode: true,
-  variables: { device: node.metric("port_info"), port: card.metric("port_info") },
+  subject: "instance",
+  variables: { ...NODES, device: node.metric("port_info"), port: card.metric("port_info") },
   annotations: [firmwareChanges],
   rows: {
     State: [state],
-    "Against the ceilings": [againstCeilings, details],
-    "Balance and signal": [signal],
+    "Against the ceilings": againstCeilings,
+    "Balance, pauses and drops": trouble,
+    Signal: [signal],
     "Against the baseline": [
       [
-        againstBaseline("bandwidth", "Bandwidth", "bps"),
-        againstBaseline("message_rate", "Message rate", "ops"),
-        againstBaseline("latency", "Round trip", "s"),
+        againstBaseline("bandwidth", "Bandwidth", lowest),
+        againstBaseline("message_rate", "Message rate", lowest),
+        againstBaseline("latency", "Round trip", highest),
       ],
     ],
     "PCIe and host": [pcie, host],

@@ -2,6 +2,7 @@
 import { causes } from "../diagnosis.js";
 import { type AlertName, settings } from "../settings.js";
 import { ALIKE, type Cause } from "./causes.js";
+import { dashboardUrl } from "./links.js";
 import { unlessExplained } from "./explained.js";
 import { by, dedent, DEVICE, NODE, on, PORT, type Rule } from "./promql.js";
 
@@ -43,7 +44,11 @@ export function plainAlert(name: AlertName, runbook: string, summary: string, ex
     expr: dedent(unlessExplained(name, expr)),
     for: wait,
     labels: { severity },
-    annotations: { summary: summary.replace(/\s*\n\s*/g, " "), runbook_url: `${settings.docsUrl}/${page}` },
+    annotations: {
+      summary: summary.replace(/\s*\n\s*/g, " "),
+      runbook_url: `${settings.docsUrl}/${page}`,
+      dashboard_url: dashboardUrl(name),
+    },
   };
 }
 

@@ -199,11 +199,19 @@ const probeAlerts = [
     `group ${by(PORT)} (${finding("not_probed")}) and ${on(PORT)} ${metric("probe_problem_info", `reason=~"${GIVING_WAY}"`)}`,
   ),
   alert(
-    "RdmaProbesStale",
+    "RdmaPeerDiscoveryFailing",
     "alerts.md#probes-that-do-not-run",
-    `${THE_PORT} has had no bandwidth probe for ${value("time")}, and no job is the reason.`,
-    // A port whose probe has never run counts from the exporter's start.
-    `(
+    `${THE_NODE} cannot refresh its list of peers, and keeps the last ${figure(last("rdmawatch_peers_listed"), NODE, "count")}.`,
+    `min ${by(NODE)} (${metric("peer_discovery_success")}) == 0`,
+  ),
+];
+
+export const staleAlert = alert(
+  "RdmaProbesStale",
+  "alerts.md#probes-that-do-not-run",
+  `${THE_PORT} has had no bandwidth probe for ${value("time")}, and no job is the reason.`,
+  // A port whose probe has never run counts from the exporter's start.
+  `(
       time() - max ${by(PORT)} (${metric("probe_last_attempt_timestamp_seconds")}) > ${intervals(stale.intervalsWithoutAttempt)}
       or time() - (
         max ${by(PORT)} (${metric("probe_last_run_timestamp_seconds", ...ROUND)})
@@ -214,13 +222,6 @@ const probeAlerts = [
     ) and ${on(PORT)} ${UP}
     and ${on(NODE)} ${metric("probes_enabled")} == 1
     unless ${UNUSED}`,
-  ),
-  alert(
-    "RdmaPeerDiscoveryFailing",
-    "alerts.md#probes-that-do-not-run",
-    `${THE_NODE} cannot refresh its list of peers, and keeps the last ${figure(last("rdmawatch_peers_listed"), NODE, "count")}.`,
-    `min ${by(NODE)} (${metric("peer_discovery_success")}) == 0`,
-  ),
-];
+);
 
 export const availabilityRules = [...linkRules, ...exporterAlerts, ...probeAlerts];

@@ -12,7 +12,7 @@ import { reachedBy, workingWith, WORKLOADS } from "./workloads.js";
 
 const { window, handover, mostRoots, pauseShare } = settings.congestion;
 
-const PARTS = "port:rdmawatch_congestion:info";
+export const PARTS = "port:rdmawatch_congestion:info";
 const INCIDENTS = "cause:rdmawatch_congestion:info";
 const CAUSE = [...FLEET, "cause"];
 const INCIDENT = [...PORT, "cause"];

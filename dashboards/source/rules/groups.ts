@@ -1,11 +1,12 @@
-import { availabilityHistory, availabilityRules } from "./availability.js";
+import { availabilityHistory, availabilityRules, staleAlert } from "./availability.js";
 import { busyAlerts, driftRules, lightHistory } from "./busy.js";
 import { congestionAlerts, congestionRecords } from "./congestion.js";
 import { linkRecords, pathAlerts } from "./fabric.js";
+import { GRAPH_INTERVAL, graphRecords, meshRecords } from "./graphs.js";
 import { holdRecords } from "./holds.js";
 import { hardwareRecord, outlierRules } from "./outlier.js";
-import { pauseAlerts, stormRecord } from "./pauses.js";
-import { pcieRules } from "./pcie.js";
+import { pauseAlerts, stormRecords } from "./pauses.js";
+import { pcieRules, urgentPcieAlerts } from "./pcie.js";
 import { peerAlerts, peerRecords } from "./peers.js";
 import { regressionAlerts, regressionRecords } from "./regression.js";
 import { resultHistory, resultRecords } from "./results.js";
@@ -15,7 +16,8 @@ import { dropAlerts, markAlerts } from "./traffic.js";
 import { versionRecords } from "./versions.js";
 import { workloadRecord } from "./workloads.js";
 
-// Groups run side by side; the rules of one run in order.
+// Groups run side by side; the rules of one run in order. A rule's cost is that of the series that it selects, so
+// each runs no more often than its `for` needs. Past 4m, a record would expire before its next evaluation.
 export const groups = [
   {
     name: "rdmawatch-availability",
@@ -23,25 +25,25 @@ export const groups = [
     rules: [...holdRecords, cableRecord, ...availabilityRules, ...switchAlerts, ...peerRecords, ...peerAlerts],
   },
   {
-    name: "rdmawatch-traffic",
+    name: "rdmawatch-incidents",
     interval: "1m",
     rules: [
       workloadRecord,
       ...linkRecords,
-      stormRecord,
+      ...stormRecords,
       ...congestionRecords,
       ...congestionAlerts,
       ...pathAlerts,
-      ...dropAlerts,
-      ...markAlerts,
       ...pauseAlerts,
       ...busyAlerts,
+      ...urgentPcieAlerts,
     ],
   },
-  { name: "rdmawatch-pcie", interval: "1m", rules: pcieRules },
+  { name: "rdmawatch-traffic", interval: "3m", rules: [...dropAlerts, ...markAlerts] },
+  { name: "rdmawatch-pcie", interval: "3m", rules: pcieRules },
   {
     name: "rdmawatch-regression",
-    interval: "2m",
+    interval: "4m",
     rules: [
       ...resultRecords,
       ...regressionRecords,
@@ -52,7 +54,9 @@ export const groups = [
       ...outlierRules,
     ],
   },
-  { name: "rdmawatch-drift", interval: "2m", rules: driftRules },
+  { name: "rdmawatch-drift", interval: "4m", rules: [...driftRules, staleAlert] },
+  { name: "rdmawatch-graphs", interval: GRAPH_INTERVAL, rules: graphRecords },
+  { name: "rdmawatch-mesh", interval: "4m", rules: meshRecords },
   // `leastHours` counts this group's samples, so its interval must stay an hour.
   { name: "rdmawatch-history", interval: "1h", rules: [...resultHistory, ...availabilityHistory, ...lightHistory] },
 ];

@@ -2,7 +2,7 @@
 // firing from clearing until there is new evidence.
 import { type AlertName, settings } from "../settings.js";
 import { SILENCED } from "./alert.js";
-import { by, firing, type Labels, metric, NODE, on, PATH, PORT, record, select } from "./promql.js";
+import { by, firing, type Labels, metric, minutes, NODE, on, PATH, PORT, record, select } from "./promql.js";
 import { configured } from "./tunables.js";
 
 /** Bulk probes take the peers in turn, with a tenth of jitter. One more interval is slack. */
@@ -12,18 +12,17 @@ export const INTERVAL = configured("probe.interval", settings.probeIntervalMinut
 const FRESH = `(${configured("peer.count", settings.peers)} + 1) * ${INTERVAL}`;
 
 const SILENCE_END = metric("silence_end_timestamp_seconds");
-const UNSEEN = "instance:rdmawatch_unseen:info";
+// Not a record, which a rule of another group could read up to a minute late, and so clear its alert.
+const UNSEEN = `(max_over_time(${select("up")}[${settings.restartGrace}]) == 1
+  unless ${on(NODE)} ${metric("build_info")})`;
+// UNTESTED is a record, so this bridges its first evaluation.
+const JUST_STARTED = `${select("process_start_time_seconds")} > time() - ${minutes(2)}`;
 const UNTESTED = "port:rdmawatch_untested:info";
 
 export const fresh = (...matchers: string[]) =>
   `${metric("probe_last_run_timestamp_seconds", ...matchers)} > time() - ${FRESH}`;
 
 export const holdRecords = [
-  record(
-    UNSEEN,
-    `group ${by(NODE)} (max_over_time(${select("up")}[${settings.restartGrace}]) == 1)
-    unless ${on(NODE)} ${metric("build_info")}`,
-  ),
   record(
     SILENCED,
     `group ${by(PORT, "cause")} (
@@ -55,4 +54,5 @@ export const heldOverRestart = (name: AlertName, labels: Labels, expr: string) =
 /** The same, and what is firing on a port that has not been probed again. */
 export const heldUntilProbed = (name: AlertName, labels: Labels, expr: string) =>
   `${heldOverRestart(name, labels, expr)}
-  or ${firing(name, labels)} and ${on(labels.filter((label) => PORT.includes(label)))} ${UNTESTED}`;
+  or ${firing(name, labels)} and ${on(labels.filter((label) => PORT.includes(label)))} ${UNTESTED}
+  or ${firing(name, labels)} and ${on(NODE)} ${JUST_STARTED}`;

@@ -35,7 +35,7 @@ const stuck = `group ${by(PORT)} (${blaming("pause_storm", "fabric", 'severity!=
 const rootless = `(${stuck} unless ${reachedBy(stormRoots, stuck)})`;
 
 // One stuck port with no root keeps its own alert.
-export const stormRecord = record(
+const stuckRecord = record(
   STUCK,
   `${relabel(reachedBy(stormRoots, stuck), "root", "known")}
   or ${relabel(`${rootless}\nand ${on(FLEET)} count ${by(FLEET)} (${rootless}) > 1`, "root", "unknown")}`,
@@ -54,6 +54,9 @@ const storming = unlessKnown(
   )`,
 );
 
+const STORMING = "port:rdmawatch_in_storm:info";
+export const stormRecords = [stuckRecord, record(STORMING, storming)];
+
 export const pauseAlerts = [
   alert(
     "RdmaPaused",
@@ -68,9 +71,9 @@ export const pauseAlerts = [
     `{{ if $labels.instance }}${THE_PORT} is in a pause storm: it is paused ${pauseShare("receive")} of the time,
     and pauses the switch ${pauseShare("transmit")}.{{ else }}A pause storm that no watched host sends has stopped
     ${value("count")} ports, on ${someNodes(`${STUCK}{@,root="unknown"}`, FLEET)}.{{ end }}`,
-    `${storming}
+    `${STORMING}
     or count ${by(FLEET)} (
-      ${storming}
+      ${STORMING}
       and ${on(PORT)} ${STUCK}{root="unknown"}
     )`,
   ),

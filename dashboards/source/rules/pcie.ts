@@ -81,13 +81,6 @@ export const pcieRules = [
     ),
   ),
   alert(
-    "RdmaPcieLinkDegraded",
-    "pcie_link_degraded",
-    `${THE_DEVICE}: a PCIe link trained at ${trained("transfers_per_second")} of the speed
-    and ${trained("lanes")} of the lanes that both its ends support.`,
-    heldOverRestart("RdmaPcieLinkDegraded", DEVICE, finding("pcie_link_degraded", 'severity="warning"')),
-  ),
-  alert(
     "RdmaPcieStalled",
     "pcie_stalled",
     `${THE_DEVICE} waits on PCIe in
@@ -114,5 +107,16 @@ export const pcieRules = [
     heldOverRestart("RdmaGpuPathSlow", DEVICE, finding("gpu_path_slow")),
   ),
   uncorrected("RdmaPcieUncorrectedError", "nonfatal"),
+];
+
+// The first must come before the alerts that it inhibits.
+export const urgentPcieAlerts = [
+  alert(
+    "RdmaPcieLinkDegraded",
+    "pcie_link_degraded",
+    `${THE_DEVICE}: a PCIe link trained at ${trained("transfers_per_second")} of the speed
+    and ${trained("lanes")} of the lanes that both its ends support.`,
+    heldOverRestart("RdmaPcieLinkDegraded", DEVICE, finding("pcie_link_degraded", 'severity="warning"')),
+  ),
   uncorrected("RdmaPcieFatalError", "fatal"),
 ];

@@ -7,7 +7,7 @@ import { by, firing, metric, NODE, on, PATH, PEER, PORT, record, relabel, select
 import { bandwidth, figure, last, names, THE_NODE, THE_PORT } from "./summary.js";
 import { configured } from "./tunables.js";
 
-const NAMES = "instance:rdmawatch_peer_name:info";
+export const NAMES = "instance:rdmawatch_peer_name:info";
 export const REPORTERS = "peer:rdmawatch_reporters:count";
 export const BLAMED = "peer:rdmawatch_blamed:ratio";
 

@@ -130,12 +130,13 @@ const rolloutAlert = plainAlert(
 );
 
 // A port that is far slower than the rest keeps its own alerts, once it has been so for several results.
-const affected = `(${LATEST} and ${on(NODE)} (${CHOSEN} and ${on(VERSION)} ${ACTIVE}) and ${on(MODEL)} ${SLOW})`;
+const AFFECTED = "port:rdmawatch_bandwidth:in_slow_rollout";
 const farSlower = `group ${by(SERIES)} (
-  ${affected} < ${on(NAMESAKES)} group_left ()
-  ${rollout.ownFaultShare} * quantile ${by(NAMESAKES)} (0.5, ${affected})
+  ${AFFECTED} < ${on(NAMESAKES)} group_left ()
+  ${rollout.ownFaultShare} * quantile ${by(NAMESAKES)} (0.5, ${AFFECTED})
 )`;
 const quietRecords = [
+  record(AFFECTED, `${LATEST} and ${on(NODE)} (${CHOSEN} and ${on(VERSION)} ${ACTIVE}) and ${on(MODEL)} ${SLOW}`),
   record(
     FAR_SLOWER_FROM,
     `(${remembered(FAR_SLOWER_FROM)} or ${BAD_RESULTS} > 0) and ${farSlower}
@@ -143,7 +144,7 @@ const quietRecords = [
   ),
   record(
     IN_ROLLOUT,
-    `group ${by(PORT)} ${affected} unless ${on(PORT)} (
+    `group ${by(PORT)} (${AFFECTED}) unless ${on(PORT)} (
       ${farSlower} unless ${BAD_RESULTS} < ${FAR_SLOWER_FROM} + ${regression.results - 1}
     )`,
   ),

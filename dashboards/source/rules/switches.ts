@@ -6,7 +6,7 @@ import { label, value } from "./summary.js";
 import { thresholdOf } from "./tunables.js";
 
 const { leastNodes, share } = settings.failingSwitch;
-const CABLED = "port:rdmawatch_switch:info";
+export const CABLED = "port:rdmawatch_switch:info";
 export const SWITCH = [...FLEET, "switch"];
 
 const RECORDS = {
