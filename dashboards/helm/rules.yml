@@ -347,12 +347,15 @@ groups:
   - name: rdmawatch-availability
     interval: 1m
     rules:
+      - record: instance:rdmawatch_unseen:info
+        expr: |-
+          group by (job, instance) (max_over_time(up{job=~".*rdmawatch.*"}[15m]) == 1
+          unless on (job, instance) rdmawatch_build_info{job=~".*rdmawatch.*"})
       - record: cause:rdmawatch_silenced:info
         expr: |-
           group by (job, instance, device, port, cause) (
             rdmawatch_silence_end_timestamp_seconds{job=~".*rdmawatch.*"}
-            or last_over_time(rdmawatch_silence_end_timestamp_seconds{job=~".*rdmawatch.*"}[15m]) > time() and on (job, instance) (max_over_time(up{job=~".*rdmawatch.*"}[15m]) == 1
-            unless on (job, instance) rdmawatch_build_info{job=~".*rdmawatch.*"})
+            or last_over_time(rdmawatch_silence_end_timestamp_seconds{job=~".*rdmawatch.*"}[15m]) > time() and on (job, instance) instance:rdmawatch_unseen:info
           )
       - record: port:rdmawatch_untested:info
         expr: |-

@@ -41,5 +41,9 @@ probe:
 #  # true also measures bandwidth, over links that jobs use.
 #  bulk: false
 
+# Names the switch at each InfiniBand port. The gatherer then needs root; see deploy.md in the manual.
+#collector:
+#  ib_switch: {enabled: true}
+
 #log:
 #  level: info

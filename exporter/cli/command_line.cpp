@@ -175,6 +175,18 @@ void add_fleet_test(CLI::App& fleet, FleetTestOptions& options) {
   add("--duration", "TIME", options.burn_in, "Also load all ports for this long, as a burn-in");
 }
 
+const CLI::App* add_rules(CLI::App& app, RulesOptions& options, config::Origin& origin) {
+  CLI::App* command = app.add_subcommand("rules", "Print Prometheus's rules, with your thresholds");
+  command->add_option("--config.file", origin.file, "The nodes' file, whose thresholds the rules then follow")
+      ->type_name("FILE");
+  command->add_option("--threshold", options.thresholds, "One alert's own, like RdmaPaused=10%; repeatable")
+      ->type_name("ALERT=VALUE");
+  command->add_option("--grafana-url", options.grafana_url, "For the links to dashboards")->type_name("URL");
+  command->add_option("--docs-url", options.docs_url, "Where docs/ is published, for the links to runbooks")
+      ->type_name("URL");
+  return command;
+}
+
 }  // namespace
 
 int complain(std::string_view message, int code) {
@@ -240,6 +252,8 @@ int run(int count, const char* const* arguments, verbs::Library& library) {
   saving->add_option("FILE", file, "Where to write them")->required();
   add_settings(*saving, origin, {"path.sysfs"});
 
+  RulesOptions rules_options;
+  const CLI::App* printing_rules = add_rules(app, rules_options, origin);
   const CLI::App* listing =
       app.add_subcommand("reference", "Print this build's metrics, keys, causes and thresholds as JSON");
 
@@ -263,6 +277,7 @@ int run(int count, const char* const* arguments, verbs::Library& library) {
     if (*explaining) return explain_command(explain_options);
     if (*capture_command) return capture(origin, folder);
     if (*gathering) return gather(origin, folder);
+    if (*printing_rules) return print_rules(origin, rules_options);
     if (*listing) return print_reference();
     if (*saving) return save_pcie(origin, file);
     return only_check ? check_configuration(origin) : serve(origin, library);

@@ -66,6 +66,12 @@ struct FleetTestOptions : FleetOptions {
   bool csv = false;
 };
 
+struct RulesOptions {
+  std::vector<std::string> thresholds;
+  std::string grafana_url;
+  std::string docs_url;
+};
+
 int serve(config::Origin origin, verbs::Library& library);
 int check_configuration(const config::Origin& origin);
 int check(const config::Origin& origin, const CheckOptions& options, verbs::Library& library);
@@ -77,6 +83,7 @@ int fleet_test(const FleetTestOptions& options);
 int capture(const config::Origin& origin, const std::string& folder);
 int gather(const config::Origin& origin, const std::string& folder);
 int print_reference();
+int print_rules(const config::Origin& origin, const RulesOptions& options);
 int save_pcie(const config::Origin& origin, const std::string& file);
 
 // Parses the command line and runs the command. Threads may be left running, so end with _exit.

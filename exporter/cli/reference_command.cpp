@@ -48,7 +48,7 @@ int print_reference() {
   for (const Probe probe : all_probes()) json["probes"].push_back(name_of(probe));
   for (int reason = 0; reason <= static_cast<int>(Reason::protocol); ++reason)
     json["reasons"].push_back(name_of(static_cast<Reason>(reason)));
-  for (const auto& [name, value] : diagnosis::default_thresholds())
+  for (const auto& [name, value] : diagnosis::threshold_values({}))
     json["thresholds"][std::string(name)] = value;
   fmt::print("{}", codec::dump(json));
   return 0;

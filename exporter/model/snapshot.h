@@ -60,6 +60,7 @@ struct PeerOverview {
   int listed = 0;
   bool discovery_ok = true;
   std::vector<PeerState> chosen;
+  std::optional<bool> bulk;  // whether bandwidth to them is probed; an older node does not say
 };
 
 // A card whose probe has outlived its deadline inside a driver call.

@@ -183,6 +183,7 @@ struct Status {
   std::string memory_problem;
   std::vector<host::HiddenFunction> hidden_functions;
   std::vector<std::string> lacking;
+  std::optional<bool> probes_enabled;  // an older node does not say
   // The next three fields let a remote caller reach the same verdict as the node.
   std::vector<PortId> unused_ports;
   std::vector<Silence> silences;

@@ -310,6 +310,7 @@ void fields(auto& io, PeerOverview& peers) {
   io("listed", peers.listed);
   io("discovery_ok", peers.discovery_ok);
   io("chosen", peers.chosen);
+  io("bulk", peers.bulk);
 }
 
 void fields(auto& io, host::HiddenFunction& function) {
@@ -341,6 +342,7 @@ void fields(auto& io, Status& status) {
   io.if_set("memory_problem", status.memory_problem);
   io.if_set("hidden_functions", status.hidden_functions);
   io.if_set("lacking", status.lacking);
+  io("probes_enabled", status.probes_enabled);
   io.if_set("unused_ports", status.unused_ports);
   io.if_set("silences", status.silences);
   auto gate = status.gate.empty() && !status.gate.after ? std::nullopt : std::optional(status.gate);

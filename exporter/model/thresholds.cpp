@@ -53,12 +53,11 @@ std::span<const ThresholdKey> threshold_keys() {
   return kKeys;
 }
 
-std::vector<std::pair<std::string_view, double>> default_thresholds() {
+std::vector<std::pair<std::string_view, double>> threshold_values(const Thresholds& thresholds) {
   std::vector<std::pair<std::string_view, double>> all;
-  const Thresholds defaults;
   for (const ThresholdKey& key : threshold_keys()) {
     const auto* number = std::get_if<0>(&key.field);
-    all.emplace_back(key.name, number ? defaults.**number : to_seconds(defaults.*std::get<1>(key.field)));
+    all.emplace_back(key.name, number ? thresholds.**number : to_seconds(thresholds.*std::get<1>(key.field)));
   }
   all.insert(all.end(), {{"quiet_flap_windows", kQuietFlapWindows},
                          {"least_job_share", kLeastJobShare},

@@ -84,7 +84,7 @@ struct ThresholdKey {
 // The keys of the configuration's `thresholds` section.
 std::span<const ThresholdKey> threshold_keys();
 
-// The default of each threshold key, and the constants above that the alerts share. Times are in seconds.
-std::vector<std::pair<std::string_view, double>> default_thresholds();
+// The value of each threshold key, and the constants above that the alerts share. Times are in seconds.
+std::vector<std::pair<std::string_view, double>> threshold_values(const Thresholds& thresholds);
 
 }  // namespace rdmawatch::diagnosis

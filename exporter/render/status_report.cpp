@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "exporter/render/off_or_blind.h"
 #include "exporter/render/port_tables.h"
 
 namespace rdmawatch::render {
@@ -37,8 +38,6 @@ void note_port_caveats(const Status& status, Notes& notes) {
     if (std::ranges::any_of(port.probes, &ProbeStatus::above_bound))
       notes.push_back(name +
                       " measured more than its link can carry: it is a bond, or its rate is stated too low.");
-    if (std::ranges::any_of(port.gpus, [](const GpuStatus& gpu) { return !gpu.acs_redirect; }))
-      by_problem["Whether ACS blocks GPUDirect is not known, for want of CAP_SYS_ADMIN"].push_back(name);
     for (const NeighborStatus& end : port.neighbors) {
       if (end.problem.empty() || !port.is_up()) continue;
       const char* unknown = end.switch_name.empty() ? "The switch is" : "The switch's errors are";
@@ -79,14 +78,6 @@ void note_node_caveats(const Status& status, Notes& notes) {
         "Virtual functions that pods or virtual machines have, and that are not watched: {}.", hidden));
   if (!status.memory_problem.empty())
     notes.push_back(fmt::format("The node's memory: {}.", status.memory_problem));
-  if (!status.lacking.empty() && !status.ports.empty())
-    notes.push_back(
-        fmt::format("Not read, for want of privilege: {}. Run `rdmawatch gather` and pass --path.gathered, "
-                    "or check as root.",
-                    fmt::join(status.lacking, ", ")));
-  if (std::ranges::any_of(
-          status.ports, [](const PortStatus& port) { return port.is_up() && port.pcie_mps_assumed == true; }))
-    notes.emplace_back("PCIe ceilings assume a payload size of 256 bytes; reading it needs CAP_SYS_ADMIN.");
   if (!status.silent_devices.empty()) {
     notes.push_back(fmt::format("No answer in time from {}; the kernel log may say why.",
                                 fmt::join(status.silent_devices, ", ")));
@@ -146,6 +137,8 @@ Document status_document(const Status& status, bool detail) {
   Section& noted = document.sections.emplace_back();
   for (std::string& note : notes) noted.lines.push_back({"Note", std::move(note)});
   document.sections.push_back({.title = "Findings", .cards = finding_cards(status)});
+  Section& off = document.sections.emplace_back(Section{.title = kOffOrBlind});
+  for (std::string& line : off_or_blind(status)) off.lines.push_back({kBullet, std::move(line)});
   return document;
 }
 

@@ -209,6 +209,7 @@ Status status_of(const Snapshot& snapshot, const Diagnosis& diagnosis) {
                 .memory_problem = snapshot.memory_problem,
                 .hidden_functions = whole.hidden,
                 .lacking = {whole.lacking.begin(), whole.lacking.end()},
+                .probes_enabled = snapshot.probes_enabled,
                 .unused_ports = {diagnosis.unused.begin(), diagnosis.unused.end()},
                 .silences = diagnosis.silences,
                 .gate = diagnosis.gate};

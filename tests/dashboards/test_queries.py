@@ -15,6 +15,8 @@ from lab.probing import start_pair
 
 pytestmark = pytest.mark.full
 INTERVALS = {"rate_interval": "10s", "interval": "2s", "range": "5m"}
+# test_drawn.py has a root of congestion, an unknown node and lost path probes.
+ONLY_IN_THE_INCIDENT = r"rdmawatch_congestion:info|rdmawatch_status\S+ \S+ == 3|probes_lost"
 
 
 def problems_of(board, series_of, values_of):
@@ -30,6 +32,8 @@ def problems_of(board, series_of, values_of):
             query = target["expr"].split(" or 0 * count(")[0]
             series = series_of(query)
             shown = columns | set(re.findall(r"\{\{(\w+)\}\}", target.get("legendFormat", "")))
+            if not series and re.search(ONLY_IN_THE_INCIDENT, query):
+                continue
             if not series:
                 yield f"{panel['title']} has no data: {query}"
             elif missing := shown - set().union(*series):
@@ -50,9 +54,10 @@ def test_every_query_returns_data(lab, start_exporter, tmp_path):
     # The lab has two like ports, not ten.
     rules = hurried_rules(tmp_path, 1, (") >= 10\"}", ") >= 2\"}"))
     # Two guests have no switch between them. lab/test_fabric.py has the real series.
-    link = {"job": "rdmawatch", "instance": "twin", "device": "mlx5_0", "link": "198.18.0.1", "symptom": "loss"}
+    link = {"job": "rdmawatch", "device": "mlx5_0", "link": "198.18.0.1", "symptom": "loss"}
     (tmp_path / "link.yml").write_text(json.dumps({"groups": [{"name": "link", "interval": "1s", "rules": [
-        {"record": "rdmawatch_path_suspect_link", "expr": "vector(1)", "labels": link}]}]}))
+        {"record": "rdmawatch_path_suspect_link", "expr": "vector(1)", "labels": {**link, "instance": node}}
+        for node in ("twin", "troubled")]}]}))
     ticks, start = itertools.count(1), time.time()
 
     # What the relabelling drops, no panel may miss.

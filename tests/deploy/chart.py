@@ -7,6 +7,7 @@ import yaml
 from deploy import DEPLOY, run
 
 CHART = DEPLOY / "helm/rdmawatch"
+PRODUCTION = yaml.safe_load((CHART / "values-production.yaml").read_text())
 RESOURCE = "rdma/rdma_shared_device_a"
 MODES = ("passive", "devicePlugin", "privileged")
 EXTRAS = {name: {"enabled": True} for name in ("pcieSettings", "podMonitor", "prometheusRule", "dashboards")}

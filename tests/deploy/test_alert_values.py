@@ -2,6 +2,7 @@
 import json
 
 import pytest
+import yaml
 
 from dashboards import ALERTMANAGER, ALERTS, read_yaml
 from dashboards.congestion_cases import SLOW_RECEIVER, pausing
@@ -9,6 +10,7 @@ from dashboards.regression_cases import regressed
 from dashboards.scenario import HOUR, PORT, Scenario, rising, until
 from deploy import run
 from deploy.chart import only, render, values
+from harness import RDMAWATCH
 
 pytestmark = pytest.mark.full
 
@@ -45,6 +47,9 @@ def test_the_exporters_thresholds_reach_the_rules_and_an_alerts_own_wins(tmp_pat
     rules = rules_for(config, alerts={"RdmaTransmitDiscards": {"threshold": 100}})
     text = json.dumps(rules)
     assert "<<" not in text and all(piece in text for piece in ("[1830s]", "[5490s]", "(5 + 1) * 600", ">= 0.1,"))
+    (tmp_path / "node.yml").write_text(json.dumps(config))
+    assert rules == yaml.load(run(RDMAWATCH, "rules", f"--config.file={tmp_path}/node.yml",
+                                  "--threshold=RdmaTransmitDiscards=100"), yaml.CSafeLoader)
 
     fleet = Scenario(30)
     node = fleet.node("a").port("port_receive_discards_total", rising(600))

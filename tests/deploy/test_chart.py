@@ -5,6 +5,7 @@ import re
 import pytest
 import yaml
 
+from dashboards import USED_METRICS
 from deploy import DEPLOY, attempt, need, run
 from deploy.chart import CHART, EXTRAS, MODES, RESOURCE, only, pod_of, render, values
 from harness import ROOT
@@ -127,6 +128,15 @@ def test_targets_are_named_by_node_whatever_the_release_is_called():
     assert {rule.get("targetLabel") or rule["regex"]: rule.get("replacement") or rule.get("sourceLabels")
             for rule in endpoint["relabelings"]} == {
         "job": "rdmawatch", "instance": ["__meta_kubernetes_pod_node_name"], "pod": None, "x": None}
+
+
+def test_only_used_metrics_are_kept_if_asked_and_alerts_link_to_the_given_grafana():
+    own = {"action": "drop", "regex": "x"}
+    objects = render(values("passive", podMonitor={"enabled": True, "keepOnlyUsed": True, "endpoint": {
+        "metricRelabelings": [own]}}, prometheusRule={"enabled": True, "grafanaUrl": "https://example.org/g/"}))
+    assert only(objects, "PodMonitor")["spec"]["podMetricsEndpoints"][0]["metricRelabelings"] == [
+        {"action": "keep", "sourceLabels": ["__name__"], "regex": USED_METRICS}, own]
+    assert "https://example.org/g/d/rdmawatch-port" in json.dumps(objects) and ":3000" not in json.dumps(objects)
 
 
 def test_a_changed_configuration_replaces_the_pods():

@@ -1,12 +1,13 @@
 """The chart and the plain manifests against a real API server and its controllers."""
 import base64
 import json
+import re
 import shutil
 
 import pytest
 
 from deploy import DEPLOY, attempt
-from deploy.chart import EXTRAS, MODES, values
+from deploy.chart import EXTRAS, MODES, PRODUCTION, values
 from deploy.cluster import control_plane
 from harness import RDMAWATCH, end, free_port, spawn, wait_for
 
@@ -15,14 +16,14 @@ NODES = {"plain": None, "nvidia": "nvidia.com/gpu", "amd": "amd.com/gpu",
          "control": "node-role.kubernetes.io/control-plane"}
 
 
-def operator_kind(kind):
+def operator_kind(kind, version="v1"):
     """Takes any fields: the Prometheus Operator's own definitions are not at hand."""
-    plural, group = f"{kind.lower()}s", "monitoring.coreos.com"
+    plural, group = kind.lower() + ("es" if kind.endswith("s") else "s"), "monitoring.coreos.com"
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
     return {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
             "metadata": {"name": f"{plural}.{group}"},
             "spec": {"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural},
-                     "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}]}}
+                     "versions": [{"name": version, "served": True, "storage": True, "schema": schema}]}}
 
 
 @pytest.fixture(scope="module")
@@ -58,6 +59,25 @@ def test_the_plain_manifests_are_accepted(cluster, mode):
     cluster.kubectl("apply", "-f-", given={"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "rdmawatch"}})
     assert "daemonset.apps/rdmawatch created" in cluster.kubectl(
         "apply", "--dry-run=server", "--validate=strict", "--warnings-as-errors", "-k", DEPLOY / "kubernetes" / mode)
+
+
+def test_the_notes_end_with_what_is_off_and_the_production_values_turn_it_all_on(cluster):
+    plain = cluster.install("plain", {}).partition("Off or blind")[2]
+    assert {"mode", "gather.workloads", "gather.lldp", "prometheusRule.enabled", "dashboards.enabled"} <= set(
+        re.findall(r": set ([\w.]+)=", plain))
+    # Only some of the operator's kinds are there so far.
+    [off] = cluster.install("production", PRODUCTION).partition("Off or blind")[2].splitlines()[1:]
+    assert "several notifications: install the Prometheus Operator" in off
+
+    cluster.create(operator_kind("Prometheus"), operator_kind("AlertmanagerConfig", "v1alpha1"))
+    cluster.kubectl("wait", "--for=condition=Established", "crd", "--all")
+    cluster.create({"apiVersion": "monitoring.coreos.com/v1", "kind": "Prometheus", "metadata": {"name": "main"},
+                    "spec": {"podMonitorSelector": {"matchLabels": {"release": "stack"}}, "ruleSelector": {}}})
+    assert cluster.install("production", PRODUCTION).rstrip().endswith("Nothing is off.")
+    monitor, rules, _ = (cluster.get("production", f"{kind}/rdmawatch")["metadata"]["labels"]
+                         for kind in ("podmonitor", "prometheusrule", "alertmanagerconfig"))
+    assert (monitor.get("release"), rules.get("release")) == ("stack", None)
+    assert set(pods_by_node(cluster, "production")) == {"plain", "nvidia", "amd"}
 
 
 def test_the_generated_secret_survives_upgrades_and_rotation(cluster):

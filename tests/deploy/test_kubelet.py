@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from dashboards import RULES
-from deploy import kubelet, run
-from deploy.chart import RESOURCE
+from deploy import attempt, kubelet, run
+from deploy.chart import PRODUCTION, RESOURCE
 from deploy.cluster import API_IN_GUESTS, control_plane
-from harness import wait_for
+from harness import RDMAWATCH, wait_for
 from harness.prometheus import Prometheus
 from lab import released
 from lab.guests import Lab, Machine
@@ -212,3 +212,11 @@ def test_the_hosts_own_libibverbs_can_be_mounted_as_the_manual_says(cluster, nod
         grep -Eo '/.*(libibverbs.so|librxe).*' /proc/$pid/maps | sort -u | sed "s,^,/proc/$pid/root," | xargs -r md5sum
         done""")
     assert sorted(mapped.split()[::2]) == sorted(run("md5sum", *files.values()).split()[::2])
+
+
+def test_the_production_values_leave_nothing_off_or_blind(cluster, nodes):
+    roll_out(cluster, PRODUCTION | {"image": VALUES["image"], "updateStrategy": {"rollingUpdate": {"maxUnavailable": 2}}})
+    probe_each_other(nodes)
+    said = attempt(RDMAWATCH, "fleet", "status", *(guest.address for guest in nodes)).stdout
+    assert "2 of 2 nodes answered" in said and "OFF OR BLIND" not in said, said
+    assert [guest.status().get("lacking") for guest in nodes] == [None] * 2

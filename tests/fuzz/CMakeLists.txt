@@ -1,7 +1,7 @@
 # `./run fuzz` links this with libFuzzer. In any other build it replays files, and the seeds are tests.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(fuzzer ${sources})
-target_link_libraries(fuzzer PRIVATE acceptance timeline explain config gate render sources peer fake_verbs test_support)
+target_link_libraries(fuzzer PRIVATE acceptance timeline explain config gate memory render sources peer fake_verbs test_support)
 set_target_properties(fuzzer PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 
 if(RDMAWATCH_SANITIZE STREQUAL "fuzz")

@@ -42,7 +42,9 @@ Target chosen_target() {
                                                    {"subnet", subnet},
                                                    {"cgroups", cgroups},
                                                    {"gate", gate_on_status},
-                                                   {"silence", silence_values}};
+                                                   {"silence", silence_values},
+                                                   {"memory", memory},
+                                                   {"period", period}};
   const char* name = std::getenv("FUZZ_TARGET");
   if (name != nullptr && targets.contains(name)) return targets.at(name);
   fmt::print(stderr, "set FUZZ_TARGET to the name of a folder in tests/fuzz/seeds\n");

@@ -47,5 +47,9 @@ void baseline(std::string_view input);
 void gate_on_status(std::string_view input);
 // A silence's `until` or `node`.
 void silence_values(std::string_view input);
+// The file of a node's memory.
+void memory(std::string_view input);
+// The values of --from and --to, a line each.
+void period(std::string_view input);
 
 }  // namespace rdmawatch::fuzz

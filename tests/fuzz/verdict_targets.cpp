@@ -1,6 +1,8 @@
+#include "exporter/fleet/timeline/period.h"
 #include "exporter/model/json.h"
 #include "exporter/node/config/values.h"
 #include "exporter/node/gate/gate.h"
+#include "exporter/node/memory/memory_file.h"
 #include "exporter/rules/node_status.h"
 #include "probes/common/base/text.h"
 #include "tests/fuzz/targets.h"
@@ -25,6 +27,24 @@ void silence_values(std::string_view input) {
     require_printable(time.error());
   }
   if (const auto listed = config::node_patterns(input); !listed) require_printable(listed.error());
+}
+
+void memory(std::string_view input) {
+  const auto read = service::decode_memory(input);
+  if (!read) return;
+  const std::string saved = service::encode_memory(*read);
+  require(service::decode_memory(saved).has_value());
+}
+
+void period(std::string_view input) {
+  using namespace std::chrono;
+  const auto ends = split(input, '\n');
+  const auto read = timeline::parse_period(
+      {.from = std::string(ends.front()), .to = std::string(ends.size() > 1 ? ends[1] : "")},
+      sys_days(2027y / 1 / 5));
+  if (!read) return require_printable(read.error());
+  require(read->from <= read->to);
+  require_printable(timeline::time_text(read->to, read->from));
 }
 
 }  // namespace rdmawatch::fuzz

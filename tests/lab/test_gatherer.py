@@ -134,7 +134,7 @@ def test_without_privilege_it_says_what_it_lacks(guest):
     code, said = guest.attempt(f"{NOBODY} /run/rdmawatch-copy gather {FOLDER} --no-collector.pcie")
     assert code == 1 and "needs CAP_NET_ADMIN; grant that, or pass --no-collector.modules" in said
     said = guest.run(f"{NOBODY} /run/rdmawatch-copy check --no-probes --window=100ms")
-    assert "for want of privilege: modules, kernel_log" in said
+    assert "for want of privilege: transceivers, the kernel log" in said
 
 
 def figures_of_ethtool(text):

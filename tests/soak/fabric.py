@@ -1,4 +1,4 @@
-"""The soak on the leaf-spine fabric, with path probes, the gatherer, the gate and both fleet commands running."""
+"""The soak on the leaf-spine fabric, with path probes, the nodes' memory, the gatherer, the gate and fleet commands."""
 import contextlib
 import functools
 import json
@@ -30,7 +30,9 @@ class FabricSoak:
         self.guest.run(f"touch {INHIBIT_FILE}")
         fabric.start_lldpd("leaf1")
         gatherer = self.guest.start(f"{RDMAWATCH} gather /run/gathered", "/run/out/gatherer.log")
-        fabric.start_all(*FLAGS)
+        for node in fabric.nodes:
+            self.start(node)
+        fabric.start_all()
         self.exporters = {number: Watched(f"node{number}", self.guest, endpoint,
                                           functools.partial(fabric.pids.__getitem__, number), note)
                           for number, endpoint in fabric.nodes.items()}
@@ -38,6 +40,10 @@ class FabricSoak:
         self.done: Counter[str] = Counter()
         self.unnoticed: list[str] = []
         self.wrongly_out: list[str] = []
+
+    def start(self, node: int) -> None:
+        self.guest.run(f"mkdir -p /run/state{node}")
+        self.fabric.start(node, *FLAGS, f"--path.state=/run/state{node}")
 
     def taken_out(self) -> set[int]:
         self.done["gates"] += len(self.fabric.nodes)
@@ -94,7 +100,7 @@ class FabricSoak:
             self.guest.kill(self.fabric.pids[node])
             self.expect(f"node{node} is killed", lambda report: any(
                 each["cause"] == "peer_unreachable" and each["peer"] == f"node{node}" for each in report["findings"]))
-            self.fabric.start(node, *FLAGS)
+            self.start(node)
             self.fabric.nodes[node].wait_until_ready()
 
     def fleet_test(self) -> None:
@@ -133,6 +139,8 @@ class FabricSoak:
                     break
                 step()
                 self.done[step.__name__] += 1
+                timeline = json.loads(self.fabric.fleet_status("--since=1h", "--json").stdout)
+                self.done["events in the timeline"] = len(timeline["events"])
             self.watch(300, lambda report: not faults(report))
             left = faults(json.loads(self.fabric.fleet_status("--json").stdout))
             after = [self.at_rest(process, goal) for process, goal in zip(self.lasting, before)]
@@ -142,7 +150,8 @@ class FabricSoak:
             for index, process in enumerate(self.lasting))
         scrapes = [scrape for each in self.exporters.values() for scrape in each.scrapes]
         failed = [scrape for scrape in scrapes if scrape.problem]
-        return [Check(self.done["figures of fleet test"] > 0, f"done: {dict(self.done)}"),
+        return [Check(self.done["figures of fleet test"] > 0 and self.done["events in the timeline"] > 0,
+                      f"done: {dict(self.done)}"),
                 Check(not self.unnoticed, f"faults that went unnamed: {', '.join(self.unnoticed) or 'none'}"),
                 Check(not self.wrongly_out, f"wrongly taken out: {', '.join(self.wrongly_out) or 'none'}"),
                 Check(not failed, f"{len(failed)} of {len(scrapes)} scrapes of all nodes failed"),

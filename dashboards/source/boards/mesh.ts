@@ -99,7 +99,8 @@ const ofNodes = (probe: string) => `8 * ${nodes.select(NODE_BANDWIDTH, `probe="$
 // Switches of different rails carry no probes between them, so one rail is drawn.
 const cells = scope("device").select(BETWEEN_SWITCHES);
 const ofOneRail = `(${cells} and on (job, device) bottomk(1, min by (job, device) (${cells})))`;
-const worstPlaces = `bottomk(${MESH_SIZE}, avg by (place) (${ofOneRail}))`;
+const worstPlaces = `bottomk(${MESH_SIZE}, min by (place) (avg by (place) (${ofOneRail})
+  or label_replace(avg by (peer_place) (${ofOneRail}), "place", "$1", "peer_place", "(.*)")))`;
 
 const bandwidthPanels = [
   [

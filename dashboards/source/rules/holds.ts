@@ -12,8 +12,9 @@ export const INTERVAL = configured("probe.interval", settings.probeIntervalMinut
 const FRESH = `(${configured("peer.count", settings.peers)} + 1) * ${INTERVAL}`;
 
 const SILENCE_END = metric("silence_end_timestamp_seconds");
-// Not a record, which a rule of another group could read up to a minute late, and so clear its alert.
-const UNSEEN = `(max_over_time(${select("up")}[${settings.restartGrace}]) == 1
+const UNSEEN = "instance:rdmawatch_unseen:info";
+// Alerts use this and not its record, which another group could read a minute late, and so clear them.
+const IS_UNSEEN = `(max_over_time(${select("up")}[${settings.restartGrace}]) == 1
   unless ${on(NODE)} ${metric("build_info")})`;
 // UNTESTED is a record, so this bridges its first evaluation.
 const JUST_STARTED = `${select("process_start_time_seconds")} > time() - ${minutes(2)}`;
@@ -23,6 +24,7 @@ export const fresh = (...matchers: string[]) =>
   `${metric("probe_last_run_timestamp_seconds", ...matchers)} > time() - ${FRESH}`;
 
 export const holdRecords = [
+  record(UNSEEN, `group ${by(NODE)} ${IS_UNSEEN}`),
   record(
     SILENCED,
     `group ${by(PORT, "cause")} (
@@ -49,7 +51,7 @@ export const heldOverRestart = (name: AlertName, labels: Labels, expr: string) =
   `group ${by(labels)} (
     ${expr}
   )
-  or ${firing(name, labels)} and ${on(NODE)} ${UNSEEN}`;
+  or ${firing(name, labels)} and ${on(NODE)} ${IS_UNSEEN}`;
 
 /** The same, and what is firing on a port that has not been probed again. */
 export const heldUntilProbed = (name: AlertName, labels: Labels, expr: string) =>

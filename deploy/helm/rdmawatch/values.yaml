@@ -1,4 +1,4 @@
-# docs/deploy.md explains the modes and the choices below.
+# docs/deploy.md explains the modes and the choices below. values-production.yaml turns everything on.
 
 # passive:      counters, ceilings and findings, with no device and no capability.
 # devicePlugin: also probes, on the devices that a shared RDMA device plugin hands out.
@@ -113,10 +113,13 @@ updateStrategy:
     maxUnavailable: 5%
 minReadySeconds: 15
 
-# These three need the Prometheus Operator. `labels` are those that your Prometheus selects by.
+# These three need the Prometheus Operator. `labels` are those that your Prometheus selects by. With
+# `enabled: auto`, each is made only if the cluster has the operator, and gets those labels from it.
 podMonitor:
   enabled: false
   labels: {}
+  # Drops the metrics that no rule or dashboard reads, which are nearly half of the series.
+  keepOnlyUsed: false
   # Further fields of the endpoint, like scheme, tlsConfig, basicAuth and metricRelabelings.
   endpoint:
     interval: 30s
@@ -125,6 +128,8 @@ prometheusRule:
   labels: {}
   # Where your copy of docs/ is published, for the runbook links.
   docsUrl: ""
+  # For the links from alerts to dashboards.
+  grafanaUrl: ""
   # For every alert.
   alertLabels: {}
   # By name, like {RdmaPaused: {severity: info, for: 30m, threshold: 0.1, labels: {team: network}},

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "exporter/fleet/status/picture.h"
+#include "exporter/render/off_or_blind.h"
 #include "probes/common/http/host_list.h"
 
 namespace rdmawatch::fleet {
@@ -48,7 +49,8 @@ render::Document document_of(const Verdict& verdict, std::size_t most_ports, con
            settings,
            cables,
            {.title = "Paths not probed or not traced", .lines = render::lines_by_reason(verdict.path_gaps)},
-           {.title = "No answer", .lines = render::lines_by_reason(verdict.silent)}},
+           {.title = "No answer", .lines = render::lines_by_reason(verdict.silent)},
+           {.title = render::kOffOrBlind, .lines = render::lines_by_reason(verdict.off)}},
           kPictureStyle};
 }
 

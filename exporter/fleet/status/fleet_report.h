@@ -23,6 +23,7 @@ struct Verdict {
   std::vector<RankedPort> ports;  // they point into the survey
   render::NodesByReason silent;
   render::NodesByReason path_gaps;  // where a bad link could go unseen or unnamed
+  render::NodesByReason off;
   std::string headline;
 };
 

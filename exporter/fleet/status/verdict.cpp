@@ -6,6 +6,7 @@
 #include "exporter/fleet/congestion/incidents.h"
 #include "exporter/fleet/localise/localise.h"
 #include "exporter/fleet/status/fleet_report.h"
+#include "exporter/render/off_or_blind.h"
 #include "probes/common/base/text.h"
 
 namespace rdmawatch::fleet {
@@ -68,6 +69,7 @@ Verdict judge(const Survey& survey, std::vector<Suspect> found) {
       continue;
     }
     ++answered;
+    for (const std::string& off : render::off_or_blind(node.status)) verdict.off[off].push_back(node.name);
     for (const std::string& problem : node.path_problems) verdict.path_gaps[problem].push_back(node.name);
     if (!node.probes_paths && node.path_problems.empty())
       verdict.path_gaps["none are probed"].push_back(node.name);

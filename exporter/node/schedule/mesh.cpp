@@ -12,9 +12,11 @@ namespace {
 
 // Looking up every name of a long list on every node would flood the name server.
 constexpr std::size_t kMostNamesToResolve = 64;
-// How many members of other groups one refresh may ask before it settles for fewer peers.
-constexpr int kMostOtherGroupNodes = 32;
+// How many members one refresh may ask and pass over before it settles for fewer peers.
+constexpr int kMostPassedOver = 32;
 constexpr Duration kRecheckGroupAfter = std::chrono::hours(1);
+// Shorter, since a node's driver may load after its exporter has started.
+constexpr Duration kRecheckPortsAfter = std::chrono::minutes(10);
 
 // "node7" and "node7.example.org" are one host; "node7.a.example" and "node7.b.example" are not.
 bool same_host_name(std::string_view one, std::string_view other) {
@@ -105,11 +107,14 @@ Peer Mesh::ask(const peer::Member& member, const std::stop_token& stop) {
       std::ranges::find(known->peers, address, [](const Peer& peer) { return peer.state.address; });
   Peer peer;
   if (before != known->peers.end()) {
-    peer = {.channel = before->channel, .description = before->description};
+    peer = {.channel = before->channel,
+            .description = before->description,
+            .has_had_ports = before->has_had_ports};
   } else {
     peer.channel = std::make_shared<peer::Channel>(network_.connect(member.address), keyring_);
   }
   if (auto description = peer.channel->describe(stop)) {
+    peer.has_had_ports |= !description->ports.empty();
     peer.description = std::move(*description);
   } else {
     peer.failure = description.error();
@@ -126,14 +131,16 @@ Peer Mesh::ask(const peer::Member& member, const std::stop_token& stop) {
 
 std::vector<Peer> Mesh::choose(const peer::Description& self, const PeerSettings& settings,
                                const std::stop_token& stop) {
-  std::erase_if(other_group_nodes_,
-                [this](const auto& entry) { return clock_.now() - entry.second > kRecheckGroupAfter; });
+  std::erase_if(passed_over_, [this](const auto& entry) { return clock_.now() > entry.second; });
+  // So that a DaemonSet may run on nodes with no card too.
+  has_had_ports_ |= !self.ports.empty();
+  if (!has_had_ports_) return {};
   const http::Address place = selves_.empty() ? http::Address{lower(self.node), own_port_} : *selves_.begin();
   std::vector<Peer> peers;
-  int in_other_groups = 0;
+  int passed = 0;
   ring_.after(place, settings.count, [&](const peer::Member& member) {
-    if (selves_.contains(member.address) || other_group_nodes_.contains(member.address) ||
-        in_other_groups >= kMostOtherGroupNodes || (!member.group.empty() && member.group != self.group) ||
+    if (selves_.contains(member.address) || passed_over_.contains(member.address) ||
+        passed >= kMostPassedOver || (!member.group.empty() && member.group != self.group) ||
         stop.stop_requested()) {
       return false;
     }
@@ -142,9 +149,11 @@ std::vector<Peer> Mesh::choose(const peer::Description& self, const PeerSettings
       selves_.insert(member.address);
       return false;
     }
-    if (peer.description && peer.description->group != self.group) {
-      other_group_nodes_[member.address] = clock_.now();
-      ++in_other_groups;
+    const bool in_other_group = peer.description && peer.description->group != self.group;
+    if (in_other_group || (peer.description && !peer.has_had_ports)) {
+      passed_over_[member.address] =
+          clock_.now() + (in_other_group ? kRecheckGroupAfter : kRecheckPortsAfter);
+      ++passed;
       return false;
     }
     match_ports(peer, self, clock_.now());
@@ -171,7 +180,8 @@ void Mesh::refresh(const peer::Description& self, const PeerSettings& settings, 
   make_names_distinct(next.peers);
   next.overview = {.enabled = true,
                    .listed = static_cast<int>(ring_.members().size() - selves_.size()),
-                   .discovery_ok = listing.problem.empty()};
+                   .discovery_ok = listing.problem.empty(),
+                   .bulk = settings.bulk};
   for (const Peer& peer : next.peers) next.overview.chosen.push_back(peer.state);
   view_.set(std::move(next));
 }

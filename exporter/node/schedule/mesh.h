@@ -14,6 +14,7 @@ struct Peer {
   std::shared_ptr<peer::Channel> channel;
   std::optional<peer::Description> description;  // the last one received
   std::optional<Failure> failure;                // of the last request for a description
+  bool has_had_ports = false;                    // one that loses them all stays chosen
   std::map<PortId, PortId> counterparts;         // local port to remote port
   // Local ports that were paired by name alone, without a shared subnet or a configured fabric or rail.
   std::set<PortId> guessed;
@@ -55,7 +56,8 @@ class Mesh {
   peer::Discovery discovery_;
   peer::Ring ring_;
   std::set<http::Address> selves_;
-  std::map<http::Address, TimePoint> other_group_nodes_;  // nodes in other groups, and when last asked
+  std::map<http::Address, TimePoint> passed_over_;  // in other groups or with no port, and until when
+  bool has_had_ports_ = false;
   Current<View> view_{{}};
   log::Problems problems_;
 };

@@ -1,8 +1,9 @@
-{{- if (.Values.alertmanagerConfig | default dict).enabled -}}
+{{- $object := include "rdmawatch.operatorObject" (list . "alertmanagerConfig") | fromYaml }}
+{{- if $object -}}
 apiVersion: monitoring.coreos.com/v1alpha1
 kind: AlertmanagerConfig
 metadata:
-  {{- include "rdmawatch.metadata" (list . "" .Values.alertmanagerConfig.labels) | nindent 2 }}
+  {{- include "rdmawatch.metadata" (list . "" $object.labels) | nindent 2 }}
 spec:
   inhibitRules:
     {{- range (include "rdmawatch.generated" . | fromYaml).inhibitions }}

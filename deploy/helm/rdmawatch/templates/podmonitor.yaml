@@ -1,9 +1,14 @@
-{{- if .Values.podMonitor.enabled }}
-{{- $endpoint := .Values.podMonitor.endpoint | default dict -}}
+{{- $object := include "rdmawatch.operatorObject" (list . "podMonitor") | fromYaml }}
+{{- if $object }}
+{{- $endpoint := .Values.podMonitor.endpoint | default dict | deepCopy }}
+{{- if .Values.podMonitor.keepOnlyUsed }}
+{{- $keep := dict "action" "keep" "sourceLabels" (list "__name__") "regex" (include "rdmawatch.generated" . | fromYaml).usedMetrics }}
+{{- $_ := set $endpoint "metricRelabelings" (prepend ($endpoint.metricRelabelings | default list) $keep) }}
+{{- end }}
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 metadata:
-  {{- include "rdmawatch.metadata" (list . "" .Values.podMonitor.labels) | nindent 2 }}
+  {{- include "rdmawatch.metadata" (list . "" $object.labels) | nindent 2 }}
 spec:
   selector:
     matchLabels:

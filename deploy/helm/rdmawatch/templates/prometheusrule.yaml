@@ -1,8 +1,9 @@
-{{- if .Values.prometheusRule.enabled }}
+{{- $object := include "rdmawatch.operatorObject" (list . "prometheusRule") | fromYaml }}
+{{- if $object }}
 {{- $values := .Values.prometheusRule }}
 {{- $generated := include "rdmawatch.tuned" . | fromYaml }}
 {{- $common := $values.alertLabels | default dict }}
-{{- if (.Values.alertmanagerConfig | default dict).enabled }}
+{{- if include "rdmawatch.operatorObject" (list . "alertmanagerConfig") }}
 {{- /* The operator holds an AlertmanagerConfig to the alerts of its own namespace. */}}
 {{- $common = merge (dict "namespace" .Release.Namespace) $common }}
 {{- end }}
@@ -17,6 +18,9 @@
       {{- with $own.for }}
         {{- $_ := set $rule.annotations "summary" (replace (printf "for %s or more" $rule.for) (printf "for %s or more" .) $rule.annotations.summary) }}
         {{- $_ := set $rule "for" . }}
+      {{- end }}
+      {{- with $values.grafanaUrl }}
+        {{- $_ := set $rule.annotations "dashboard_url" (replace $generated.grafanaUrl (trimSuffix "/" .) $rule.annotations.dashboard_url) }}
       {{- end }}
       {{- with $values.docsUrl }}
         {{- $_ := set $rule.annotations "runbook_url" (replace $generated.docsUrl (trimSuffix "/" .) $rule.annotations.runbook_url) }}
@@ -37,7 +41,7 @@
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
-  {{- include "rdmawatch.metadata" (list . "" $values.labels) | nindent 2 }}
+  {{- include "rdmawatch.metadata" (list . "" $object.labels) | nindent 2 }}
 spec:
   {{- pick $generated "groups" | toYaml | nindent 2 }}
 {{- end }}

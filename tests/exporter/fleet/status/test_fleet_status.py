@@ -23,6 +23,12 @@ def start_node(start_exporter, tmp_path):
     return start
 
 
+def test_it_ends_with_what_is_off_and_the_setting_that_mends_it(start_node):
+    *_, off, verdict = fleet(start_node("gpu01"), start_node("gpu02")).stdout.split("\n\n")
+    assert off.startswith("OFF OR BLIND\n  gpu[01-02]: Nothing is probed. Set `probe.enabled: true`")
+    assert verdict.startswith("OK: 2 of 2 nodes")
+
+
 def test_findings_and_odd_settings_are_grouped_with_host_lists(start_node):
     targets = [start_node("gpu01"), start_node("gpu02", "--expect-rate=800Gb/s"),
                start_node("gpu03", "--expect-rate=800Gb/s"), start_node("gpu04", firmware="28.36.1010")]

@@ -399,6 +399,22 @@ TEST_F(Peers, AMixedListStillGivesThreeOfTheSameGroup) {
   EXPECT_THAT(names, testing::ElementsAre("node3", "node6", "node9"));
 }
 
+TEST_F(Peers, NodesWithNoCardTakeNoPeersPlaceUntilTheyHaveOne) {
+  Fleet fleet(clock, 6);
+  const auto chosen = [&fleet](int node) {
+    fleet.refresh();
+    return fleet.nodes[node].context->mesh.view()->peers.size();
+  };
+  for (int index = 3; index < 6; ++index) fleet.nodes[index].devices.clear();
+  EXPECT_EQ(chosen(0), 2);
+  EXPECT_EQ(chosen(3), 0);
+  fleet.nodes[3].devices = {Fleet::port_of(3).device};
+  clock.sleep_for(11min, {});
+  EXPECT_EQ(chosen(0), 3);
+  fleet.nodes[3].devices.clear();
+  EXPECT_EQ(chosen(0), 3);
+}
+
 TEST(Crossing, TwoNodesThatProbeEachOtherAtOnceBothGetTheirTurns) {
   Fleet fleet(system_clock(), 2);
   fleet.refresh();
