@@ -63,8 +63,10 @@ def time_dashboards(store: Store, end: int) -> None:
         return time.monotonic() - start
 
     print("\nAll queries of a dashboard over a day, six at a time:")
+    # In turn, so that one garbage collection does not slow every run of one dashboard.
+    runs = [{name: once(name) for name in BOARDS} for _ in range(5)]
     for name in BOARDS:
-        print(f"{name:12}{statistics.median(once(name) for _ in range(RUNS)):6.2f} s", flush=True)
+        print(f"{name:12}{statistics.median(run[name] for run in runs):6.2f} s", flush=True)
 
 
 def main() -> None:

@@ -7,7 +7,7 @@ import yaml
 
 from dashboards import USED_METRICS
 from deploy import DEPLOY, attempt, need, run
-from deploy.chart import CHART, EXTRAS, MODES, RESOURCE, only, pod_of, render, values
+from deploy.chart import CHART, EXTRAS, MODES, PRODUCTION, RESOURCE, only, pod_of, render, values
 from harness import ROOT
 
 pytestmark = pytest.mark.full
@@ -177,7 +177,7 @@ def test_the_plain_manifests_are_current_and_hold_no_secret(tmp_path):
 def test_the_manuals_examples_work(tmp_path):
     given, job, overlay = map(yaml.safe_load, re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/deploy.md").read_text(),
                                                          re.DOTALL))
-    given["peers"]["existingSecret"] = "mine"
+    given = PRODUCTION | given | {"peers": PRODUCTION["peers"] | {"existingSecret": "mine"}}
     assert "--no-peer.bulk" not in pod_of(render(given))["containers"][0]["args"]
     given["probes"] = {"trafficClass": 106}
     assert "--probe.traffic-class=106" in pod_of(render(given))["containers"][0]["args"]
