@@ -56,7 +56,7 @@ def time_rules(prometheus: Prometheus, rules: Path) -> None:
     assert not [alert for alert in alerts if alert.get("instance", "") > incident.NODES[-1]], "a healthy node alerts"
 
 
-def time_dashboards(store: Store, end: int) -> None:
+def time_dashboards(store: Store, end: int, times: int) -> None:
     def once(name: str) -> float:
         start = time.monotonic()
         answered(store, name, (end - DAY, end))
@@ -64,7 +64,7 @@ def time_dashboards(store: Store, end: int) -> None:
 
     print("\nAll queries of a dashboard over a day, six at a time:")
     # In turn, so that one garbage collection does not slow every run of one dashboard.
-    runs = [{name: once(name) for name in BOARDS} for _ in range(5)]
+    runs = [{name: once(name) for name in BOARDS} for _ in range(times)]
     for name in BOARDS:
         print(f"{name:12}{statistics.median(run[name] for run in runs):6.2f} s", flush=True)
 
@@ -79,6 +79,6 @@ def main() -> None:
             total = api(prometheus, "status/tsdb")["headStats"]["numSeries"]
             print(f"{NODES:,} nodes of 8 ports and 3 peers. A node exports {history.exported:,} series, of which "
                   f"{history.used:,} are used. With those that the rules record, there are {total:,}.")
-            time_dashboards(prometheus, history.end)
+            time_dashboards(prometheus, history.end, 5)
             time_rules(prometheus, rules)
             print(f"Prometheus took {peak_megabytes(prometheus.process.pid) / 1024:.1f} GB at most.")

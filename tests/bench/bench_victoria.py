@@ -25,5 +25,5 @@ def main() -> None:
         with VictoriaMetrics(folder, *FLAGS) as store:
             history.fill(store, NODES, flush=store.flush, only_drawn=True)
             print(f"{NODES:,} nodes, and {api(store, 'series/count')[0]:,} series.", flush=True)
-            time_dashboards(store, history.end)
+            time_dashboards(store, history.end, 3)
             print(f"VictoriaMetrics took {peak_megabytes(store.process.pid) / 1024:.1f} GB at most.")

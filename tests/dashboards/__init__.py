@@ -61,6 +61,6 @@ class Store(Protocol):
 
 def api(store: Store, path: str, **parameters: object) -> Any:
     try:
-        return json.loads(get(f"{store.url}/api/v1/{path}?{urllib.parse.urlencode(parameters)}"))["data"]
+        return json.loads(get(f"{store.url}/api/v1/{path}?{urllib.parse.urlencode(parameters)}", 150))["data"]
     except urllib.error.HTTPError as refusal:
         raise AssertionError(f"{parameters}: {refusal.read().decode()}") from refusal

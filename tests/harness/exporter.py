@@ -13,9 +13,9 @@ SAMPLE = re.compile(r'^(\w+)(?:\{(.*)\})? (\S+)$', re.MULTILINE)
 LABEL = re.compile(r'(\w+)="((?:[^"\\]|\\.)*)"')
 
 
-def get(url: str) -> str:
+def get(url: str, seconds: float = 20) -> str:
     # A proxy from the environment has no business with loopback.
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=20) as response:
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=seconds) as response:
         return str(response.read().decode())
 
 
