@@ -37,6 +37,20 @@ def test_it_builds_without_a_warning_and_passes_its_unit_tests_on_debian_13(clon
     assert "100% tests passed" in output
 
 
+def test_the_readmes_first_commands_work_on_a_bare_debian_12(clone, tmp_path):
+    first = re.search(r"```sh\n(.*?)```", (clone / "README.md").read_text(), re.DOTALL)[1]
+    serve, _, test = (line.partition("#")[0].strip() for line in first.splitlines())
+    # With no RDMA device, the first command is the second. Both go on until they are stopped.
+    output = Root("bookworm", tmp_path / "root").run(f"""
+        cd /source
+        start=$SECONDS; {test}; echo "The tests took $((SECONDS - start)) s."
+        {serve} >/demo.log 2>&1 &
+        timeout 300 bash -c 'until grep -q Ctrl-C /demo.log; do sleep 1; done' || true
+        cat /demo.log""", {clone: "/source"}, timeout=2400)
+    print(output[-2500:])
+    assert "100% tests passed" in output and "Ctrl-C stops everything" in output
+
+
 def test_a_clone_installs_to_a_prefix_and_runs_from_there(clone, tmp_path):
     prefix, build = tmp_path / "prefix", clone / "build"
     # Paths relative to the clone let ccache reuse what the checkout's own build compiled.
