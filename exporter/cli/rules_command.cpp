@@ -62,7 +62,7 @@ void replace_all(std::string& text, const std::string& from, const std::string& 
 // It goes into YAML and into a template without quoting.
 Result<void> set_url(std::string& rules, const std::string& shipped, std::string_view flag, std::string url) {
   if (url.empty()) return {};
-  if (!RE2::FullMatch(url, R"(https?://[!#-&(-\[\]-z|~]+)"))
+  if (!RE2::FullMatch(url, R"((?:https?|file)://[!#-&(-\[\]-z|~]+)"))
     return error(fmt::format("{} {}: write it like https://example.org/grafana", flag, quote(url)));
   if (url.ends_with('/')) url.pop_back();
   replace_all(rules, shipped, url);

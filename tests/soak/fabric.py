@@ -132,6 +132,8 @@ class FabricSoak:
                     if each["severity"] != "info" and each["cause"] != "link_flapping"]
 
         with scraping(self.exporters.values(), 5):
+            # For five minutes after a boot, the gate takes no node out.
+            self.watch(330, lambda _: float(self.guest.run("cut -d' ' -f1 /proc/uptime")) > 300)
             before = [self.at_rest(process) for process in self.lasting]
             end = time.monotonic() + 60 * minutes
             for count, step in enumerate(self.steps()):

@@ -15,7 +15,7 @@ constexpr std::size_t kMostNamesToResolve = 64;
 // How many members one refresh may ask and pass over before it settles for fewer peers.
 constexpr int kMostPassedOver = 32;
 constexpr Duration kRecheckGroupAfter = std::chrono::hours(1);
-// Shorter, since a node's driver may load after its exporter has started.
+// The wait doubles up to this, since an exporter that has just started may not know its ports yet.
 constexpr Duration kRecheckPortsAfter = std::chrono::minutes(10);
 
 // "node7" and "node7.example.org" are one host; "node7.a.example" and "node7.b.example" are not.
@@ -131,7 +131,13 @@ Peer Mesh::ask(const peer::Member& member, const std::stop_token& stop) {
 
 std::vector<Peer> Mesh::choose(const peer::Description& self, const PeerSettings& settings,
                                const std::stop_token& stop) {
-  std::erase_if(passed_over_, [this](const auto& entry) { return clock_.now() > entry.second; });
+  const TimePoint now = clock_.now();
+  std::erase_if(passed_over_,
+                [now](const auto& entry) { return now - entry.second.until > kRecheckPortsAfter; });
+  const auto is_passed_over = [&](const http::Address& address) {
+    const auto entry = passed_over_.find(address);
+    return entry != passed_over_.end() && now < entry->second.until;
+  };
   // So that a DaemonSet may run on nodes with no card too.
   has_had_ports_ |= !self.ports.empty();
   if (!has_had_ports_) return {};
@@ -139,9 +145,8 @@ std::vector<Peer> Mesh::choose(const peer::Description& self, const PeerSettings
   std::vector<Peer> peers;
   int passed = 0;
   ring_.after(place, settings.count, [&](const peer::Member& member) {
-    if (selves_.contains(member.address) || passed_over_.contains(member.address) ||
-        passed >= kMostPassedOver || (!member.group.empty() && member.group != self.group) ||
-        stop.stop_requested()) {
+    if (selves_.contains(member.address) || is_passed_over(member.address) || passed >= kMostPassedOver ||
+        (!member.group.empty() && member.group != self.group) || stop.stop_requested()) {
       return false;
     }
     Peer peer = ask(member, stop);
@@ -151,8 +156,9 @@ std::vector<Peer> Mesh::choose(const peer::Description& self, const PeerSettings
     }
     const bool in_other_group = peer.description && peer.description->group != self.group;
     if (in_other_group || (peer.description && !peer.has_had_ports)) {
-      passed_over_[member.address] =
-          clock_.now() + (in_other_group ? kRecheckGroupAfter : kRecheckPortsAfter);
+      auto& [since, until] = passed_over_.try_emplace(member.address, PassedOver{now, now}).first->second;
+      until =
+          now + (in_other_group ? kRecheckGroupAfter : std::min<Duration>(now - since, kRecheckPortsAfter));
       ++passed;
       return false;
     }

@@ -44,6 +44,11 @@ class Mesh {
   std::shared_ptr<const View> view() const { return view_.get(); }
 
  private:
+  struct PassedOver {
+    TimePoint since;
+    TimePoint until;
+  };
+
   void find_self(const std::string& node);
   Peer ask(const peer::Member& member, const std::stop_token& stop);
   std::vector<Peer> choose(const peer::Description& self, const PeerSettings& settings,
@@ -56,7 +61,7 @@ class Mesh {
   peer::Discovery discovery_;
   peer::Ring ring_;
   std::set<http::Address> selves_;
-  std::map<http::Address, TimePoint> passed_over_;  // in other groups or with no port, and until when
+  std::map<http::Address, PassedOver> passed_over_;  // nodes in other groups, or with no port
   bool has_had_ports_ = false;
   Current<View> view_{{}};
   log::Problems problems_;

@@ -10,8 +10,7 @@ namespace rdmawatch::diagnosis {
 
 inline constexpr std::string_view kSecurityGroupAdvice =
     "On EFA, first check that the security group allows all traffic to and from itself, by its id, and that "
-    "both "
-    "instances are in one availability zone. If traffic had been flowing, look at the other end and its "
+    "both instances are in one availability zone. If traffic had been flowing, look at the other end and its "
     "process.";
 
 // How much one line of a log proves.

@@ -409,7 +409,7 @@ TEST_F(Peers, NodesWithNoCardTakeNoPeersPlaceUntilTheyHaveOne) {
   EXPECT_EQ(chosen(0), 2);
   EXPECT_EQ(chosen(3), 0);
   fleet.nodes[3].devices = {Fleet::port_of(3).device};
-  clock.sleep_for(11min, {});
+  clock.sleep_for(15s, {});
   EXPECT_EQ(chosen(0), 3);
   fleet.nodes[3].devices.clear();
   EXPECT_EQ(chosen(0), 3);
