@@ -22,7 +22,8 @@ def ask(store: Store, panel: Any, target: Any, span: tuple[int, int], variables:
     """The target, with its answer."""
     start, end = span
     least = 60 * int(target["interval"][:-1]) if "interval" in target else SCRAPE
-    step = max(least, min(STEPS, key=lambda step: abs(step - (end - start) / panel.get("maxDataPoints", 600))))
+    wanted: float = (end - start) / panel.get("maxDataPoints", 600)
+    step = max(least, min(STEPS, key=lambda step: abs(step - wanted)))
     query = interpolate(target["expr"], interval=f"{step}s", rate_interval=f"{max(step + least, 4 * least)}s",
                         range=f"{end - start}s", **variables)
     began = monotonic()

@@ -1,14 +1,13 @@
 """Fills a store with the day of incident.py and what the shipped rules make of it, for its 8 nodes or for more."""
-import itertools
 import random
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from dashboards import BOARDS, RULES, USED_METRICS, Store, api, panels, read_yaml
 from dashboards.incident import BUSY, IDLE, NODES, exporters_series, node_series, peers_of
-from dashboards.store import TAKES_HISTORY, Point, Series, encode, send, with_ends, write
+from dashboards.store import TAKES_HISTORY, Series, encode, send, with_ends, write
 from harness.prometheus import Prometheus
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
@@ -94,7 +93,7 @@ class History:
             return series
         rise = value - (series.points[-2][1] or 0) if series.name.endswith("_total") else 0
         more = [(last + 30 * step, value + rise * step) for step in range(1, ahead // 30 + 1)]
-        return series._replace(points=series.points + more)
+        return series._replace(points=[*series.points, *more])
 
     def copies(self, node: str) -> Iterator[Series]:
         """With marks for the names of the node, its peers and its switches, and only the past that is read."""
@@ -107,13 +106,13 @@ class History:
             labels = {name: marks.get(text, re.sub(r"^leaf\d+", "leaf###", text))
                       for name, text in series.labels.items()}
             # A long enough past that a query has to read through a chunk, as it would in a real server.
-            points: Iterable[Point] = series.points[-48:] if f"{series.name}{{" not in graphed else series.points
+            points = series.points[-48:] if f"{series.name}{{" not in graphed else series.points
             if re.search("_(link_downs_total|up|receive_power_watts)$", series.name):
                 points = series.points[-180:]
             if series.name.endswith((":hourly", ":sampled")):
                 first, value = series.points[0]
-                points = itertools.chain(((time, value) for time in range(first - 13 * DAY, first, HOUR)), series.points)
-            yield Series(series.name, labels, list(points))
+                points = [*((time, value) for time in range(first - 13 * DAY, first, HOUR)), *series.points]
+            yield Series(series.name, labels, points)
 
 
 def name_of(number: int) -> str:

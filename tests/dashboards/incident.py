@@ -10,10 +10,10 @@ The names and labels are those of the real exporter on fake verbs. The values an
     gpu0007     has a small MTU on mlx5_0
 """
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from dashboards.scenario import DAY, GBPS, HOUR, Value, at
+from dashboards.scenario import DAY, GBPS, HOUR
 from dashboards.store import Point, Series, with_ends
 from fleets import Fleet
 from harness import wait_for
@@ -29,6 +29,8 @@ STARTED, FADING, NARROW, LOSSY, SWITCH_DOWN = -14 * HOUR, -9 * HOUR, -5 * HOUR, 
 TIMES = [*range(-DAY, -HOUR), *(half / 2 for half in range(-2 * HOUR, 1))]
 
 Labels = dict[str, str]
+# A constant, or a function of the time. None means that the series is absent.
+Value = float | None | Callable[[float], float | None]
 Sample = tuple[str, Labels, float]
 
 
@@ -56,6 +58,10 @@ def exporters_series(folder: Path) -> list[Sample]:
 
         wait_for(has_probed, "every probe of every rail", 180, 1)
         return [sample for sample in exporter.metrics().samples if not sample[0].startswith("rdmawatch_finding")]
+
+
+def at(value: Value, time: float) -> float | None:
+    return value(time) if callable(value) else value
 
 
 def since(start: int, value: Value = 1, before: Value = None) -> Value:
@@ -194,7 +200,8 @@ def node_series(node: str, samples: list[Sample], end: int) -> Iterator[Series]:
         if name.endswith("_timestamp_seconds"):
             return [(time, time - time % 300) for time in clock]
         if "device" not in labels:
-            return gauge({"process_start_time_seconds": end - 30 * 86400, "rdmawatch_status": status}.get(name, usual))
+            of_the_node: dict[str, Value] = {"process_start_time_seconds": end - 30 * 86400, "rdmawatch_status": status}
+            return gauge(of_the_node.get(name, usual))
         port = ports[labels["device"]]
         if name.endswith("_total"):
             return list(zip(clock, counted(next((rate for part, rate in port.rates().items() if part in name), 0))))
@@ -204,9 +211,11 @@ def node_series(node: str, samples: list[Sample], end: int) -> Iterator[Series]:
         return max((1 + (severity == "critical") for port in ports.values()
                     for start, _, severity, _ in port.findings() if time >= start), default=0)
 
-    versions = {"machine": "large", "kernel": "6.8.0", "verbs": "1.14", "bios": "2.1"}
-    for name, labels, usual in [("up", {}, 1), *samples]:
-        labels = {**labels, **{"rdmawatch_node_info": {"name": node}, "rdmawatch_software_info": versions}.get(name, {})}
+    own_labels = {"rdmawatch_node_info": {"name": node},
+                  "rdmawatch_software_info": {"machine": "large", "kernel": "6.8.0", "verbs": "1.14", "bios": "2.1"}}
+    up: Sample = ("up", {}, 1)
+    for name, labels, usual in [up, *samples]:
+        labels = labels | own_labels.get(name, {})
         if (node, labels.get("device"), labels.get("setting")) == ("gpu0007", "mlx5_0", "mtu"):
             labels["value"] = "1024"
         for own in [{**labels, "peer": peer} for peer in peers_of(node)] if labels.get("peer") == "node1" else [labels]:

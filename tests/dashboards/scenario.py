@@ -12,10 +12,10 @@ PORT = {"device": "mlx5_0", "port": "1"}
 CARD = {"device": "mlx5_0"}
 
 # A constant, or a function of the time. None means that the series is absent.
-Value = float | None | Callable[[Any], float | None]
+Value = float | None | Callable[[int], float | None]
 
 
-def at(value: Value, time: float) -> float | None:
+def at(value: Value, time: int) -> float | None:
     return value(time) if callable(value) else value
 
 

@@ -56,7 +56,8 @@ def test_vmalert_raises_the_incidents_alerts_with_their_summaries(stores, tmp_pa
     wanted = {"RdmaSwitchDown": "3 ports on the switch leaf002-r7 are down.",
               "RdmaLinkSuspect": "The link into 198.18.11.2 is the likeliest cause of loss for 2 ports.",
               "RdmaPcieLinkDegraded": "gpu0001 mlx5_2: a PCIe link trained at 100% of the speed and 50% of the lanes",
-              "RdmaCongestion": "gpu0001 mlx5_2:1 is a slow receiver, and holds up the fabric. Other ports that suffer: 2."}
+              "RdmaCongestion": "gpu0001 mlx5_2:1 is a slow receiver, and holds up the fabric. "
+                                "Other ports that suffer: 2."}
     with stores[1].evaluating(tmp_path / "rules.yml") as vmalert:
         def summaries():
             alerts = json.loads(get(f"{vmalert}/api/v1/alerts"))["data"]["alerts"] or []

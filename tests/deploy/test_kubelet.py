@@ -215,7 +215,8 @@ def test_the_hosts_own_libibverbs_can_be_mounted_as_the_manual_says(cluster, nod
 
 
 def test_the_production_values_leave_nothing_off_or_blind(cluster, nodes):
-    roll_out(cluster, PRODUCTION | {"image": VALUES["image"], "updateStrategy": {"rollingUpdate": {"maxUnavailable": 2}}})
+    at_once = {"updateStrategy": {"rollingUpdate": {"maxUnavailable": 2}}}
+    roll_out(cluster, PRODUCTION | at_once | {"image": VALUES["image"]})
     probe_each_other(nodes)
     said = attempt(RDMAWATCH, "fleet", "status", *(guest.address for guest in nodes)).stdout
     assert "2 of 2 nodes answered" in said and "OFF OR BLIND" not in said, said

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from harness import RDMAWATCH, wait_for
-from lab import released
+from lab import image, released
 from lab.cards import MACHINE
 from lab.load import LOAD, SECRET
 from lab.nodes import Nodes

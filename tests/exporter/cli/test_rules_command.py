@@ -33,7 +33,8 @@ def test_a_nodes_file_serves_on_a_host_without_its_secret(tmp_path):
 
 
 def test_links_lead_where_they_are_told():
-    links = alerts_of("--grafana-url=https://example.org/g/", "--docs-url=http://[::1]:80/d")["RdmaPaused"]["annotations"]
+    alerts = alerts_of("--grafana-url=https://example.org/g/", "--docs-url=http://[::1]:80/d")
+    links = alerts["RdmaPaused"]["annotations"]
     assert links["dashboard_url"].startswith("https://example.org/g/d/rdmawatch-port?")
     assert links["runbook_url"] == "http://[::1]:80/d/diagnosis.md#congestion"
 

@@ -1,5 +1,7 @@
 #include <deque>
+#include <filesystem>
 #include <future>
+#include <thread>
 
 #include "exporter/fleet/test/remote_nodes.h"
 #include "exporter/fleet/test/report.h"
@@ -119,6 +121,12 @@ TEST_F(Exporters, TrafficThatRunsAtOnceSharesATurnAndIsNotTakenForAJobs) {
 }
 
 TEST_F(Exporters, TrafficStopsOnceTheCallerHasBeenSilentForTheLease) {
+  const auto threads = [] {
+    return std::ranges::distance(std::filesystem::directory_iterator("/proc/self/task"));
+  };
+  // ThreadSanitizer starts its own thread with the first.
+  std::thread([] {}).join();
+  const auto at_first = threads();
   peer::TestOrder order = order_of(10s);
   order.steps.resize(5, order.steps.front());
   ASSERT_TRUE(first.order(order));
@@ -130,6 +138,8 @@ TEST_F(Exporters, TrafficStopsOnceTheCallerHasBeenSilentForTheLease) {
   while (progress.value().results.size() < 5) progress = first.poll({order.id});
   for (const peer::StepResult& result : progress->results)
     EXPECT_EQ(result.failure.value_or(Failure()).reason, Reason::stopped);
+  // The order's thread is detached, and OpenSSL frees its state only if it ends before the process does.
+  while (threads() > at_first) clock.sleep_for(1ms, {});
 }
 
 TEST_F(Exporters, EachEndKeepsItsOwnLimits) {
