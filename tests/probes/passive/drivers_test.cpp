@@ -138,10 +138,13 @@ TEST(Drivers, InSwitchdevModeOnlyThePortWithTheCableIsRead) {
   add_ports(host, MadeUpHost::kDevice, 10, "Ethernet");
   EXPECT_THAT(host.read().ports, testing::ElementsAre(testing::Field(&PortReading::number, 1)));
 
-  std::filesystem::remove_all(host.tree.path(MadeUpHost::kPort + "gid_attrs"));
-  host.tree.write(MadeUpHost::kCard + "net/a_guest/phys_port_name", "c1pf0vf0\n");
-  host.tree.write(MadeUpHost::kCard + "net/eth0/phys_port_name", "p0\n");
-  const DeviceReading without_roce = host.read();
+  // Another host, since a deleted file stays readable here while it is open, as one of sysfs does not.
+  MadeUpHost upstream;
+  add_ports(upstream, MadeUpHost::kDevice, 10, "Ethernet");
+  std::filesystem::remove_all(upstream.tree.path(MadeUpHost::kPort + "gid_attrs"));
+  upstream.tree.write(MadeUpHost::kCard + "net/a_guest/phys_port_name", "c1pf0vf0\n");
+  upstream.tree.write(MadeUpHost::kCard + "net/eth0/phys_port_name", "p0\n");
+  const DeviceReading without_roce = upstream.read();
   ASSERT_THAT(without_roce.ports, testing::ElementsAre(testing::Field(&PortReading::number, 10)));
   EXPECT_EQ(without_roce.ports[0].netdev.value().name, "eth0");
 
