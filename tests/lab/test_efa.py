@@ -115,7 +115,7 @@ def test_healthy_cards_are_probed_and_a_silent_peer_points_to_the_security_group
     efa.set(blocked=2)
     [finding] = wait_for(node.findings, "a finding", 60, 1)
     assert finding["cause"] == "peer_unreachable"
-    assert finding["advice"].startswith("First check that the security group")
+    assert finding["advice"].startswith("On EFA, first check that the security group")
 
 
 @pytest.mark.release
