@@ -1,15 +1,14 @@
 """Asks a store for a dashboard's data as Grafana would, and has draw/ draw it."""
 import json
-import shutil
 import subprocess
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from time import monotonic
 from typing import Any
 
 from dashboards import BOARDS, Store, api, interpolate, panels
 from dashboards.incident import JOB
+from harness.browser import chromium_path
 
 DRAW = Path(__file__).with_name("draw")
 CHOSEN = {"port": {"instance": "gpu0001"}, "job": {"workload": f"Slurm job {JOB}"}}
@@ -26,10 +25,9 @@ def ask(store: Store, panel: Any, target: Any, span: tuple[int, int], variables:
     step = max(least, min(STEPS, key=lambda step: abs(step - wanted)))
     query = interpolate(target["expr"], interval=f"{step}s", rate_interval=f"{max(step + least, 4 * least)}s",
                         range=f"{end - start}s", **variables)
-    began = monotonic()
     answer = (api(store, "query", query=query, time=end) if target.get("instant")
               else api(store, "query_range", query=query, start=start, end=end, step=step))
-    return {**target, "step": step, "rows": answer["result"], "seconds": monotonic() - began}
+    return {**target, "step": step, "rows": answer["result"]}
 
 
 def answered(store: Store, name: str, span: tuple[int, int], **variables: str) -> Any:
@@ -58,7 +56,6 @@ def draw(boards: dict[str, Any], folder: Path) -> list[str]:
     files = [folder / f"{name}.json" for name in boards]
     for file, board in zip(files, boards.values()):
         file.write_text(json.dumps(board))
-    chromium = shutil.which("chromium")
-    assert chromium, "chromium is not on PATH; ./run test --full installs it"
-    problems: list[str] = json.loads(subprocess.check_output(["node", DRAW / "draw.js", chromium, *files], timeout=600))
+    command: list[str | Path] = ["node", DRAW / "draw.js", chromium_path(), *files]
+    problems: list[str] = json.loads(subprocess.check_output(command, timeout=600))
     return problems

@@ -20,12 +20,16 @@ class Page(HTMLParser):
         self.texts.append(data)
 
 
-def chromium(folder: Path, *flags: str) -> str:
+def chromium_path() -> str:
     program = shutil.which("chromium")
     assert program, "chromium is not on PATH; ./run test --full installs it"
+    return program
+
+
+def chromium(folder: Path, *flags: str) -> str:
     sandbox = ["--no-sandbox"] if os.geteuid() == 0 else []
     return subprocess.run(
-        [program, "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
+        [chromium_path(), "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
          "--disable-background-networking", "--disable-component-update", "--no-proxy-server", *sandbox,
          f"--user-data-dir={folder}/profile", *flags],
         capture_output=True, text=True, check=True, timeout=120).stdout
