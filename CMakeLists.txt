@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(rdmawatch VERSION 0.2.0 LANGUAGES C CXX)
+project(rdmawatch VERSION 0.3.0 LANGUAGES C CXX)
 
 option(BUILD_TESTING "Build the tests and benchmarks" ON)
 option(RDMAWATCH_WERROR "Treat compiler warnings as errors" OFF)

@@ -8,7 +8,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: rdmawatch
     app.kubernetes.io/name: rdmawatch
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 data:
   rdmawatch.yml: |
     {}
@@ -21,7 +21,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: rdmawatch
     app.kubernetes.io/name: rdmawatch
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   selector:
     matchLabels:
@@ -61,7 +61,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: rdmawatch
-          image: "rdmawatch:0.2.0"
+          image: "rdmawatch:0.3.0"
           imagePullPolicy: IfNotPresent
           command: [/usr/bin/rdmawatch]
           args:

@@ -8,7 +8,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: rdmawatch
     app.kubernetes.io/name: rdmawatch
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 data:
   rdmawatch.yml: |
     {}
@@ -21,7 +21,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: rdmawatch
     app.kubernetes.io/name: rdmawatch
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   clusterIP: None
   # A dead node must stay on the list to be reported, and a flapping one must not change who probes whom.
@@ -40,7 +40,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: rdmawatch
     app.kubernetes.io/name: rdmawatch
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   selector:
     matchLabels:
@@ -80,7 +80,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: rdmawatch
-          image: "rdmawatch:0.2.0"
+          image: "rdmawatch:0.3.0"
           imagePullPolicy: IfNotPresent
           # Only a file capability carries IPC_LOCK to a process that is not root. This copy has it.
           command: [/usr/libexec/rdmawatch/ipc-lock/rdmawatch]
