@@ -4,9 +4,11 @@
 #include <re2/re2.h>
 #include <yaml-cpp/yaml.h>
 
+#include <cfloat>
 #include <cmath>
 
 #include "exporter/cli/commands.h"
+#include "probes/common/base/bounded.h"
 #include "probes/common/base/text.h"
 
 namespace rdmawatch::cli {
@@ -39,11 +41,10 @@ Result<Figures> own_thresholds(const std::vector<std::string>& given, const YAML
     if (!alerts.contains(alert))
       return error(fmt::format("--threshold: {} is no alert with a threshold; those are {}", quote(alert),
                                fmt::join(alerts, ", ")));
-    std::string_view text = parts.size() == 2 ? trim(parts.back()) : "";
-    const auto number = take_number(text);
-    if (!number || (!text.empty() && trim(text) != "%"))
+    const auto number = bounded::number(0, DBL_MAX)(parts.size() == 2 ? parts.back() : "");
+    if (!number)
       return error(fmt::format("--threshold {}: write it like {}=20, 0.5 or 50%", quote(setting), alert));
-    figures[alert] = text.empty() ? *number : *number / 100;
+    figures[alert] = *number;
   }
   return figures;
 }

@@ -10,10 +10,10 @@ The names and labels are those of the real exporter on fake verbs. The values an
     gpu0007     has a small MTU on mlx5_0
 """
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
-from dashboards.scenario import DAY, GBPS, HOUR
+from dashboards.scenario import DAY, GBPS, HOUR, Value, at
 from dashboards.store import Point, Series, with_ends
 from fleets import Fleet
 from harness import wait_for
@@ -29,8 +29,6 @@ STARTED, FADING, NARROW, LOSSY, SWITCH_DOWN = -14 * HOUR, -9 * HOUR, -5 * HOUR, 
 TIMES = [*range(-DAY, -HOUR), *(half / 2 for half in range(-2 * HOUR, 1))]
 
 Labels = dict[str, str]
-# A constant, or a function of the time. None means that the series is absent.
-Value = float | None | Callable[[float], float | None]
 Sample = tuple[str, Labels, float]
 
 
@@ -58,10 +56,6 @@ def exporters_series(folder: Path) -> list[Sample]:
 
         wait_for(has_probed, "every probe of every rail", 180, 1)
         return [sample for sample in exporter.metrics().samples if not sample[0].startswith("rdmawatch_finding")]
-
-
-def at(value: Value, time: float) -> float | None:
-    return value(time) if callable(value) else value
 
 
 def since(start: int, value: Value = 1, before: Value = None) -> Value:

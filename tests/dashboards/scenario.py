@@ -12,10 +12,10 @@ PORT = {"device": "mlx5_0", "port": "1"}
 CARD = {"device": "mlx5_0"}
 
 # A constant, or a function of the time. None means that the series is absent.
-Value = float | None | Callable[[int], float | None]
+Value = float | None | Callable[[float], float | None]
 
 
-def at(value: Value, time: int) -> float | None:
+def at(value: Value, time: float) -> float | None:
     return value(time) if callable(value) else value
 
 
@@ -35,7 +35,7 @@ def scaled(value: Value, factor: float) -> Value:
     return lambda time: None if (now := at(value, time)) is None else now * factor
 
 
-def seconds(time: int) -> float:
+def seconds(time: float) -> float:
     return 60.0 * time
 
 

@@ -1,7 +1,5 @@
-#include <deque>
-
 #include "exporter/rules/diagnoser.h"
-#include "tests/exporter/node/schedule/rig.h"
+#include "tests/exporter/node/schedule/peers.h"
 
 namespace rdmawatch::schedule {
 namespace {
@@ -9,79 +7,6 @@ namespace {
 using namespace std::chrono_literals;
 using test::successes;
 using testing::HasSubstr;
-
-// Nodes "node0", "node1"... at 192.0.2.0 and up, each with one InfiniBand port on rail 0.
-class Fleet {
- public:
-  Fleet(Clock& time, int size) : fake(time, models(size)) {
-    Settings settings;
-    for (int index = 0; index < size; ++index)
-      settings.peers.sources.hosts.push_back({ip_of(index), peer::kDefaultPort});
-    for (int index = 0; index < size; ++index) {
-      settings.node = "node" + std::to_string(index);
-      settings.ports = {{.device = port_of(index).device, .rail = "0"}};
-      const Network network{
-          .connect = [this](const http::Address& address) { return transport_to(address.host); },
-          .own_addresses = [index] { return std::vector{ip_of(index)}; }};
-      test::Node& node =
-          nodes.emplace_back(fake, time, std::vector{port_of(index).device}, settings, network);
-      by_host[ip_of(index)] = &node;
-      probers.emplace_back(node.context, port_of(index).device, index);
-    }
-  }
-
-  static PortId port_of(int index) { return {"ib" + std::to_string(index), 1}; }
-  static std::string ip_of(int index) { return "192.0.2." + std::to_string(index); }
-
-  void refresh() {
-    for (test::Node& node : nodes)
-      node.context->mesh.refresh(node.context->describe(), node.context->settings.get()->peers, {});
-  }
-
-  void pass(test::FakeClock& clock, Duration length) {
-    refresh();
-    std::vector<test::Node*> watched;
-    std::vector<CardProber*> probing;
-    for (std::size_t index = 0; index < nodes.size(); ++index) {
-      watched.push_back(&nodes[index]);
-      probing.push_back(&probers[index]);
-    }
-    test::pass_time(clock, length, watched, probing);
-  }
-
-  ProbeSeries first_to_second(Probe probe) { return nodes[0].series(probe, port_of(0), "node1"); }
-  PeerOverview overview() { return nodes[0].context->mesh.view()->overview; }
-
-  test::FakeVerbs fake;
-  std::deque<test::Node> nodes;
-  std::deque<CardProber> probers;
-  std::map<std::string, test::Node*> by_host;
-
- private:
-  static std::vector<test::FakeDevice> models(int size) {
-    std::vector<test::FakeDevice> devices;
-    devices.reserve(size);
-    for (int index = 0; index < size; ++index) {
-      devices.push_back({.name = port_of(index).device,
-                         .ports = {{.lid = static_cast<std::uint16_t>(index + 1)}},
-                         .per_message = 10us});
-    }
-    return devices;
-  }
-
-  peer::Transport transport_to(const std::string& host) {
-    return [this, host](const http::Request& request, const http::RequestLimits&) -> Result<http::Response> {
-      if (!by_host.contains(host)) return error("connection refused");
-      return by_host.at(host)->responder.handle(request);
-    };
-  }
-};
-
-class Peers : public testing::Test {
- protected:
-  test::FakeClock clock;
-  Fleet pair{clock, 2};
-};
 
 TEST_F(Peers, LatencyGoesToThreeAndBulkToOneARoundWithinTheBudget) {
   Fleet fleet(clock, 6);
@@ -365,54 +290,6 @@ TEST_F(Peers, APairWithNoMatchIsCountedAndNotProbed) {
   pair.pass(clock, 70s);
   EXPECT_EQ(pair.overview().chosen.at(0).unmatched_ports, 1);
   EXPECT_EQ(pair.nodes[0].series().size(), 6U);
-}
-
-TEST_F(Peers, AFormerPeersSeriesGo) {
-  pair.pass(clock, 70s);
-  ASSERT_EQ(pair.nodes[0].series().size(), 12U);
-  pair.nodes[0].configure([](Settings& settings) { settings.peers.sources.hosts.pop_back(); });
-  pair.refresh();
-  EXPECT_EQ(pair.nodes[0].series().size(), 6U);
-}
-
-TEST_F(Peers, ANodeRecognisesItselfBehindAnotherAddress) {
-  pair.by_host["198.51.100.1"] = &pair.nodes[0];
-  pair.nodes[0].configure(
-      [](Settings& settings) { settings.peers.sources.hosts.push_back({"198.51.100.1", 1}); });
-  pair.refresh();
-  EXPECT_THAT(pair.overview().chosen, testing::ElementsAre(testing::Field(&PeerState::name, "node1")));
-}
-
-TEST_F(Peers, APeerCannotCallItselfLoopback) {
-  pair.nodes[1].configure([](Settings& settings) { settings.node = "loopback"; });
-  pair.refresh();
-  EXPECT_EQ(pair.overview().chosen.at(0).name, "192.0.2.1:14792");
-}
-
-TEST_F(Peers, AMixedListStillGivesThreeOfTheSameGroup) {
-  Fleet fleet(clock, 12);
-  for (int index = 0; index < 12; index += 3)
-    fleet.nodes[index].configure([](Settings& settings) { settings.peers.group = "east"; });
-  fleet.refresh();
-  std::set<std::string> names;
-  for (const PeerState& peer : fleet.overview().chosen) names.insert(peer.name);
-  EXPECT_THAT(names, testing::ElementsAre("node3", "node6", "node9"));
-}
-
-TEST_F(Peers, NodesWithNoCardTakeNoPeersPlaceUntilTheyHaveOne) {
-  Fleet fleet(clock, 6);
-  const auto chosen = [&fleet](int node) {
-    fleet.refresh();
-    return fleet.nodes[node].context->mesh.view()->peers.size();
-  };
-  for (int index = 3; index < 6; ++index) fleet.nodes[index].devices.clear();
-  EXPECT_EQ(chosen(0), 2);
-  EXPECT_EQ(chosen(3), 0);
-  fleet.nodes[3].devices = {Fleet::port_of(3).device};
-  clock.sleep_for(15s, {});
-  EXPECT_EQ(chosen(0), 3);
-  fleet.nodes[3].devices.clear();
-  EXPECT_EQ(chosen(0), 3);
 }
 
 TEST(Crossing, TwoNodesThatProbeEachOtherAtOnceBothGetTheirTurns) {
