@@ -89,8 +89,8 @@ struct Writer {
 };
 
 // An enum's name that a later version has added. The JSON is well formed all the same.
-struct UnknownName : std::runtime_error {
-  using runtime_error::runtime_error;
+struct UnknownName : std::invalid_argument {
+  using invalid_argument::invalid_argument;
 };
 
 // True for a type whose lists are still of use without the items that have an UnknownName.

@@ -75,9 +75,10 @@ def test_a_kill_during_a_write_loses_nothing_earlier(node, call, tmp_path):
 @pytest.mark.parametrize("damage, words", [
     (lambda text: text[:200], "it is damaged"), (lambda text: "\0" * 4096, "is not used"), (lambda text: "", "damaged"),
     (lambda text: text.replace('"worked": true', '"worked": "yes"'), "it is damaged"),
+    (lambda text: text.replace('"netdev_user": "', '"netdev_user": "x'), "it is damaged: netdev_user"),
     (lambda text: text.replace('"version": 1', '"version": 2'), "this release reads 1"),
     (lambda text: text.replace("gpu07", "gpu08"), 'written by "gpu08"'),
-], ids=["cut", "zeros", "empty", "wrong type", "later", "another node's"])
+], ids=["cut", "zeros", "empty", "wrong type", "unknown name", "later", "another node's"])
 def test_a_file_that_cannot_be_used_is_told_of_and_kept(node, damage, words):
     node.start().stop()
     node.file.write_text(text := damage(node.file.read_text()))
