@@ -50,13 +50,13 @@ class Nodes:
         self.running.close()
 
     def start(self, node: int, *flags: str, program: Path = RDMAWATCH, peers: bool = True,
-              config: dict[str, object] | None = None) -> None:
+              config: dict[str, object] | None = None, environment: str = "") -> None:
         """Its peers talk to it over the guest's loopback, as they would over a management network."""
         devices = self.devices_of(node)
         (self.folder / f"node{node}.yml").write_text(json.dumps(
             {"ports": [{"device": device, "fabric": "lab"} for device in devices], **(config or {})}))
         self.pids[node] = self.guest.start(
-            f"env LD_PRELOAD={'' if peers and self.peers_share_a_turn else OWN_TURN} {program} "
+            f"env LD_PRELOAD={'' if peers and self.peers_share_a_turn else OWN_TURN} {environment} {program} "
             f"--node.name=node{node} '--device.include=^({'|'.join(devices)})$' "
             f"--config.file=/run/out/node{node}.yml --web.listen-address=:{self.machine.more_ports[node - 1]} "
             f"--peer.listen-address=127.0.0.{node}:14792 {SECRET} "

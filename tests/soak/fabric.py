@@ -20,6 +20,8 @@ from soak.verdict import COUNTS, Check, NodeRecord, Usage, floor, judge_memory, 
 # As under a job, the nodes' own bulk probes give way; `fleet test` lifts that for its turn.
 INHIBIT_FILE = "/run/inhibit"
 FLAGS = ("--probe.interval=5s", "--path.gathered=/run/gathered", f"--probe.inhibit-file={INHIBIT_FILE}")
+# glibc keeps up to 240 KB of freed memory for each thread. That fills for an hour, and would look like a leak.
+NO_THREAD_CACHE = "GLIBC_TUNABLES=glibc.malloc.tcache_count=0"
 
 
 class FabricSoak:
@@ -43,7 +45,7 @@ class FabricSoak:
 
     def start(self, node: int) -> None:
         self.guest.run(f"mkdir -p /run/state{node}")
-        self.fabric.start(node, *FLAGS, f"--path.state=/run/state{node}")
+        self.fabric.start(node, *FLAGS, f"--path.state=/run/state{node}", environment=NO_THREAD_CACHE)
 
     def taken_out(self) -> set[int]:
         self.done["gates"] += len(self.fabric.nodes)
