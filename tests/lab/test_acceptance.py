@@ -87,5 +87,9 @@ def test_a_slow_port_behind_a_deep_queue_is_named_and_not_taken_for_busy():
         slow.start_for_tests(6)
         slow.shape(5, 3)
         for _ in range(3):
-            code, result = slow.fleet_test()
-            assert (suspects_in(result), result["untested"]) == ([("port", "node5", ["below_ceiling"])], [])
+            _, result = slow.fleet_test()
+            # Soft-RoCE sometimes rejects a write that it has sent again while the first copy was still queued.
+            rejected = any("remote invalid request" in pair["detail"] for pair in result["pairs"])
+            assert result["untested"] == []
+            assert suspects_in(result) in ([("port", "node5", ["below_ceiling"])],
+                                           [("port", "node5", ["below_ceiling", *["probe_failed"] * rejected])])
