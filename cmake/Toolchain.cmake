@@ -34,10 +34,9 @@ if(RDMAWATCH_SANITIZE)
   set(CMAKE_CXX_FLAGS_RELWITHDEBINFO "-g1 -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS")
   add_compile_options(${sanitizers})
   add_link_options(${sanitizers})
-  # Most of the time goes on headers, so each folder is compiled as one file.
-  set(CMAKE_UNITY_BUILD ON)
 endif()
 
+option(CMAKE_UNITY_BUILD "Compile each folder as one file, which halves the time" ON)
 if(CMAKE_UNITY_BUILD)
   set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
   # GCC takes the parts of that file for headers.

@@ -7,6 +7,7 @@
 #include "exporter/explain/answer.h"
 #include "exporter/rules/input/completions.h"
 #include "exporter/rules/input/known_errors.h"
+#include "probes/common/base/text.h"
 
 namespace rdmawatch::explain {
 namespace {

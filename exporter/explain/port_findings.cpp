@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "exporter/explain/answer.h"
+#include "probes/common/base/text.h"
 #include "probes/passive/netdev/settings.h"
 
 namespace rdmawatch::explain {

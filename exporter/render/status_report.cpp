@@ -4,6 +4,7 @@
 
 #include "exporter/render/off_or_blind.h"
 #include "exporter/render/port_tables.h"
+#include "probes/common/base/text.h"
 
 namespace rdmawatch::render {
 namespace {

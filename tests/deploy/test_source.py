@@ -28,8 +28,9 @@ def test_it_builds_without_a_warning_and_passes_its_unit_tests_on_debian_13(clon
         grep -x 'VERSION_ID="13"' /etc/os-release
         cd /source
         ROOT=$PWD; source tools/packages.sh; install_packages ccache "${BUILD_PACKAGES[@]}"
-        # As the README builds by hand. Unoptimised, for speed.
-        cmake -S . -B build -G Ninja -DRDMAWATCH_WERROR=ON -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_COMPILER_LAUNCHER=ccache
+        # File by file, since no other build notices a missing #include. Unoptimised, for speed.
+        cmake -S . -B build -G Ninja -DCMAKE_UNITY_BUILD=OFF -DRDMAWATCH_WERROR=ON -DCMAKE_BUILD_TYPE=None \
+            -DCMAKE_CXX_COMPILER_LAUNCHER=ccache
         ninja -C build -j "$(nproc)" -k 0 --quiet
         ctest --test-dir build --parallel "$(nproc)" --output-on-failure --no-tests=error""",
                       {clone: "/source", cache: "/root/.cache/ccache"}, timeout=3600)

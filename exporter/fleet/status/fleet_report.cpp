@@ -4,6 +4,7 @@
 
 #include "exporter/fleet/status/picture.h"
 #include "exporter/render/off_or_blind.h"
+#include "probes/common/base/text.h"
 #include "probes/common/http/host_list.h"
 
 namespace rdmawatch::fleet {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "probes/common/base/text.h"
 #include "probes/common/http/host_list.h"
 
 namespace rdmawatch::fleet {

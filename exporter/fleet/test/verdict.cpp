@@ -6,6 +6,7 @@
 
 #include "exporter/fleet/localise/outages.h"
 #include "exporter/fleet/test/faults.h"
+#include "probes/common/base/text.h"
 
 namespace rdmawatch::acceptance {
 namespace {

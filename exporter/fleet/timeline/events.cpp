@@ -1,6 +1,10 @@
 #include "exporter/fleet/timeline/events.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+
+#include "probes/common/base/text.h"
 
 namespace rdmawatch::timeline {
 namespace {

@@ -1,5 +1,7 @@
 #include "exporter/fleet/timeline/recall.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 namespace rdmawatch::timeline {

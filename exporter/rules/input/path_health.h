@@ -5,6 +5,7 @@
 #include <span>
 
 #include "exporter/model/finding.h"
+#include "exporter/model/snapshot.h"
 #include "exporter/model/thresholds.h"
 
 // What a port's probes say about each of its paths, for the rules that compare them.

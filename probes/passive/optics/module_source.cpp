@@ -9,6 +9,7 @@
 #include "probes/passive/netdev/kernel_net.h"
 #include "probes/passive/netdev/netdev.h"
 #include "probes/passive/optics/mlxlink.h"
+#include "probes/passive/optics/module_memory.h"
 
 namespace rdmawatch::host {
 namespace {

@@ -5,6 +5,8 @@
 #include <fmt/format.h>
 #include <linux/capability.h>
 
+#include <algorithm>
+
 #include "probes/common/base/program.h"
 #include "probes/passive/netdev/netdev.h"
 #include "probes/passive/switches/neighbor_source.h"
