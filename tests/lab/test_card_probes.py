@@ -97,9 +97,12 @@ def test_a_peer_that_does_not_answer_arp_is_a_dead_path(cards):
 @pytest.mark.release
 def test_firmware_that_times_out_while_it_connects_is_no_dead_path(cards):
     card = cards.cards[0]
+    run = f"{BUILD}/bin/rdmawatch-load run --device={card.device} --duration=200ms"
+    # The driver connects a queue pair of its own when memory is first registered.
+    cards.guest.run(run, 120)
     card.stall_on("INIT2RTR_QP")
     try:
-        said = cards.guest.attempt(f"{BUILD}/bin/rdmawatch-load run --device={card.device}", 300)[1]
+        said = cards.guest.attempt(run, 300)[1]
     finally:
         card.stall(False)
     assert "to RTR" in said and "firmware did not answer" in said and "ARP" not in said
