@@ -88,7 +88,7 @@ def test_a_slow_port_behind_a_deep_queue_is_named_and_not_taken_for_busy():
         slow.shape(5, 3)
         for _ in range(3):
             _, result = slow.fleet_test()
-            # Soft-RoCE sometimes rejects a write that it has sent again while the first copy was still queued.
+            # Behind so deep a queue Soft-RoCE sometimes rejects a write, probably one that it has sent again.
             rejected = any("remote invalid request" in pair["detail"] for pair in result["pairs"])
             assert result["untested"] == []
             assert suspects_in(result) in ([("port", "node5", ["below_ceiling"])],

@@ -20,7 +20,7 @@ from soak.verdict import COUNTS, Check, NodeRecord, Usage, floor, judge_memory, 
 # As under a job, the nodes' own bulk probes give way; `fleet test` lifts that for its turn.
 INHIBIT_FILE = "/run/inhibit"
 FLAGS = ("--probe.interval=5s", "--path.gathered=/run/gathered", f"--probe.inhibit-file={INHIBIT_FILE}")
-# glibc keeps up to 240 KB of freed memory for each thread. That fills for an hour, and would look like a leak.
+# glibc keeps up to 240 KB of freed memory for each thread. That fills slowly, and would look like a leak.
 NO_THREAD_CACHE = "GLIBC_TUNABLES=glibc.malloc.tcache_count=0"
 
 
