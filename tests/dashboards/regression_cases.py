@@ -21,7 +21,7 @@ def slow_with_peers(node: Node) -> None:
 
 def in_gaps(node: Node, probe: str, value: Value, gaps: list[int], peer: str = "loopback") -> Node:
     """Probed all the time until the first gap, and then only in the gaps."""
-    def ran(time: int) -> int:
+    def ran(time: float) -> float:
         return max((gap for gap in gaps if gap <= time), default=time)
 
     node.port("probe_problem_info", 1, probe=probe, peer=peer, result="skipped", reason="port_busy")
