@@ -80,8 +80,9 @@ def test_public_samples_of_gpu_nodes(shared, pattern, flags, verdict, words):
     assert report["verdict"] == verdict and report.says(words) and report["not_understood"] == []
 
 
-@pytest.mark.parametrize("path", sorted(SHARED.glob("pastes/*.json")), ids=lambda path: path.stem)
-def test_pastes_from_public_reports(path):
+@pytest.mark.parametrize("name", sorted(path.name for path in SHARED.glob("pastes/*.json")))
+def test_pastes_from_public_reports(shared, name):
+    path = shared / "pastes" / name
     case, paste = json.loads(path.read_text()), path.with_suffix(".txt").read_bytes()
     report = explain(" ".join(case["flags"]), paste)
     text = " ".join(run(case["flags"], paste).stdout.decode().split())
