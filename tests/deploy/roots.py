@@ -11,6 +11,7 @@ from lab.image import CACHE
 # The mounts end with the command, so the folder is always safe to delete.
 ENTER = """root=$1 command=$2; shift 2
 mount --bind "$root" "$root"; mount -t proc proc "$root/proc"; mount -t sysfs -o ro sysfs "$root/sys"
+mount -t devpts -o newinstance devpts "$root/dev/pts"
 while [ $# -gt 0 ]; do mkdir -p "$root$2"; mount --bind "$1" "$root$2"; shift 2; done
 exec chroot "$root" env -i HOME=/root PATH=/usr/sbin:/usr/bin DEBIAN_FRONTEND=noninteractive bash -ec "$command"
 """
