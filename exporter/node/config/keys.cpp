@@ -75,14 +75,6 @@ Result<void> add_devices(SilenceEntry& entry, std::string_view text) {
   return {};
 }
 
-template <typename Entry>
-std::string entry_table(std::string_view heading, std::span<const Key<Entry>> known) {
-  std::string text = fmt::format("\n{}\n\n| Key | Default | Meaning |\n|---|---|---|\n", heading);
-  for (const Key<Entry>& key : known)
-    text += fmt::format("| `{}` | {} | {} |\n", key.name, key.fallback, key.help);
-  return text;
-}
-
 std::vector<Key<Config>> service_keys() {
   return {
       {"web.listen_address", "--web.listen-address", ":14791", "Where metrics and the status page are served",
@@ -398,17 +390,6 @@ std::span<const Key<SilenceEntry>> silence_keys() {
        own(point_in_time, &Silence::until)},
   };
   return all;
-}
-
-std::string reference() {
-  std::string text = "| Key | Flag | Default | Meaning |\n|---|---|---|---|\n";
-  for (const Key<Config>& key : keys()) {
-    text += fmt::format("| `{}` | {} | {} | {}{} |\n", key.name,
-                        key.flag.empty() ? "" : fmt::format("`{}`", key.flag), key.fallback, key.help,
-                        key.shape == Shape::list ? "; a list" : "");
-  }
-  return text + entry_table("Each entry of `ports` takes these, and a later entry wins:", port_keys()) +
-         entry_table("Each entry of `silences` takes these:", silence_keys());
 }
 
 }  // namespace rdmawatch::config

@@ -48,7 +48,4 @@ std::span<const Key<Config>> keys();
 std::span<const Key<PortEntry>> port_keys();
 std::span<const Key<SilenceEntry>> silence_keys();
 
-// The tables of docs/configuration.md.
-std::string reference();
-
 }  // namespace rdmawatch::config

@@ -1,5 +1,6 @@
 #include "exporter/node/config/config.h"
 
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <fstream>
@@ -203,10 +204,29 @@ TEST(Config, AMistakeIsNamedWithItsLine) {
   }
 }
 
+template <typename Entry>
+std::string entry_table(std::string_view heading, std::span<const Key<Entry>> known) {
+  std::string text = fmt::format("\n{}\n\n| Key | Default | Meaning |\n|---|---|---|\n", heading);
+  for (const Key<Entry>& key : known)
+    text += fmt::format("| `{}` | {} | {} |\n", key.name, key.fallback, key.help);
+  return text;
+}
+
+std::string key_tables() {
+  std::string text = "| Key | Flag | Default | Meaning |\n|---|---|---|---|\n";
+  for (const Key<Config>& key : keys()) {
+    text += fmt::format("| `{}` | {} | {} | {}{} |\n", key.name,
+                        key.flag.empty() ? "" : fmt::format("`{}`", key.flag), key.fallback, key.help,
+                        key.shape == Shape::list ? "; a list" : "");
+  }
+  return text + entry_table("Each entry of `ports` takes these, and a later entry wins:", port_keys()) +
+         entry_table("Each entry of `silences` takes these:", silence_keys());
+}
+
 TEST(Config, TheManualListsEveryKey) {
   const std::string path = test::source_path("docs/configuration.md");
   const std::string manual = read_user_file(path, 1U << 20U).value();
-  const std::string current = manual.substr(0, manual.find("| Key | Flag |")) + reference();
+  const std::string current = manual.substr(0, manual.find("| Key | Flag |")) + key_tables();
   if (std::getenv("UPDATE_GOLDEN") != nullptr) std::ofstream(path) << current;
   EXPECT_EQ(manual, current) << "run again with UPDATE_GOLDEN=1";
 }
