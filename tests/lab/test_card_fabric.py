@@ -8,7 +8,7 @@ from harness import ROOT, wait_for
 from harness.exporter import get
 from lab.fabric import CAUSES, CardFabric
 
-pytestmark = pytest.mark.full
+pytestmark = pytest.mark.release
 # DSCP 26 leads to the priority that has PFC, and 2 is the ECN bit.
 TRAFFIC_CLASS = 26 * 4 + 2
 
@@ -42,7 +42,7 @@ def test_a_switch_is_known_by_lldp(fabric):
     wait_for(lambda: fabric.nodes[6].metrics().value("port_neighbor_info", switch="leaf3", switch_port="port2"), "it")
 
 
-@pytest.mark.parametrize("kind", [pytest.param("loss 5%", marks=pytest.mark.release), "mtu", "full"])
+@pytest.mark.parametrize("kind", ["loss 5%", "mtu", "full"])
 def test_fleet_status_names_a_link_and_what_is_wrong_with_it(fabric, kind):
     assert fabric.suspects() == []
     with fabric.fault(fabric.link(3, 2, up=False), kind):

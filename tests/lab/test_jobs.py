@@ -53,7 +53,7 @@ def names_path(verdict, sender, receiver, failed):
                and receiver in [end["node"] for end in path["to"]] for path in verdict["paths"])
 
 
-@pytest.mark.full
+@pytest.mark.release
 def test_each_way_to_stop_gets_its_verdict_within_three_minutes():
     """No probe runs, so the verdicts rest on the job's own queue pairs and processes."""
     with Fabric(each=5) as fabric:
