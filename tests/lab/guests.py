@@ -27,6 +27,9 @@ WEB_PORT = 14791
 # QEMU 7.2 can leave an earlier operand in the flags after cmpxchg16b. The slab allocator uses that instruction
 # wherever the CPU has it, and an interrupt at the wrong moment then panics the guest.
 CPU = "max,-cx16"
+# QEMU 7.2 can miss a guest's notice of a packet to send. With event_idx no further notice comes, and the queue stops
+# for good.
+NIC = "virtio-net-pci,event_idx=off,romfile="
 KERNEL = os.environ.get("RDMAWATCH_LAB_KERNEL", "6.12")
 
 # Faults go on the receiver's ingress, through `switch`, as a real switch's would. A drop in the sender's own
@@ -101,10 +104,10 @@ class Guest(Endpoint):
             "-virtfs", f"local,path={folder},mount_tag=out,security_model=none",
             "-netdev", f"stream,id=wire,server=off,addr.type=fd,addr.str={cable.fileno()}",
             "-device", "pcie-root-port,id=rootport,chassis=1,x-speed=5,x-width=16",
-            "-device", f"virtio-net-pci,bus=rootport,netdev=wire,mac=52:54:00:00:00:0{number},host_mtu=4200,romfile=",
+            "-device", f"{NIC},bus=rootport,netdev=wire,mac=52:54:00:00:00:0{number},host_mtu=4200",
             "-netdev", "user,id=manage,restrict=on,ipv6=off,net=198.51.100.0/24,"
                        f"hostfwd=tcp:{self.address}-198.51.100.15:{WEB_PORT}{machine.forwarding()}",
-            "-device", "virtio-net-pci,netdev=manage,mac=52:54:00:00:01:00,romfile=",
+            "-device", f"{NIC},netdev=manage,mac=52:54:00:00:01:00",
             "-chardev", f"socket,id=agent,path={agent},server=on,wait=off",
             "-device", "virtio-serial-pci", "-device", "virtserialport,chardev=agent"],
             self.console, pass_fds=[cable.fileno()])
