@@ -5,8 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from lab.probing import QUICK
-from soak.node import Node
+from soak.node import CONFIG, Node
 
 
 def link_flap(node: Node, dice: random.Random) -> Iterator[None]:
@@ -64,9 +63,9 @@ def reload(node: Node, dice: random.Random) -> Iterator[None]:
     changes: list[dict[str, object]] = [
         {"probe": {"enabled": False}}, {"peer": {"bulk": False}}, {"device": {"exclude": "rxe0"}},
         {"collector": {"pcie": False}}, {"node": {"name": f"renamed{dice.randrange(1000)}"}}]
-    node.reload(QUICK | dice.choice(changes))
+    node.reload(CONFIG | dice.choice(changes))
     yield
-    node.reload(QUICK)
+    node.reload(CONFIG)
 
 
 def clock_step(node: Node, dice: random.Random) -> Iterator[None]:
