@@ -1,10 +1,12 @@
 """Waiting for probe results in the guests."""
+from typing import Any
+
 from harness import wait_for
 from lab.faults import LINK_RATE, heal
 from lab.guests import Guest, Lab
 
 BULK = ("message_rate", "message_rate_plain", "read_small", "write", "read")
-QUICK: dict[str, object] = {"thresholds": {"window": "5s", "hold": "2s"}, "probe": {"quiet_period": "1s", "budget": 1}}
+QUICK: dict[str, Any] = {"thresholds": {"window": "5s", "hold": "2s"}, "probe": {"quiet_period": "1s", "budget": 1}}
 
 
 def start_pair(lab: Lab, *flags: str, first_probes: bool = True) -> list[Guest]:

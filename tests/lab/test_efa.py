@@ -8,11 +8,10 @@ from lab import image, released
 from lab.cards import MACHINE
 from lab.load import LOAD, SECRET
 from lab.nodes import Nodes
-from lab.probing import BULK
+from lab.probing import BULK, QUICK
 
 pytestmark = pytest.mark.full
 PARAMETERS = "/sys/module/efa_model/parameters"
-EAGER = {"probe": {"quiet_period": "1s", "budget": 1}, "thresholds": {"window": "5s", "hold": "2s"}}
 
 
 class EfaLab(Nodes):
@@ -35,7 +34,7 @@ class EfaLab(Nodes):
         """The first probes the second, which listens by then and only answers."""
         for node in (2, 1):
             self.start(node, f"--probe.interval={'4s' if node == 1 else '1h'}", "--scrape.deadline=20s", *flags,
-                       program=programs[node - 1], peers=node == 1, config=EAGER)
+                       program=programs[node - 1], peers=node == 1, config=QUICK)
             self.nodes[node].wait_until_ready()
 
     def round_of_probes(self):
@@ -151,7 +150,7 @@ def test_a_newer_libefa_writes_too(efa, with_new_rdma_core):
 def test_fleet_test_passes_healthy_cards_in_both_directions(efa, request, writes):
     program = f"{request.getfixturevalue('with_new_rdma_core')} {RDMAWATCH}" if writes else RDMAWATCH
     for node in efa.nodes:
-        efa.start(node, "--probe.interval=1h", "--expect-rate=10Mb/s", program=program, peers=False, config=EAGER)
+        efa.start(node, "--probe.interval=1h", "--expect-rate=10Mb/s", program=program, peers=False, config=QUICK)
     for node in efa.nodes.values():
         node.wait_until_ready()
     sent = "cat /sys/class/infiniband/efa_?/ports/1/hw_counters/tx_bytes"

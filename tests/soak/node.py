@@ -10,14 +10,14 @@ from harness import wait_for
 from harness.exporter import Endpoint, get
 from lab.faults import LINK_RATE
 from lab.guests import Guest
+from lab.probing import QUICK
 from soak.verdict import Scrape, Usage
 
 # Far above the rate that is expected of it, so that rounds are quick and a slow moment of the emulator is no finding.
 CABLE = "tbf rate 100mbit burst 64k limit 8m"
 INHIBIT_FILE = "/run/inhibit"
 # By default a link that keeps going down counts as flapping for half an hour more, and the soak waits two minutes.
-CONFIG: dict[str, object] = {"thresholds": {"window": "5s", "hold": "2s", "flap_window": "20s"},
-                             "probe": {"quiet_period": "1s", "budget": 1}}
+CONFIG = QUICK | {"thresholds": QUICK["thresholds"] | {"flap_window": "20s"}}
 
 Note = Callable[[str, dict[str, Any]], None]
 
